@@ -1,0 +1,136 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// invalid reports a bad value with its line.
+func invalid(n *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("line %d: %s", n.Line, fmt.Sprintf(format, args...))
+}
+
+func oneOf[T ~string](n *yaml.Node, dst *T, allowed ...T) error {
+	if !slices.Contains(allowed, T(n.Value)) {
+		return invalid(n, "%q is not allowed here; use one of %v", n.Value, allowed)
+	}
+	*dst = T(n.Value)
+	return nil
+}
+
+// FilterMode says what the output filter does.
+type FilterMode string
+
+// The filter's modes.
+const (
+	FilterWatch  FilterMode = "watch"
+	FilterStrip  FilterMode = "strip"
+	FilterStrict FilterMode = "strict"
+)
+
+// UnmarshalYAML accepts the modes only.
+func (m *FilterMode) UnmarshalYAML(n *yaml.Node) error {
+	return oneOf(n, m, FilterWatch, FilterStrip, FilterStrict)
+}
+
+// PinMode says how long added text stays fixed.
+type PinMode string
+
+// The pin modes.
+const (
+	PinConversation PinMode = "conversation"
+	PinTurn         PinMode = "turn"
+)
+
+// UnmarshalYAML accepts the modes only.
+func (m *PinMode) UnmarshalYAML(n *yaml.Node) error { return oneOf(n, m, PinConversation, PinTurn) }
+
+// Personal is a kind of personal data.
+type Personal string
+
+// The kinds of personal data that mark a turn sensitive.
+const (
+	Email Personal = "email"
+	Phone Personal = "phone"
+	Card  Personal = "card"
+)
+
+// UnmarshalYAML accepts the kinds only.
+func (p *Personal) UnmarshalYAML(n *yaml.Node) error { return oneOf(n, p, Email, Phone, Card) }
+
+// Share is a number from 0 to 1.
+type Share float64
+
+// UnmarshalYAML checks the range.
+func (s *Share) UnmarshalYAML(n *yaml.Node) error {
+	f, err := strconv.ParseFloat(n.Value, 64)
+	if err != nil || !(f >= 0 && f <= 1) {
+		return invalid(n, "%q is not a number from 0 to 1", n.Value)
+	}
+	*s = Share(f)
+	return nil
+}
+
+// Holdback is the share of conversations that a change on trial is withheld from. The zero value is "auto".
+type Holdback struct {
+	Fixed bool
+	Share float64
+}
+
+// UnmarshalYAML accepts "auto" or a share below 1.
+func (h *Holdback) UnmarshalYAML(n *yaml.Node) error {
+	if n.Value == "auto" {
+		*h = Holdback{}
+		return nil
+	}
+	var s Share
+	if err := s.UnmarshalYAML(n); err != nil || s == 1 {
+		return invalid(n, "holdback %q must be auto, or a share from 0 up to but not including 1, such as 0.2", n.Value)
+	}
+	*h = Holdback{Fixed: true, Share: float64(s)}
+	return nil
+}
+
+// Duration is a positive length of time such as 90s, 1h or 7d.
+type Duration time.Duration
+
+// ParseDuration is time.ParseDuration with days.
+func ParseDuration(s string) (time.Duration, error) {
+	if days, ok := strings.CutSuffix(s, "d"); ok {
+		d, err := time.ParseDuration(days + "h")
+		return 24 * d, err
+	}
+	return time.ParseDuration(s)
+}
+
+// UnmarshalYAML reads a duration. Zero becomes the shortest one, since the zero value means unset.
+func (d *Duration) UnmarshalYAML(n *yaml.Node) error {
+	v, err := ParseDuration(n.Value)
+	if err != nil || v < 0 {
+		return invalid(n, "%q is not a length of time; write it like 90s, 30m, 1h or 7d", n.Value)
+	}
+	*d = Duration(max(v, 1))
+	return nil
+}
+
+// Regexp is a regular expression in Go's syntax.
+type Regexp struct{ *regexp.Regexp }
+
+// UnmarshalYAML compiles the expression.
+func (r *Regexp) UnmarshalYAML(n *yaml.Node) error {
+	re, err := regexp.Compile(n.Value)
+	switch {
+	case err != nil:
+		return invalid(n, "%v", err)
+	case re.MatchString(""):
+		return invalid(n, "the pattern %q matches empty text, so it would match everywhere", n.Value)
+	}
+	r.Regexp = re
+	return nil
+}

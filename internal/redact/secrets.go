@@ -1,0 +1,211 @@
+package redact
+
+import "strings"
+
+// minWord is the shortest word that can start a secret: "Basic", or a private key's dashes.
+const minWord = 5
+
+// keyShapes are the prefixes of well-known keys, with the least length of the whole key.
+var keyShapes = []struct {
+	prefix string
+	length int
+}{
+	{"sk-", 20}, {"sk_live_", 18}, {"sk_test_", 18}, {"rk_live_", 18}, {"whsec_", 24},
+	{"AIza", 30}, {"GOCSPX-", 24}, {"xai-", 24}, {"gsk_", 24}, {"hf_", 30}, {"pplx-", 24}, {"r8_", 30},
+	{"ghp_", 24}, {"gho_", 24}, {"ghs_", 24}, {"ghu_", 24}, {"ghr_", 24}, {"github_pat_", 30}, {"glpat-", 20},
+	{"xoxb-", 18}, {"xoxp-", 18}, {"xoxa-", 18}, {"xoxs-", 18}, {"xapp-", 18},
+	{"npm_", 36}, {"pypi-", 40}, {"whet_", 31},
+}
+
+// secretWord examines the word s[start:end], and what follows it if it announces a secret.
+func secretWord(s string, start, end int) span {
+	switch word := s[start:end]; {
+	case word == "Bearer" || word == "bearer" || word == "Basic":
+		if strings.HasPrefix(s[end:], " ") {
+			stop := runEnd(s, end+1, ".~+/=")
+			if token := strings.TrimRight(s[end+1:stop], "."); len(token) >= 12 && random(token) {
+				return span{end + 1, end + 1 + len(token), Mark}
+			}
+		}
+	case word == "-----BEGIN":
+		return privateKey(s, start)
+	case len(word) < 16: // shorter than every shape below
+	case len(word) == 20 && (word[:4] == "AKIA" || word[:4] == "ASIA") && word == strings.ToUpper(word):
+		return span{start, end, Mark}
+	case strings.HasPrefix(word, "eyJ"):
+		stop := runEnd(s, end, ".")
+		if jwt := strings.TrimRight(s[start:stop], "."); strings.Count(jwt, ".") >= 2 {
+			return span{start, start + len(jwt), Mark}
+		}
+	default:
+		for _, shape := range keyShapes {
+			if len(word) >= shape.length && strings.HasPrefix(word, shape.prefix) && !phrase(word[len(shape.prefix):]) {
+				return span{start, end, Mark}
+			}
+		}
+	}
+	return span{}
+}
+
+// random tells a token from a word: it has a digit, padding, or capitals inside.
+func random(s string) bool {
+	return strings.ContainsAny(s, "0123456789=") || s[1:] != strings.ToLower(s[1:])
+}
+
+// phrase reports whether s is short lower-case words joined up, as identifiers are and keys are not.
+func phrase(s string) bool {
+	for word := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == '-' || r == '_' }) {
+		if len(word) > 14 || random(word) {
+			return false
+		}
+	}
+	return true
+}
+
+func privateKey(s string, start int) span {
+	const label = "PRIVATE KEY"
+	if !strings.Contains(s[start:min(len(s), start+48)], label) {
+		return span{}
+	}
+	end := strings.Index(s[start:], "-----END")
+	if end < 0 { // cut short: take the header and what could be its body
+		return span{start, runEnd(s, start, " +/=\r\n\\"), Mark}
+	}
+	end += start + len("-----END")
+	if tail := strings.Index(s[end:min(len(s), end+48)], "-----"); tail >= 0 {
+		end += tail + len("-----")
+	}
+	return span{start, end, Mark}
+}
+
+// secretNames end the names of fields that hold secrets, once case and punctuation are dropped.
+var secretNames = []string{
+	"password", "passwd", "passphrase", "secret", "token", "apikey", "accesskey", "secretkey", "privatekey",
+	"subscriptionkey", "authorization", "credential", "credentials", "cookie",
+}
+
+// publicNames end like secretNames and hold none.
+var publicNames = []string{"pagetoken", "nexttoken", "eostoken", "bostoken", "padtoken", "stoptoken", "maxtoken", "pertoken"}
+
+// queryNames hold secrets in URLs only.
+var queryNames = []string{"key", "sig", "signature", "xamzsignature", "auth"}
+
+// secretValue examines the value after the ':' or '=' at sep, and the name before it.
+func secretValue(s string, sep int) span {
+	if strings.HasPrefix(s[sep:], "://") {
+		return urlPassword(s, sep+len("://"))
+	}
+	end := sep
+	for end > 0 && sep-end < 8 && strings.IndexByte(" \"'\\", s[end-1]) >= 0 {
+		end--
+	}
+	start := end
+	for start > 0 && end-start < 64 && wordByte[s[start-1]] {
+		start--
+	}
+	inQuery := s[sep] == '=' && start > 0 && (s[start-1] == '?' || s[start-1] == '&')
+	name, secret := secretName(s[start:end], inQuery)
+	if !secret {
+		return span{}
+	}
+	at := sep + 1
+	for at < len(s) && s[at] == ' ' {
+		at++
+	}
+	if hit, quoted := quotedValue(s, at); quoted {
+		return hit
+	}
+	if quote := strings.TrimSpace(s[end:sep]); quote != "" { // a JSON field: only a number can be a secret
+		stop := at
+		for stop < len(s) && isDigit(s[stop]) {
+			stop++
+		}
+		return span{at, stop, quote + Mark + quote}
+	}
+	header := s[sep] == ':' && (strings.HasSuffix(name, "authorization") || strings.HasSuffix(name, "cookie"))
+	stops := " \t\r\n\"'`\\&,;)"
+	if header {
+		stops = "\r\n\"'`\\"
+	}
+	stop := at
+	for stop < len(s) && strings.IndexByte(stops, s[stop]) < 0 {
+		stop++
+	}
+	value := s[at:stop]
+	if value == "" || strings.ContainsAny(value[:1], "$<{[=*:") || !header && strings.ContainsAny(value, "([") {
+		return span{} // a placeholder, a comparison or code
+	}
+	variable := s[sep] == '=' && at == sep+1 && s[start:end] == strings.ToUpper(s[start:end])
+	if inQuery || variable || len(value) >= 6 && (strings.ContainsAny(value, "0123456789") || header && random(value)) {
+		return span{at, stop, Mark}
+	}
+	return span{}
+}
+
+func secretName(word string, inQuery bool) (name string, secret bool) {
+	var buf [64]byte
+	folded := buf[:0]
+	for i := range len(word) {
+		if isLetter(word[i]) {
+			folded = append(folded, word[i]|0x20)
+		}
+	}
+	endsIn := func(suffixes []string) bool {
+		for _, suffix := range suffixes {
+			if n := len(folded) - len(suffix); n >= 0 && string(folded[n:]) == suffix {
+				return true
+			}
+		}
+		return false
+	}
+	secret = endsIn(secretNames) && !endsIn(publicNames)
+	for i := 0; inQuery && i < len(queryNames); i++ {
+		secret = secret || string(folded) == queryNames[i]
+	}
+	if !secret {
+		return "", false
+	}
+	return string(folded), true
+}
+
+// quotedValue finds the inside of a string that opens at s[at], in JSON nested to any depth.
+func quotedValue(s string, at int) (hit span, quoted bool) {
+	slashes := 0
+	for at+slashes < len(s) && s[at+slashes] == '\\' {
+		slashes++
+	}
+	open := at + slashes
+	if open >= len(s) || s[open] != '"' && s[open] != '\'' {
+		return span{}, false
+	}
+	run := 0
+	for i := open + 1; i < len(s); i++ {
+		switch {
+		case s[i] == '\n':
+			return span{open + 1, i, Mark}, true
+		case s[i] == s[open] && run%(2*slashes+2) == slashes:
+			return span{open + 1, i - slashes, Mark}, true
+		case s[i] == '\\':
+			run++
+		default:
+			run = 0
+		}
+	}
+	return span{open + 1, len(s), Mark}, true
+}
+
+// urlPassword finds the password in scheme://user:password@host.
+func urlPassword(s string, at int) span {
+	colon := -1
+	for i := at; i < min(len(s), at+256); i++ {
+		switch c := s[i]; {
+		case c == ':' && colon < 0:
+			colon = i
+		case c == '@' && colon >= 0:
+			return span{colon + 1, i, Mark}
+		case c <= ' ' || strings.IndexByte(`/"'@\`, c) >= 0:
+			return span{}
+		}
+	}
+	return span{}
+}

@@ -1,0 +1,112 @@
+package trace
+
+import (
+	"strings"
+	"time"
+)
+
+// ChangeKind says what a change edits.
+type ChangeKind string
+
+// ChangeRule is an instruction added to the system prompt.
+const ChangeRule ChangeKind = "rule"
+
+// ChangeStatus is where a change stands.
+type ChangeStatus string
+
+// The statuses of a change.
+const (
+	ChangeProposed   ChangeStatus = "proposed"
+	ChangeApplied    ChangeStatus = "applied"
+	ChangeRejected   ChangeStatus = "rejected"
+	ChangeReverted   ChangeStatus = "reverted"
+	ChangeSuperseded ChangeStatus = "superseded"
+)
+
+// Change is a proposed edit to what an agent runs with.
+type Change struct {
+	ID        string
+	Agent     string
+	Kind      ChangeKind
+	Status    ChangeStatus
+	PatternID string
+	// Text is empty in a change that only removes the one it replaces.
+	Text     string
+	Audience Audience
+	// Replaces is the applied change whose place this one takes.
+	Replaces   string
+	Confidence *float64
+	Author     string
+	Rationale  string // why it was proposed
+	Reason     string // why it was rejected or reverted
+	CreatedAt  time.Time
+	DecidedAt  time.Time
+	ReachedAt  time.Time // when the agent was first given it
+}
+
+// Audience says who a change is for: "everyone", "role:NAME", "channel:NAME" or "user:NAME".
+type Audience string
+
+// Everyone is the default audience.
+const Everyone Audience = "everyone"
+
+// Recipient is who a conversation is with.
+type Recipient struct{ User, Role, Channel string }
+
+// Valid reports whether a has one of the four forms.
+func (a Audience) Valid() bool {
+	kind, name, _ := strings.Cut(string(a), ":")
+	return a == Everyone || name != "" && (kind == "role" || kind == "channel" || kind == "user")
+}
+
+// Includes reports whether r is in the audience.
+func (a Audience) Includes(r Recipient) bool {
+	switch kind, name, _ := strings.Cut(string(a), ":"); kind {
+	case "user":
+		return name == r.User
+	case "role":
+		return name == r.Role
+	case "channel":
+		return name == r.Channel
+	}
+	return a == Everyone
+}
+
+// Version is an immutable, ordered list of applied changes. Number 0 is the empty list that every agent starts with.
+type Version struct {
+	Agent     string
+	Number    int64
+	CreatedAt time.Time
+	Reason    string
+	Entries   []Entry
+}
+
+// Entry is a change in a version.
+type Entry struct {
+	Change
+	// Holdback is the share of new conversations that do not get the change.
+	Holdback float64
+}
+
+// Arm is the side of a trial that a conversation is on.
+type Arm string
+
+// The arms.
+const (
+	Treated  Arm = "treated"
+	HeldBack Arm = "held_back"
+)
+
+// Pin is what one conversation was given. A pin that lapses is followed by another.
+type Pin struct {
+	ConversationID string `json:"conversation_id"`
+	// Ord is the time of pinning in milliseconds, raised if need be to follow the previous pin.
+	Ord     int64          `json:"ord"`
+	Agent   string         `json:"agent"`
+	Version int64          `json:"version"`
+	Text    string         `json:"text,omitempty"`
+	Arms    map[string]Arm `json:"arms,omitempty"` // by change id
+	// Inherited marks a pin that was kept from an ambiguous match, so its arms were not drawn.
+	Inherited bool      `json:"inherited,omitempty"`
+	UsedAt    time.Time `json:"used_at"`
+}

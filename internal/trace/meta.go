@@ -1,0 +1,49 @@
+package trace
+
+import (
+	"encoding/json"
+
+	"github.com/tidwall/gjson"
+)
+
+// Meta is a JSON object of the client's or the log's own fields, or "".
+// The keys channel, role, route, skill, sql and sensitive have meaning.
+type Meta string
+
+// Get returns a top-level field as text, or "".
+func (m Meta) Get(key string) string {
+	return gjson.Get(string(m), gjson.Escape(key)).String()
+}
+
+// Sensitive reports whether the client marked the turn as sensitive.
+func (m Meta) Sensitive() bool { return gjson.Get(string(m), "sensitive").Bool() }
+
+// With returns m with key set to value. An empty value, or a key that m already has, changes nothing.
+func (m Meta) With(key, value string) Meta {
+	if value == "" {
+		return m
+	}
+	raw, _ := json.Marshal(value) // a string always encodes
+	return m.WithRaw(key, string(raw))
+}
+
+// WithRaw is With for a value that is already JSON.
+func (m Meta) WithRaw(key, raw string) Meta {
+	name, _ := json.Marshal(key)
+	field := Meta(string(name) + ":" + raw + "}")
+	switch {
+	case m == "" || m == "{}":
+		return "{" + field
+	case gjson.Get(string(m), gjson.Escape(key)).Exists():
+		return m
+	}
+	return m[:len(m)-1] + "," + field
+}
+
+// ParseMeta returns s compacted, and whether it is a JSON object.
+func ParseMeta(s string) (Meta, bool) {
+	if !gjson.Valid(s) || !gjson.Parse(s).IsObject() {
+		return "", false
+	}
+	return Meta(gjson.Get(s, "@ugly").Raw), true
+}

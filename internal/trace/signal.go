@@ -1,0 +1,113 @@
+package trace
+
+import "time"
+
+// Severity says how much a signal matters.
+type Severity string
+
+// The severities.
+const (
+	// Info is for what happens in ordinary work and is not the agent's mistake.
+	Info     Severity = "info"
+	Warning  Severity = "warning"
+	Critical Severity = "critical"
+)
+
+// Signal kinds.
+const (
+	KindToolError  = "tool_error"
+	KindStuckLoop  = "stuck_loop"
+	KindTruncated  = "truncated"
+	KindLeak       = "leak"
+	KindCorrection = "correction"
+)
+
+// Causes that a detector can name outright. Signals without one are grouped by their wording.
+const (
+	CauseFailingCheck = "failing_check"
+	CauseDeclined     = "declined"
+	CauseOutage       = "outage"
+	CauseLeftoverCD   = "leftover_cd"
+)
+
+// SourceDetector is the source of the signals that detectors raise.
+const SourceDetector = "detector"
+
+// Signal is one thing noticed, with quoted evidence and a place.
+type Signal struct {
+	ID             string    `json:"id"`
+	Agent          string    `json:"agent"`
+	ConversationID string    `json:"conversation_id,omitempty"`
+	TurnID         string    `json:"turn_id,omitempty"`
+	CallID         string    `json:"call_id,omitempty"`
+	ToolCallID     string    `json:"tool_call_id,omitempty"`
+	PatternID      string    `json:"pattern_id,omitempty"`
+	At             time.Time `json:"at"`
+	Source         string    `json:"source"`
+	Kind           string    `json:"kind"`
+	Severity       Severity  `json:"severity"`
+	Evidence       string    `json:"evidence"`
+	Detail         Detail    `json:"detail,omitzero"`
+}
+
+// Detail is what grouping and promotion need to know of a signal.
+type Detail struct {
+	// Subject is the tool or phrase concerned.
+	Subject string `json:"subject,omitempty"`
+	// Cause, when set, groups signals whatever their wording, and Summary is the pattern's title.
+	Cause string `json:"cause,omitempty"`
+	// Summary is the one line that says what went wrong.
+	Summary string `json:"summary,omitempty"`
+	Remedy  Remedy `json:"remedy,omitzero"`
+}
+
+// Remedy is what the log shows to have put a failure right.
+type Remedy struct {
+	Recovered bool     `json:"recovered,omitempty"` // the same tool then succeeded
+	Fields    []string `json:"fields,omitempty"`    // the arguments that were different when it did
+	Formats   []string `json:"formats,omitempty"`   // "field as FORMAT", where the form of a value changed
+	Via       []string `json:"via,omitempty"`       // the tools that were called in between
+	From      string   `json:"from,omitempty"`      // the tool whose result held the value that worked
+	Asked     bool     `json:"asked,omitempty"`     // the user was consulted first
+	Resent    bool     `json:"resent,omitempty"`    // the same arguments were sent again and failed again
+	Instead   string   `json:"instead,omitempty"`   // the tool or program that did the job in its place
+	Said      string   `json:"said,omitempty"`      // the user's own words
+	Advice    string   `json:"advice,omitempty"`    // the error's own instruction
+}
+
+// SignalID identifies what source noticed at a place, so that noticing it again adds nothing.
+func SignalID(source, kind string, place ...string) string {
+	return HashID(append([]string{"signal", source, kind}, place...)...)
+}
+
+// PatternStatus is where a pattern stands.
+type PatternStatus string
+
+// The statuses of a pattern.
+const (
+	PatternOpen      PatternStatus = "open"
+	PatternAddressed PatternStatus = "addressed"
+	PatternResolved  PatternStatus = "resolved"
+	PatternRegressed PatternStatus = "regressed"
+	PatternMuted     PatternStatus = "muted"
+)
+
+// Pattern is signals with one cause.
+type Pattern struct {
+	ID       string
+	Agent    string
+	Kind     string
+	Cause    string
+	Title    string
+	Template string // the signals' summary with its variable parts masked
+	Status   PatternStatus
+	Severity Severity
+
+	Signals       int
+	Conversations int
+	FirstSeen     time.Time
+	LastSeen      time.Time
+}
+
+// Active reports whether the pattern still wants a remedy.
+func (p Pattern) Active() bool { return p.Status == PatternOpen || p.Status == PatternRegressed }
