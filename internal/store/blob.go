@@ -1,0 +1,148 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"modernc.org/sqlite"
+
+	"whet/internal/trace"
+)
+
+// Below minCompressed bytes, a zstd frame saves less than it costs.
+const minCompressed = 200
+
+var (
+	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd} // no blob starts like this
+
+	// The constructors fail on invalid options only.
+	encoder = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
+			zstd.WithWindowSize(1<<20), zstd.WithEncoderConcurrency(2))
+		return e
+	})
+	decoder = sync.OnceValue(func() *zstd.Decoder {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(2))
+		return d
+	})
+)
+
+// Compress drops a batch's repeated blobs and compresses the rest. Put does so
+// too; calling it first keeps that work outside the transaction.
+func Compress(b *trace.Batch) {
+	seen := make(map[trace.Hash]bool, len(b.Blobs))
+	b.Blobs = slices.DeleteFunc(b.Blobs, func(blob trace.Blob) bool {
+		repeated := seen[blob.Hash]
+		seen[blob.Hash] = true
+		return repeated
+	})
+	for i := range b.Blobs {
+		b.Blobs[i].Data = compress(b.Blobs[i].Data)
+	}
+}
+
+func compress(data []byte) []byte {
+	if len(data) < minCompressed || bytes.HasPrefix(data, zstdMagic) {
+		return data
+	}
+	return encoder().EncodeAll(data, make([]byte, 0, len(data)/2))
+}
+
+func decode(data []byte) (m trace.Message, err error) {
+	if bytes.HasPrefix(data, zstdMagic) {
+		if data, err = decoder().DecodeAll(data, nil); err != nil {
+			return m, fmt.Errorf("damaged message blob: %w", err)
+		}
+	}
+	return trace.DecodeMessage(data)
+}
+
+func (tx *Tx) putBlob(ctx context.Context, blob trace.Blob) error {
+	return tx.Run(ctx, "INSERT OR IGNORE INTO blobs VALUES (?, ?)", blob.Hash[:], compress(blob.Data))
+}
+
+// PutText stores text, which must already be redacted. Empty text has the zero Hash.
+func (tx *Tx) PutText(ctx context.Context, text string) (trace.Hash, error) {
+	if text == "" {
+		return trace.Hash{}, nil
+	}
+	blob := trace.TextBlob(text)
+	return blob.Hash, tx.putBlob(ctx, blob)
+}
+
+// Message reads a blob. The zero Hash and an erased blob give an empty message.
+func Message(ctx context.Context, q Querier, h trace.Hash) (trace.Message, error) {
+	if h.IsZero() {
+		return trace.Message{}, nil
+	}
+	m, err := One(ctx, q, func(m *trace.Message) []any { return []any{Blob(m)} }, "SELECT data FROM blobs WHERE hash = ?", h)
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return m, err
+}
+
+// Blob scans a blobs.data column into m. NULL gives an empty message.
+func Blob(m *trace.Message) sql.Scanner { return (*blobScanner)(m) }
+
+type blobScanner trace.Message
+
+func (b *blobScanner) Scan(src any) error {
+	data, ok := src.([]byte)
+	if !ok {
+		return nil
+	}
+	m, err := decode(data)
+	*b = blobScanner(m)
+	return err
+}
+
+// Text scans the text of a blobs.data column into s.
+func Text(s *string) sql.Scanner { return (*textScanner)(s) }
+
+type textScanner string
+
+func (t *textScanner) Scan(src any) error {
+	var m trace.Message
+	err := Blob(&m).Scan(src)
+	*t = textScanner(m.Text())
+	return err
+}
+
+// timeLayout has a fixed width, so that times sort as text.
+const timeLayout = "2006-01-02T15:04:05.000Z"
+
+// The views read blobs and times through these functions.
+func init() {
+	onMessage := func(name string, arity int32, fn func(trace.Message, []driver.Value) driver.Value) {
+		sqlite.MustRegisterDeterministicScalarFunction(name, arity, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+			data, ok := args[0].([]byte)
+			if !ok {
+				return nil, nil
+			}
+			m, err := decode(data)
+			return fn(m, args), err
+		})
+	}
+	onMessage("whet_text", 1, func(m trace.Message, _ []driver.Value) driver.Value { return m.Text() })
+	onMessage("whet_part", 2, func(m trace.Message, args []driver.Value) driver.Value {
+		if i, ok := args[1].(int64); ok && i >= 0 && i < int64(len(m.Parts)) {
+			return m.Parts[i].Text
+		}
+		return nil
+	})
+	sqlite.MustRegisterDeterministicScalarFunction("whet_time", 1, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+		if ms, ok := args[0].(int64); ok {
+			return time.UnixMilli(ms).UTC().Format(timeLayout), nil
+		}
+		return nil, nil
+	})
+}

@@ -1,0 +1,166 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"whet/internal/trace"
+)
+
+// Conversations reads conversations without their turns. rest is what follows FROM.
+func Conversations(ctx context.Context, q Querier, rest string, args ...any) ([]trace.Conversation, error) {
+	return All(ctx, q, func(c *trace.Conversation) []any {
+		return []any{&c.ID, &c.Agent, &c.Key, &c.User, &c.Source, &c.Stream, Time(&c.StartedAt), Time(&c.EndedAt),
+			&c.Untimed, &c.Signed, &c.Outcome, &c.Meta}
+	}, "SELECT id, agent, key, user, source, stream, started_at, ended_at, untimed, signed, outcome, meta FROM conversation "+rest, args...)
+}
+
+// Turns reads turns without their text or calls. rest is what follows FROM.
+func Turns(ctx context.Context, q Querier, rest string, args ...any) ([]trace.Turn, error) {
+	return All(ctx, q, func(t *trace.Turn) []any {
+		return []any{&t.ID, &t.ConversationID, &t.Agent, &t.User, &t.Subagent, Time(&t.StartedAt), &t.Ord,
+			&t.Opening, &t.Query, &t.Sensitive, &t.Meta, &t.Seq}
+	}, "SELECT id, conversation_id, agent, user, subagent, started_at, ord, opening, query, sensitive, meta, seq FROM turn "+rest, args...)
+}
+
+// Calls reads calls without their text or tool calls. rest is what follows FROM.
+func Calls(ctx context.Context, q Querier, rest string, args ...any) ([]trace.Call, error) {
+	return All(ctx, q, func(c *trace.Call) []any {
+		u := &c.Usage
+		return []any{&c.ID, &c.ConversationID, &c.TurnID, &c.Agent, &c.Source, &c.Dialect, &c.Model, &c.ResponseID, &c.Status,
+			&c.HTTPStatus, &c.FinishReason, Time(&c.StartedAt), &c.Ord, &c.LatencyMS, &u.Input, &u.CacheRead, &u.CacheWrite,
+			&u.Output, &c.CostUSD, &c.Meta, &c.System, &c.Tools, &c.Params, &c.Input, &c.Reply, &c.Error, &c.Pin, &c.Partial,
+			&c.Match.Reply, (*matchScanner)(&c.Match)}
+	}, `SELECT id, conversation_id, turn_id, agent, source, dialect, model, response_id, status, http_status, finish_reason,
+		started_at, ord, latency_ms, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_usd, meta,
+		system, tools, params, input, reply, error, pin, partial, reply_key, match FROM call `+rest, args...)
+}
+
+func toolCalls(ctx context.Context, q Querier, turnIDs string) ([]trace.ToolCall, error) {
+	return All(ctx, q, func(t *trace.ToolCall) []any {
+		return []any{&t.ID, &t.CallID, &t.TurnID, &t.ConversationID, &t.Agent, &t.Name,
+			&t.Request.Blob, &t.Request.Index, &t.Answer.Blob, &t.Answer.Index, &t.IsError}
+	}, `SELECT id, call_id, turn_id, conversation_id, agent, name, request, request_part, answer, answer_part, is_error
+		FROM tool_call WHERE turn_id IN (SELECT value FROM json_each(?)) ORDER BY request_part`, turnIDs)
+}
+
+// Conversation reads a conversation with all of its turns and their text.
+func Conversation(ctx context.Context, q Querier, id string) (trace.Conversation, error) {
+	found, err := Conversations(ctx, q, "WHERE id = ?", id)
+	c, err := Only(found, err, "conversation", id, `whet sql "SELECT * FROM conversations"`)
+	if err != nil {
+		return c, err
+	}
+	if c.Turns, err = Turns(ctx, q, "WHERE conversation_id = ? ORDER BY started_at, ord", id); err != nil {
+		return c, err
+	}
+	return c, Fill(ctx, q, c.Turns)
+}
+
+// Fill gives turns their text, their calls and their tool calls.
+func Fill(ctx context.Context, q Querier, turns []trace.Turn) error {
+	ids := make([]string, len(turns))
+	for i, t := range turns {
+		ids[i] = t.ID
+	}
+	calls, err := Calls(ctx, q, "WHERE turn_id IN (SELECT value FROM json_each(?)) ORDER BY started_at, ord", List(ids))
+	if err != nil {
+		return err
+	}
+	tools, err := toolCalls(ctx, q, List(ids))
+	if err != nil {
+		return err
+	}
+	var wanted trace.Hashes
+	each(turns, func(t *trace.Turn) { wanted = append(append(wanted, t.Opening...), t.Query) })
+	each(calls, func(c *trace.Call) { wanted = append(wanted, c.Reply, c.Error) })
+	each(tools, func(t *trace.ToolCall) { wanted = append(wanted, t.Request.Blob, t.Answer.Blob) })
+	messages, err := Messages(ctx, q, wanted)
+	if err != nil {
+		return err
+	}
+	part := func(ref trace.PartRef) string {
+		if parts := messages[ref.Blob].Parts; ref.Index < len(parts) {
+			return parts[ref.Index].Text
+		}
+		return ""
+	}
+	toolsOf, callsOf := map[string][]trace.ToolCall{}, map[string][]trace.Call{}
+	for _, t := range tools {
+		t.Arguments, t.Result = part(t.Request), part(t.Answer)
+		toolsOf[t.CallID] = append(toolsOf[t.CallID], t)
+	}
+	for _, c := range calls {
+		c.Message, c.ErrorText, c.ToolCalls = messages[c.Reply], messages[c.Error].Text(), toolsOf[c.ID]
+		callsOf[c.TurnID] = append(callsOf[c.TurnID], c)
+	}
+	each(turns, func(t *trace.Turn) {
+		t.QueryText, t.Calls, t.Messages = messages[t.Query].Text(), callsOf[t.ID], nil
+		for _, h := range t.Opening {
+			t.Messages = append(t.Messages, messages[h])
+		}
+	})
+	return nil
+}
+
+// Messages reads many blobs at once. Erased ones are absent from the result.
+func Messages(ctx context.Context, q Querier, hashes trace.Hashes) (map[trace.Hash]trace.Message, error) {
+	var hex []string
+	for _, h := range hashes {
+		if !h.IsZero() {
+			hex = append(hex, h.String())
+		}
+	}
+	type row struct {
+		hash    trace.Hash
+		message trace.Message
+	}
+	rows, err := All(ctx, q, func(r *row) []any { return []any{&r.hash, Blob(&r.message)} },
+		"SELECT hash, data FROM blobs WHERE hash IN (SELECT unhex(value) FROM json_each(?))", List(hex))
+	messages := make(map[trace.Hash]trace.Message, len(rows))
+	for _, r := range rows {
+		messages[r.hash] = r.message
+	}
+	return messages, err
+}
+
+// Input is all that the model saw in one call.
+type Input struct {
+	System   string          `json:"system"`
+	Added    string          `json:"added"` // Whet's text, which followed System
+	Tools    string          `json:"tools"`
+	Params   string          `json:"params"`
+	Messages []trace.Message `json:"messages"`
+}
+
+// InputOf rebuilds what the model saw in a call.
+func InputOf(ctx context.Context, q Querier, c trace.Call) (Input, error) {
+	var history trace.Hashes
+	for id := c.Input; !id.IsZero(); {
+		node, err := One(ctx, q, func(n *trace.Node) []any { return []any{&n.Parent, &n.Blobs} }, "SELECT parent, blobs FROM nodes WHERE id = ?", id)
+		if err != nil {
+			return Input{}, fmt.Errorf("history of call %s: %w", c.ID, err)
+		}
+		slices.Reverse(node.Blobs)
+		history, id = append(history, node.Blobs...), node.Parent
+	}
+	slices.Reverse(history)
+	messages, err := Messages(ctx, q, append(trace.Hashes{c.System, c.Tools, c.Params}, history...))
+	if err != nil {
+		return Input{}, err
+	}
+	in := Input{System: messages[c.System].Text(), Tools: messages[c.Tools].Text(), Params: messages[c.Params].Text()}
+	for _, h := range history {
+		in.Messages = append(in.Messages, messages[h])
+	}
+	if c.Pin != 0 {
+		pin, err := Pin(ctx, q, c.ConversationID, c.Pin)
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return Input{}, err
+		}
+		in.Added = pin.Text
+	}
+	return in, nil
+}

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+
+	"whet/internal/trace"
+)
+
+func (w *writer) pin(p *trace.Pin) {
+	var arms string
+	if len(p.Arms) > 0 {
+		data, _ := json.Marshal(p.Arms) // strings always encode, and keys come out sorted
+		arms = string(data)
+	}
+	_, announced := w.texts[arms]
+	w.exec(`INSERT INTO pin VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET used_at = excluded.used_at WHERE used_at < excluded.used_at`,
+		p.ConversationID, p.Ord, p.Agent, p.Version, w.text(p.Text), w.text(arms), p.Inherited, p.UsedAt.UnixMilli(), w.seq)
+	if arms != "" && !announced {
+		w.exec(`UPDATE change SET reached_at = ? WHERE reached_at IS NULL
+			AND id IN (SELECT key FROM json_each(?) WHERE value = 'treated')`, p.UsedAt.UnixMilli(), arms)
+	}
+}
+
+// Pin returns the conversation's pin with the given Ord, or its latest for 0. UsedAt counts its calls.
+func Pin(ctx context.Context, q Querier, conversationID string, ord int64) (trace.Pin, error) {
+	var arms string
+	pin, err := One(ctx, q, func(p *trace.Pin) []any {
+		return []any{&p.ConversationID, &p.Ord, &p.Agent, &p.Version, &p.Inherited, Time(&p.UsedAt), Text(&p.Text), Text(&arms)}
+	}, `SELECT conversation_id, ord, agent, version, inherited,
+			max(used_at, ifnull((SELECT ended_at FROM conversation WHERE id = conversation_id), 0)),
+			(SELECT data FROM blobs WHERE hash = text), (SELECT data FROM blobs WHERE hash = arms)
+		FROM pin WHERE conversation_id = ?1 AND ?2 IN (0, ord) ORDER BY ord DESC LIMIT 1`, conversationID, ord)
+	if err == nil && arms != "" {
+		err = json.Unmarshal([]byte(arms), &pin.Arms)
+	}
+	return pin, err
+}

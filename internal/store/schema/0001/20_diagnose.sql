@@ -1,0 +1,40 @@
+-- pattern_id is empty until the signal is grouped. evidence and detail are blobs.
+CREATE TABLE signal (
+  id TEXT PRIMARY KEY,
+  agent TEXT NOT NULL,
+  conversation_id TEXT NOT NULL,
+  turn_id TEXT NOT NULL,
+  call_id TEXT NOT NULL,
+  tool_call_id TEXT NOT NULL,
+  pattern_id TEXT NOT NULL,
+  at INTEGER NOT NULL,
+  source TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  severity TEXT NOT NULL,
+  evidence BLOB,
+  detail BLOB,
+  seq INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX signal_pattern ON signal (pattern_id, conversation_id, at);
+CREATE INDEX signal_conversation ON signal (conversation_id);
+CREATE INDEX signal_seq ON signal (seq);
+
+CREATE TABLE pattern (
+  id TEXT PRIMARY KEY,
+  agent TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  cause TEXT NOT NULL,
+  title TEXT NOT NULL,
+  template TEXT NOT NULL,
+  status TEXT NOT NULL,
+  severity TEXT NOT NULL,
+  signals INTEGER NOT NULL DEFAULT 0,
+  conversations INTEGER NOT NULL DEFAULT 0,
+  first_seen INTEGER,
+  last_seen INTEGER,
+  score REAL NOT NULL DEFAULT 0
+) STRICT, WITHOUT ROWID;
+CREATE INDEX pattern_agent ON pattern (agent, score);
+
+-- The grouping keys that lead to a pattern.
+CREATE TABLE pattern_key (key TEXT PRIMARY KEY, pattern_id TEXT NOT NULL) STRICT, WITHOUT ROWID;
