@@ -1,0 +1,153 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"whet/internal/trace"
+)
+
+const (
+	// maxWait is the longest that traffic waits for the disk.
+	maxWait = 50 * time.Millisecond
+	// maxQueued bounds the memory that a stalled disk can take.
+	maxQueued = 128 << 20
+	// segmentSize is where a segment is closed, so that it can be deleted once drained.
+	segmentSize = 16 << 20
+)
+
+// ErrSlow means that an append is still queued. It is probably not lost.
+var ErrSlow = errors.New("the journal is slow")
+
+// Writer appends to this process's segments. It is safe for concurrent use.
+type Writer struct {
+	dir, name string
+	alive     *flock.Flock // tells drainers that the last segment may still grow
+	onLoss    func(frames int, err error)
+
+	mu     sync.Mutex
+	queue  *group
+	closed bool
+	wake   chan struct{}
+	done   chan struct{}
+
+	// Only the goroutine that writes uses these.
+	file     *os.File
+	segments int
+	size     int
+}
+
+// group is the frames that go to the disk in one write.
+type group struct {
+	data    []byte
+	frames  int
+	err     error
+	written chan struct{}
+}
+
+// NewWriter starts a journal in dir. onLoss hears of every frame that could not be written.
+func NewWriter(dir string, onLoss func(frames int, err error)) (*Writer, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	w := &Writer{dir: dir, name: trace.NewID(), onLoss: onLoss, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	w.alive = flock.New(lockPath(dir, w.name))
+	if err := w.alive.Lock(); err != nil {
+		return nil, fmt.Errorf("start the journal: %w", err)
+	}
+	go w.run()
+	return w, nil
+}
+
+func lockPath(dir, writer string) string { return filepath.Join(dir, writer+".lock") }
+
+// Append returns nil once b would survive the death of the process. It waits 50 ms at most.
+func (w *Writer) Append(b *trace.Batch) error {
+	g, err := w.enqueue(b)
+	if err != nil {
+		w.onLoss(1, err)
+		return err
+	}
+	timeout := time.NewTimer(maxWait)
+	defer timeout.Stop()
+	select {
+	case <-g.written:
+		return g.err
+	case <-timeout.C:
+		return ErrSlow
+	}
+}
+
+func (w *Writer) enqueue(b *trace.Batch) (*group, error) {
+	frame, err := encode(b)
+	if err != nil {
+		return nil, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.closed:
+		return nil, errors.New("the journal is closed")
+	case w.queue == nil:
+		w.queue = &group{data: frame, written: make(chan struct{})}
+		w.wake <- struct{}{} // has room: the last token was taken along with the last group
+	case len(w.queue.data) > maxQueued:
+		return nil, errors.New("the disk is not keeping up")
+	default:
+		w.queue.data = append(w.queue.data, frame...)
+	}
+	w.queue.frames++
+	return w.queue, nil
+}
+
+func (w *Writer) run() {
+	defer close(w.done)
+	for range w.wake {
+		w.mu.Lock()
+		g := w.queue
+		w.queue = nil
+		w.mu.Unlock()
+		if g.err = w.write(g.data); g.err != nil {
+			w.onLoss(g.frames, g.err)
+		}
+		close(g.written)
+	}
+}
+
+func (w *Writer) write(data []byte) (err error) {
+	if w.file == nil {
+		path := filepath.Join(w.dir, fmt.Sprintf("%s-%09d.log", w.name, w.segments))
+		if w.file, err = os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err != nil {
+			return err
+		}
+		w.segments, w.size = w.segments+1, 0
+	}
+	n, err := w.file.Write(data)
+	// Nothing may follow a torn frame, so one also ends the segment.
+	if w.size += n; w.size >= segmentSize || err != nil && n > 0 {
+		err = errors.Join(err, w.file.Close())
+		w.file = nil
+	}
+	return err
+}
+
+// Close writes what is queued and releases the segments to be deleted.
+func (w *Writer) Close() (err error) {
+	w.mu.Lock()
+	w.closed = true
+	close(w.wake)
+	w.mu.Unlock()
+	<-w.done
+	if w.file != nil {
+		err = w.file.Close()
+	}
+	err = errors.Join(err, w.alive.Unlock())
+	_ = os.Remove(w.alive.Path())
+	return err
+}

@@ -1,0 +1,282 @@
+package logs
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/capture/assemble"
+	"whet/internal/trace"
+	"whet/internal/wire"
+)
+
+var claudeCode = Format{
+	Name: "claude-code",
+	Doc:  "Claude Code transcripts; each project is an agent",
+	detect: func(f *file) bool {
+		return f.sampled(func(r gjson.Result) bool {
+			switch r.Get("type").Str {
+			case "user", "assistant":
+				return r.Get("message").IsObject() && r.Get("sessionId").Exists()
+			case "summary":
+				return r.Get("leafUuid").Exists()
+			case "file-history-snapshot":
+				return true
+			case "queue-operation", "permission-mode", "progress", "attachment", "system", "custom-title", "last-prompt":
+				return r.Get("sessionId").Exists()
+			}
+			return false
+		})
+	},
+	read: readClaudeCode,
+}
+
+// claudeLine is one line of a transcript. Lines form a tree through uuid and parent.
+type claudeLine struct {
+	kind, subtype, uuid, parent, session, subagent, cwd, request string
+
+	sidechain, aside, apiError bool
+	at                         time.Time
+	message                    gjson.Result
+}
+
+func parseClaudeLine(r gjson.Result) (l claudeLine) {
+	r.ForEach(func(key, v gjson.Result) bool {
+		switch key.Str {
+		case "type":
+			l.kind = v.Str
+		case "subtype":
+			l.subtype = v.Str
+		// The strings that outlive the line are cloned, or each would keep the whole line in memory.
+		case "uuid":
+			l.uuid = strings.Clone(v.Str)
+		case "sessionId":
+			l.session = strings.Clone(v.Str)
+		case "parentUuid":
+			l.parent = v.Str
+		case "agentId":
+			l.subagent = v.Str
+		case "cwd":
+			l.cwd = v.Str
+		case "requestId":
+			l.request = v.Str
+		case "isSidechain":
+			l.sidechain = v.Bool()
+		case "isMeta", "isCompactSummary":
+			l.aside = l.aside || v.Bool()
+		case "isApiErrorMessage":
+			l.apiError = v.Bool()
+		case "timestamp":
+			l.at, _ = parseTime(v) // a line without a time takes its neighbour's
+		case "message":
+			l.message = v
+		}
+		return true
+	})
+	return l
+}
+
+// claudeReader follows the transcripts in one file: older versions wrote subagents into their parent's.
+type claudeReader struct {
+	*file
+	project     string
+	transcripts []*claudeTranscript
+	marks       map[string]*claudeMark // by uuid
+}
+
+type claudeTranscript struct {
+	*assemble.Transcript
+	session, subagent string
+	reply             *claudeReply
+}
+
+// claudeMark is where a line left its transcript.
+type claudeMark struct {
+	transcript *claudeTranscript
+	position   assemble.Position
+}
+
+// claudeReply gathers one response, which spans several lines with tool results between them.
+type claudeReply struct {
+	message trace.Message
+	call    trace.Call
+	request string
+	results []claudeInput
+	end     *claudeMark
+}
+
+type claudeInput struct {
+	message trace.Message
+	entry   assemble.Entry
+}
+
+func readClaudeCode(f *file) error {
+	c := &claudeReader{file: f, marks: map[string]*claudeMark{}}
+	for r := range f.records() {
+		switch l := parseClaudeLine(r.json); {
+		case l.kind != "user" && l.kind != "assistant":
+			c.other(l)
+		case l.session == "" || !l.message.IsObject():
+			f.damaged(r.line, "a "+l.kind+" line without its sessionId or message")
+		case l.kind == "user":
+			c.user(c.transcript(l), l)
+		default:
+			c.assistant(c.transcript(l), l)
+		}
+	}
+	for _, t := range c.transcripts {
+		t.flush()
+		t.Close()
+	}
+	return nil
+}
+
+func (c *claudeReader) other(l claudeLine) {
+	c.ignore(cmp.Or(l.kind, "untyped"))
+	if mark := c.marks[l.parent]; mark != nil && l.uuid != "" {
+		c.marks[l.uuid] = mark
+	}
+	if l.subtype != "compact_boundary" {
+		return
+	}
+	for _, t := range c.transcripts { // from here on, the model sees a summary in place of the history
+		if t.session == l.session && t.subagent == l.subagent {
+			t.flush()
+			t.Rewind(assemble.Position{})
+		}
+	}
+}
+
+func (c *claudeReader) transcript(l claudeLine) *claudeTranscript {
+	if mark := c.marks[l.parent]; mark != nil && mark.transcript.session == l.session && l.sidechain == (mark.transcript.subagent != "") {
+		return mark.transcript
+	}
+	subagent := ""
+	if l.sidechain {
+		subagent = cmp.Or(l.subagent, l.uuid, "subagent")
+	}
+	if i := slices.IndexFunc(c.transcripts, func(t *claudeTranscript) bool { return t.session == l.session && t.subagent == subagent }); i >= 0 {
+		return c.transcripts[i]
+	}
+	if c.project == "" {
+		c.project = c.projectAgent(l.cwd)
+	}
+	t := &claudeTranscript{session: l.session, subagent: subagent, Transcript: c.rows.Open(trace.Conversation{
+		ID: trace.ConversationID(c.project, l.session), Agent: c.project, Key: l.session, Source: c.format.Name,
+		StartedAt: cmp.Or(l.at, c.modified), Untimed: l.at.IsZero(),
+	}, subagent)}
+	c.transcripts = append(c.transcripts, t)
+	return t
+}
+
+// harnessOpenings start the user lines that Claude Code writes itself.
+var harnessOpenings = []string{
+	"[Request interrupted by user", "<command-name>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", "<task-notification>",
+}
+
+func (c *claudeReader) user(t *claudeTranscript, l claudeLine) {
+	in := claudeInput{
+		message: trace.Message{Role: trace.RoleUser, Parts: claudeContent(l.message.Get("content"))},
+		entry:   assemble.Entry{ID: cmp.Or(l.uuid, "result"), At: l.at},
+	}
+	if in.message.OpensTurn() {
+		text := in.message.Text()
+		in.entry.Aside = l.aside || slices.ContainsFunc(harnessOpenings, func(s string) bool { return strings.HasPrefix(text, s) })
+		// A fork copies lines under new uuids, and keeps their times.
+		if in.entry.ID = trace.HashID(l.at.String(), t.subagent, text); l.at.IsZero() {
+			in.entry.ID = l.uuid
+		}
+	}
+	if t.reply != nil && (in.entry.Aside || !in.message.OpensTurn()) {
+		t.reply.results = append(t.reply.results, in)
+		c.marks[l.uuid] = t.reply.end
+		return
+	}
+	t.flush()
+	if mark := c.marks[l.parent]; mark != nil && mark.transcript == t && l.parent != "" {
+		t.Rewind(mark.position) // the user may have gone back to an earlier point
+	}
+	t.Input(in.message, in.entry)
+	c.marks[l.uuid] = &claudeMark{t, t.Position()}
+}
+
+// claudeContent trusts the is_error flag alone: a file that was read may well begin with "Error".
+func claudeContent(content gjson.Result) []trace.Part {
+	if !content.IsArray() {
+		return wire.Content(content)
+	}
+	var parts []trace.Part
+	content.ForEach(func(_, b gjson.Result) bool {
+		if part := wire.Block(b); part.Type != trace.PartText || part.Text != "" {
+			part.IsError = part.IsError && b.Get("is_error").Bool()
+			parts = append(parts, part)
+		}
+		return true
+	})
+	return parts
+}
+
+// uniqueID is the least length of a provider's message id. Shorter ones come from local servers, which repeat them.
+const uniqueID = 20
+
+func (c *claudeReader) assistant(t *claudeTranscript, l claudeLine) {
+	id, model, parts := l.message.Get("id").Str, l.message.Get("model").Str, claudeContent(l.message.Get("content"))
+	if model == "<synthetic>" { // written by Claude Code, not by a model
+		c.synthetic(l, trace.Message{Parts: parts}.Text())
+		return
+	}
+	if r := t.reply; r == nil || id == "" || r.call.ResponseID != id || r.request != l.request {
+		t.flush()
+		call := trace.Call{ID: id, ResponseID: id, Model: model, StartedAt: t.Now(), Partial: true, Meta: trace.Meta("").With("cwd", l.cwd)}
+		if len(id) < uniqueID {
+			call.ID = trace.HashID(id, l.at.String(), l.request)
+		}
+		if id == "" || len(id) < uniqueID && l.at.IsZero() {
+			call.ID = l.uuid
+		}
+		t.reply = &claudeReply{message: trace.Message{Role: trace.RoleAssistant}, call: call, request: l.request, end: &claudeMark{transcript: t}}
+	}
+	r := t.reply
+	for _, part := range parts {
+		if !slices.Contains(r.message.Parts, part) {
+			r.message.Parts = append(r.message.Parts, part)
+		}
+	}
+	// Earlier lines of a response may hold a placeholder for its output.
+	if u := wire.AnthropicUsage(l.message.Get("usage")); r.call.Usage.Output == nil || u.Output != nil && *u.Output >= *r.call.Usage.Output {
+		r.call.Usage = u
+	}
+	r.call.FinishReason = cmp.Or(l.message.Get("stop_reason").Str, r.call.FinishReason)
+	if !l.at.IsZero() {
+		r.call.LatencyMS = new(max(0, l.at.Sub(r.call.StartedAt).Milliseconds()))
+	}
+	c.marks[l.uuid] = r.end
+}
+
+func (c *claudeReader) synthetic(l claudeLine, text string) {
+	if !l.apiError {
+		l.kind = "synthetic"
+		c.other(l)
+		return
+	}
+	c.rows.Event(trace.Event{
+		ID: trace.HashID("event", c.project, l.at.String(), text), Agent: c.project, ConversationID: trace.ConversationID(c.project, l.session),
+		At: cmp.Or(l.at, c.modified), Kind: "provider_error", Text: text,
+	})
+}
+
+// flush adds the gathered response, and then the results that came while it was written.
+func (t *claudeTranscript) flush() {
+	r := t.reply
+	if r == nil {
+		return
+	}
+	t.Reply(r.message, r.call)
+	for _, in := range r.results {
+		t.Input(in.message, in.entry)
+	}
+	t.reply, r.end.position = nil, t.Position()
+}

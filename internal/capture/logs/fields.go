@@ -1,0 +1,249 @@
+package logs
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/trace"
+)
+
+// field is something that a record can hold, with the names it usually goes by, the likeliest first.
+type field struct {
+	name  string
+	usual []string // folded
+}
+
+var fields = []field{
+	{"agent", strings.Fields("agent agentid agentname bot botname botid assistantname character npc persona")},
+	{"query", strings.Fields("usermessage query userquery userinput userprompt usertext usermsg prompt question input message request human")},
+	{"response", strings.Fields("agentresponse response assistantresponse botresponse assistantmessage agentmessage botmessage agentreply botreply reply answer completion output assistant")},
+	{"timestamp", strings.Fields("timestamp time ts createdat startedat starttime datetime at created date")},
+	{"user", strings.Fields("userid user username sender senderid author authorid")},
+	{"channel", strings.Fields("channel channelid channelname room roomid")},
+	{"conversation", strings.Fields("conversationid sessionid threadid chatid conversation session thread")},
+	{"model", strings.Fields("model modelname modelid modelused")},
+	{"system", strings.Fields("systemprompt system systemmessage")},
+	{"input_tokens", strings.Fields("inputtokens prompttokens tokensin tokensinput")},
+	{"output_tokens", strings.Fields("outputtokens completiontokens tokensout tokensoutput")},
+	{"usage", strings.Fields("usage tokenusage tokens")},
+	{"tools", strings.Fields("toolcalls tools toolsused functions")},
+	{"finish_reason", strings.Fields("finishreason stopreason")},
+	{"latency_ms", strings.Fields("latencyms durationms responsetimems")},
+	{"cost_usd", strings.Fields("costusd cost")},
+	{"outcome", strings.Fields("reward outcome rating")},
+	{"meta", strings.Fields("metadata meta")},
+	{"messages", strings.Fields("messages traj")},
+}
+
+// usualNames leads from a folded key to its field, and says how likely a name it is.
+var usualNames = func() map[string]fieldRank {
+	names := map[string]fieldRank{}
+	for _, f := range fields {
+		for rank, usual := range f.usual {
+			names[usual] = fieldRank{f.name, rank}
+		}
+	}
+	return names
+}()
+
+type fieldRank struct {
+	name string
+	rank int
+}
+
+// fold drops what differs between user_message, userMessage and "User Message".
+func fold(key string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, key)
+}
+
+// FieldMap says where in a record each field is, for logs with unusual names.
+type FieldMap map[string]string
+
+// FieldNames lists the fields that can be mapped.
+func FieldNames() []string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.name
+	}
+	return names
+}
+
+// ParseMap reads FIELD=PATH pairs. A field may be given by any of its usual names.
+func ParseMap(pairs []string) (FieldMap, error) {
+	m := FieldMap{}
+	for _, pair := range pairs {
+		name, path, _ := strings.Cut(pair, "=")
+		usual, known := usualNames[fold(name)]
+		if !known || path == "" {
+			return nil, fmt.Errorf("--map %q must be FIELD=PATH, where FIELD is one of %s", pair, strings.Join(FieldNames(), ", "))
+		}
+		m[usual.name] = path
+	}
+	return m, nil
+}
+
+// row is a record's values by field name.
+type row struct {
+	values map[string]gjson.Result
+	others []pair // the top-level fields that have no meaning to Whet
+}
+
+type pair struct {
+	key   string
+	value gjson.Result
+}
+
+// row finds the fields in a record: where they are mapped, else under their usual names.
+func (m FieldMap) row(record gjson.Result) row {
+	r := row{values: map[string]gjson.Result{}}
+	if !record.IsObject() {
+		return r
+	}
+	var all []pair
+	record.ForEach(func(key, value gjson.Result) bool {
+		all = append(all, pair{key.Str, value})
+		return true
+	})
+	taken := make([]bool, len(all))
+	for name, path := range m {
+		if i := slices.IndexFunc(all, func(p pair) bool { return p.key == path }); i >= 0 {
+			r.values[name], taken[i] = all[i].value, true
+		} else {
+			r.values[name] = record.Get(strings.TrimPrefix(path, "$."))
+			root, _, _ := strings.Cut(strings.TrimPrefix(path, "$."), ".")
+			if i := slices.IndexFunc(all, func(p pair) bool { return p.key == root }); i >= 0 {
+				taken[i] = true
+			}
+		}
+	}
+	best := map[string]int{}
+	for i, p := range all {
+		usual, known := usualNames[fold(p.key)]
+		if _, mapped := m[usual.name]; !known || mapped || taken[i] {
+			continue
+		}
+		if j, seen := best[usual.name]; !seen || usual.rank < usualNames[fold(all[j].key)].rank {
+			best[usual.name] = i
+		}
+	}
+	// In {"user": …, "assistant": …} the user field is what was said.
+	if i, ok := best["response"]; ok && fold(all[i].key) == "assistant" && m["query"] == "" {
+		if _, hasQuery := best["query"]; !hasQuery {
+			if user, ok := best["user"]; ok {
+				best["query"] = user
+				delete(best, "user")
+			}
+		}
+	}
+	for name, i := range best {
+		r.values[name], taken[i] = all[i].value, true
+	}
+	for i, p := range all {
+		if !taken[i] {
+			r.others = append(r.others, p)
+		}
+	}
+	return r
+}
+
+func (r row) has(name string) bool { return r.values[name].Exists() }
+
+// label returns a field that names something, from the record or its metadata.
+func (r row) label(name string) string {
+	v := r.get(name)
+	if v.IsObject() {
+		if v = v.Get("id"); !v.Exists() {
+			v = r.get(name).Get("name")
+		}
+	}
+	if v.Type == gjson.JSON {
+		return ""
+	}
+	return strings.TrimSpace(v.String())
+}
+
+// get returns a field from the record, or else from its metadata.
+func (r row) get(name string) gjson.Result {
+	v := r.values[name]
+	if meta := r.values["meta"]; v.Type == gjson.Null && meta.IsObject() {
+		meta.ForEach(func(key, value gjson.Result) bool {
+			if usualNames[fold(key.Str)].name == name {
+				v = value
+			}
+			return v.Type == gjson.Null
+		})
+	}
+	return v
+}
+
+// meta gathers the record's metadata and, where keep says so, its other fields.
+func (r row) meta(keep func(gjson.Result) bool) trace.Meta {
+	meta, _ := trace.ParseMeta(r.values["meta"].String())
+	for _, p := range r.others {
+		if p.value.Type != gjson.Null && keep(p.value) {
+			meta = meta.WithRaw(p.key, p.value.Get("@ugly").Raw)
+		}
+	}
+	return meta.With("channel", r.label("channel"))
+}
+
+// number reads a number that may be written as a string or a truth value. It is nil if there is none.
+func number(v gjson.Result) *float64 {
+	if v.IsBool() {
+		return new(v.Float())
+	}
+	n, err := strconv.ParseFloat(strings.TrimSpace(v.String()), 64)
+	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
+		return nil
+	}
+	return &n
+}
+
+func integer(v gjson.Result) *int64 {
+	if n := number(v); n != nil {
+		return new(int64(math.Round(*n)))
+	}
+	return nil
+}
+
+var timeLayouts = []string{
+	"2006-01-02T15:04:05Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05",
+	"2006-01-02T15:04:05 Z07:00", "2006-01-02T15:04:05 Z0700", "2006-01-02T15:04:05 UTC", "2006-01-02T15:04Z07:00", "2006-01-02T15:04",
+	time.DateOnly, time.RFC1123Z, time.RFC1123,
+}
+
+// parseTime reads a date, taken as UTC if it has no zone, or a Unix time in any unit. An absent one is the zero time.
+func parseTime(v gjson.Result) (time.Time, error) {
+	text := strings.TrimSpace(v.String())
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if len(text) > 10 && text[10] == ' ' && text[4] == '-' {
+		text = text[:10] + "T" + text[11:]
+	}
+	for _, layout := range timeLayouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t.UTC(), nil
+		}
+	}
+	if n := number(v); n != nil && *n >= 1e8 && *n < 1e20 {
+		ms := *n * 1000
+		for ms >= 1e14 {
+			ms /= 1000
+		}
+		return time.UnixMilli(int64(math.Round(ms))).UTC(), nil
+	}
+	return time.Time{}, fmt.Errorf("cannot read the time %q; write it like 2026-03-01T09:30:00Z", trace.Clip(text, 40))
+}

@@ -1,0 +1,131 @@
+package logs
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"whet/internal/trace"
+)
+
+// Detection sees a file's first headSize bytes, and its first records up to these limits.
+const (
+	headSize      = 64 << 10
+	sampleRecords = 32
+	sampleBytes   = 4 << 20
+)
+
+// file is one log being read.
+type file struct {
+	*importer
+	ctx      context.Context
+	name     string // as the user would write it
+	path     string // absolute, or "" for stdin
+	modified time.Time
+	format   *Format
+
+	text    *bufio.Reader // decompressed, in UTF-8
+	head    string
+	scanner *scanner // nil if the file is not JSON
+	sample  []record
+	err     error // what ended the records early
+}
+
+// open decodes r and samples it. done releases the decoders.
+func (f *file) open(r io.Reader) (done func(), err error) {
+	done = func() {}
+	f.text = bufio.NewReaderSize(r, headSize)
+	switch magic, _ := f.text.Peek(4); {
+	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
+		z, err := gzip.NewReader(f.text)
+		if err != nil {
+			return done, fmt.Errorf("damaged gzip data: %w", err)
+		}
+		f.text = bufio.NewReaderSize(z, headSize)
+	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+		z, err := zstd.NewReader(f.text, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return done, fmt.Errorf("damaged zstd data: %w", err)
+		}
+		f.text, done = bufio.NewReaderSize(z, headSize), z.Close
+	}
+	if mark, _ := f.text.Peek(1); len(mark) == 1 && mark[0] >= 0xef {
+		f.text = bufio.NewReaderSize(transform.NewReader(f.text, unicode.BOMOverride(transform.Nop)), headSize)
+	}
+	head, err := f.text.Peek(headSize)
+	if f.head = string(head); len(head) == 0 && !errors.Is(err, io.EOF) {
+		return done, err
+	}
+	f.scanner = newScanner(f.text, f.head)
+	for size := 0; len(f.sample) < sampleRecords && size < sampleBytes; {
+		r, ok := f.scan()
+		if !ok {
+			break
+		}
+		f.sample, size = append(f.sample, r), size+len(r.json.Raw)
+	}
+	return done, nil
+}
+
+func (f *file) scan() (record, bool) {
+	if f.scanner == nil || f.err != nil {
+		return record{}, false
+	}
+	r, err := f.scanner.next()
+	if err != nil && !errors.Is(err, io.EOF) {
+		f.err = fmt.Errorf("cannot read past line %d: %w; what came before was imported", max(r.line, 1), err)
+	}
+	return r, err == nil
+}
+
+// records yields the file's readable records. It reports the damaged ones, and stores rows as they gather.
+func (f *file) records() iter.Seq[record] {
+	return func(yield func(record) bool) {
+		for f.pace(f.ctx) {
+			var r record
+			if len(f.sample) > 0 {
+				r, f.sample = f.sample[0], f.sample[1:]
+			} else if next, ok := f.scan(); ok {
+				r = next
+			} else {
+				return
+			}
+			f.report.Records++
+			if r.damage != "" {
+				f.damaged(r.line, r.damage)
+			} else if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// damaged reports a record that should have been read and could not be.
+func (f *file) damaged(line int, reason string) {
+	if f.report.Damaged++; f.report.Damaged <= maxListed {
+		f.report.Skipped = append(f.report.Skipped, Skip{File: f.name, Line: line, Reason: reason})
+	}
+}
+
+// ignore counts a record that is sound and holds nothing to keep.
+func (f *file) ignore(kind string) {
+	if len(f.report.Ignored) >= maxListed && f.report.Ignored[kind] == 0 {
+		kind = "other"
+	}
+	f.report.Ignored[f.quote(kind)]++
+}
+
+// quote makes logged text fit for a message.
+func (f *file) quote(s string) string {
+	return trace.Clip(trace.Printable(trace.OneLine(f.redactor.String(s))), 60)
+}

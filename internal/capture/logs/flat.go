@@ -1,0 +1,174 @@
+package logs
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/capture/assemble"
+	"whet/internal/store"
+	"whet/internal/trace"
+	"whet/internal/wire"
+)
+
+var flatLog = Format{
+	Name: "flat",
+	Doc:  "one interaction a record: agent, user message, response, timestamp, and optionally more",
+	detect: func(f *file) bool {
+		return f.sampled(func(r gjson.Result) bool {
+			row := f.opts.Map.row(r)
+			return row.has("query") && row.has("response")
+		})
+	},
+	read: readFlat,
+}
+
+func readFlat(f *file) error {
+	var (
+		moment  time.Time
+		repeats = map[string]int{} // rows that say the same at the same moment are still separate turns
+	)
+	for r := range f.records() {
+		row := f.opts.Map.row(r.json)
+		if !row.has("query") && !row.has("response") {
+			f.damaged(r.line, "neither a user message nor a response; if they have other names, use --map")
+			continue
+		}
+		at, err := parseTime(row.get("timestamp"))
+		if err != nil {
+			f.damaged(r.line, err.Error())
+			continue
+		}
+		if !at.Equal(moment) {
+			moment, repeats = at, map[string]int{}
+		}
+		id := trace.HashID(row.label("agent"), row.label("conversation"), row.label("channel"), row.label("user"),
+			strconv.FormatInt(at.UnixMilli(), 10), flatText(row.values["query"]), flatText(row.values["response"]))
+		repeats[id]++
+		f.interaction(row, id+"/"+strconv.Itoa(repeats[id]), at)
+	}
+	return nil
+}
+
+// flatText reads a message that is text, a list of blocks, or an object around either.
+func flatText(v gjson.Result) string {
+	for _, key := range []string{"content", "text"} {
+		if inner := v.Get(key); v.IsObject() && inner.Exists() {
+			return wire.ContentText(inner)
+		}
+	}
+	return wire.ContentText(v)
+}
+
+// interaction adds one row as a turn with one call.
+func (f *file) interaction(row row, id string, at time.Time) {
+	user, channel := row.label("user"), row.label("channel")
+	c := trace.Conversation{
+		Agent: f.agent(row.label("agent")), Key: row.label("conversation"), Source: f.format.Name,
+		StartedAt: cmp.Or(at, f.modified), Untimed: at.IsZero(), Outcome: number(row.get("outcome")),
+		Meta: trace.Meta("").With("channel", channel),
+	}
+	if channel == "" {
+		c.User = user
+	}
+	switch {
+	case c.Key != "":
+		c.ID = trace.ConversationID(c.Agent, c.Key)
+	case at.IsZero():
+		c.ID = trace.HashID("conversation", c.Agent, "flat", id)
+	default:
+		c.Stream = trace.HashID(c.Agent, channel, c.User)
+		c.ID = f.conversationAt(c, id)
+	}
+	meta := row.meta(func(gjson.Result) bool { return true })
+	if total := row.get("usage"); total.Type == gjson.Number {
+		meta = meta.WithRaw("tokens", total.Raw)
+	}
+	t := f.rows.Open(c, "")
+	t.StartOrder(int64(f.report.Records) * 8)
+	t.System(trace.TextMessage(trace.RoleSystem, flatText(row.values["system"])))
+	t.Input(trace.TextMessage(trace.RoleUser, flatText(row.values["query"])), assemble.Entry{ID: id, User: user, Meta: meta})
+	requests, results := flatTools(row.get("tools"))
+	if response := row.values["response"]; response.Type != gjson.Null || len(requests) > 0 {
+		reply := trace.TextMessage(trace.RoleAssistant, flatText(response))
+		reply.Parts = append(requests, reply.Parts...)
+		t.Reply(reply, trace.Call{
+			ID: id, Model: row.label("model"), FinishReason: row.label("finish_reason"), Usage: row.usage(),
+			LatencyMS: integer(row.get("latency_ms")), CostUSD: number(row.get("cost_usd")), Partial: true,
+		})
+	}
+	if len(results) > 0 {
+		t.Input(trace.Message{Role: trace.RoleTool, Parts: results}, assemble.Entry{})
+	}
+	t.Close()
+}
+
+// flatTools reads a list of tool names, or of objects that may also hold arguments and a result.
+func flatTools(list gjson.Result) (requests, results []trace.Part) {
+	for i, tool := range list.Array() {
+		id := strconv.Itoa(i)
+		get := func(paths ...string) gjson.Result {
+			for _, path := range paths {
+				if v := tool.Get(path); tool.IsObject() && v.Type != gjson.Null {
+					return v
+				}
+			}
+			return gjson.Result{}
+		}
+		name := cmp.Or(tool.Str, get("name", "tool", "tool_name", "function.name").Str)
+		if name == "" {
+			continue
+		}
+		requests = append(requests, trace.Part{Type: trace.PartToolCall, ID: id, Name: name,
+			Text: get("arguments", "args", "input", "parameters", "params", "function.arguments").String()})
+		result, failure := get("result", "output", "response"), get("is_error", "isError", "error")
+		if failure.Str != "" || failure.IsObject() {
+			result, failure = failure, gjson.Result{Type: gjson.True}
+		}
+		if result.Exists() || failure.Type == gjson.True {
+			results = append(results, wire.ToolResult(id, name, wire.ContentText(result), failure))
+		}
+	}
+	return requests, results
+}
+
+// span is the time that one conversation of a stream covers.
+type span struct {
+	id         string
+	start, end time.Time
+}
+
+// conversationAt returns the conversation of c's stream that is within the idle
+// gap of c's time, from this import or an earlier one, or else starts one at the given turn.
+func (f *file) conversationAt(c trace.Conversation, turn string) string {
+	at, gap := c.StartedAt, time.Duration(f.cfg.Agent(c.Agent).IdleGap)
+	var s *span
+	for _, known := range slices.Backward(f.streams[c.Stream]) {
+		if !at.Before(known.start.Add(-gap)) && !at.After(known.end.Add(gap)) {
+			s = known
+			break
+		}
+	}
+	if s == nil {
+		s = &span{id: trace.HashID("conversation", c.Agent, "flat", turn), start: at, end: at}
+		stored, err := store.Conversations(f.ctx, f.st, "WHERE stream = ? AND stream <> '' AND ended_at >= ? ORDER BY ended_at LIMIT 1",
+			c.Stream, at.Add(-gap).UnixMilli())
+		if err != nil {
+			f.fail(err)
+		}
+		if len(stored) > 0 && !at.Before(stored[0].StartedAt.Add(-gap)) {
+			s = &span{id: stored[0].ID, start: stored[0].StartedAt, end: stored[0].EndedAt}
+		}
+		f.streams[c.Stream] = append(f.streams[c.Stream], s)
+	}
+	if at.Before(s.start) {
+		s.start = at
+	}
+	if at.After(s.end) {
+		s.end = at
+	}
+	return s.id
+}

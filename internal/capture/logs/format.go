@@ -1,0 +1,93 @@
+// Package logs imports agents' log files.
+package logs
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Format is one kind of log. To add one, write it in a file of its own and list it in Formats.
+type Format struct {
+	Name string
+	Doc  string
+	// detect reports whether a file is in this format, from its sample of records or its head.
+	detect func(*file) bool
+	read   func(*file) error
+}
+
+// Formats lists every format, the most particular first.
+var Formats = []*Format{&claudeCode, &messageLists, &flatLog}
+
+// FormatNames lists the formats' names.
+func FormatNames() []string {
+	names := make([]string, len(Formats))
+	for i, f := range Formats {
+		names[i] = f.Name
+	}
+	return names
+}
+
+// FormatNamed returns the format with that name.
+func FormatNamed(name string) (*Format, error) {
+	if i := slices.Index(FormatNames(), name); i >= 0 {
+		return Formats[i], nil
+	}
+	return nil, fmt.Errorf("unknown format %q; the formats are %s", name, strings.Join(FormatNames(), ", "))
+}
+
+// sampled reports whether any of the file's first records passes the test.
+func (f *file) sampled(test func(gjson.Result) bool) bool {
+	return slices.ContainsFunc(f.sample, func(r record) bool { return r.damage == "" && test(r.json) })
+}
+
+func (f *file) detect() *Format {
+	if f.opts.Format != nil {
+		return f.opts.Format
+	}
+	for _, format := range Formats {
+		if format.detect(f) {
+			return format
+		}
+	}
+	return nil
+}
+
+// unknown says what a file in no known format holds, and what to do about it.
+func (f *file) unknown() error {
+	var keys []string
+	for _, r := range f.sample {
+		r.json.ForEach(func(key, _ gjson.Result) bool {
+			if r.json.IsObject() && len(keys) < 12 && !slices.Contains(keys, key.Str) {
+				keys = append(keys, key.Str)
+			}
+			return true
+		})
+	}
+	const example = "--map query=FIELD --map response=FIELD"
+	switch line, _, _ := strings.Cut(strings.TrimSpace(f.head), "\n"); {
+	case len(keys) > 0 && len(f.opts.Map) > 0:
+		return &UnknownError{Found: "JSON records with the fields " + strings.Join(keys, ", "),
+			Advice: "no record has both a query and a response under the paths given; check each --map (nested fields are written a.b)"}
+	case len(keys) > 0:
+		return &UnknownError{Found: "JSON records with the fields " + strings.Join(keys, ", "),
+			Advice: "name the fields that hold the user's message and the agent's reply: " + example}
+	case strings.ContainsRune(f.head, 0):
+		return &UnknownError{Found: "binary data", Advice: "unpack it first; only gzip and zstd are read directly, and --map needs named fields"}
+	case len(f.sample) > 0 && f.sample[0].damage != "":
+		return &UnknownError{Found: fmt.Sprintf("damaged JSON at line %d (%s)", f.sample[0].line, f.sample[0].damage),
+			Advice: "repair it, and use --map if its fields have unusual names"}
+	default:
+		return &UnknownError{Found: fmt.Sprintf("text that starts %q", f.quote(line)),
+			Advice: "write one JSON object a line and name its fields: " + example}
+	}
+}
+
+// UnknownError is a file in no known format.
+type UnknownError struct{ Found, Advice string }
+
+func (e *UnknownError) Error() string {
+	return fmt.Sprintf("not a known log format: found %s; %s", e.Found, e.Advice)
+}

@@ -1,0 +1,208 @@
+package logs
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// maxRecord bounds the memory that one line, or one element of an array, can take.
+const maxRecord = 256 << 20
+
+// record is one line of JSONL, one element of a top-level array, or one whole document.
+type record struct {
+	json   gjson.Result
+	line   int
+	array  int    // which of the file's top-level arrays it is in, from 1, or 0
+	damage string // why it cannot be read, or ""
+}
+
+// scanner cuts a stream into records without holding more than one.
+type scanner struct {
+	r      *bufio.Reader
+	byLine bool
+	buf    []byte
+
+	line    int // the line that the next byte is on
+	column  int
+	arrays  int
+	inArray bool
+}
+
+var (
+	arrayStart    = regexp.MustCompile(`^\[\s*([{\[\]]|$)`)
+	documentStart = regexp.MustCompile(`^\{[^\n]*\n\s*["}]|^\{[^\n]*[\[{,]\s*\n[ \t]`)
+	objectLine    = regexp.MustCompile(`(?m)^\{".*\}\s*$`)
+)
+
+// newScanner returns nil if head, the start of r, does not look like JSON.
+func newScanner(r *bufio.Reader, head string) *scanner {
+	head = strings.TrimSpace(head)
+	switch {
+	case arrayStart.MatchString(head), documentStart.MatchString(head):
+		return &scanner{r: r, line: 1}
+	case strings.HasPrefix(head, "{"), objectLine.MatchString(head):
+		return &scanner{r: r, line: 1, byLine: true}
+	}
+	return nil
+}
+
+// next returns io.EOF after the last record.
+func (s *scanner) next() (record, error) {
+	if s.byLine {
+		return s.nextLine()
+	}
+	return s.nextValue()
+}
+
+func (s *scanner) nextLine() (record, error) {
+	for {
+		r := record{line: s.line}
+		err := s.readLine()
+		if err != nil && !errors.Is(err, io.EOF) {
+			return r, err
+		}
+		// Files that were joined end to end keep their byte-order marks.
+		if s.buf = bytes.TrimPrefix(bytes.TrimSpace(s.buf), []byte("\ufeff")); len(s.buf) > 0 {
+			return s.finish(r, err != nil), nil
+		}
+		if err != nil {
+			return r, err
+		}
+	}
+}
+
+func (s *scanner) readLine() error {
+	s.buf = s.buf[:0]
+	s.line++
+	for {
+		chunk, err := s.r.ReadSlice('\n')
+		s.keep(chunk)
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
+}
+
+func (s *scanner) keep(chunk []byte) {
+	if len(s.buf) <= maxRecord {
+		s.buf = append(s.buf, chunk...)
+	}
+}
+
+// finish checks the bytes gathered for r.
+func (s *scanner) finish(r record, atEnd bool) record {
+	if len(s.buf) > maxRecord {
+		r.damage = fmt.Sprintf("over the limit of %d MB for one record", maxRecord>>20)
+		return r
+	}
+	switch text := string(s.buf); {
+	case gjson.Valid(text):
+		r.json = gjson.Parse(text)
+	case atEnd:
+		r.damage = "the file ends in the middle of a record; if it is still being written, import it again later"
+	default:
+		r.damage = "not valid JSON"
+	}
+	return r
+}
+
+func (s *scanner) readByte() (byte, error) {
+	c, err := s.r.ReadByte()
+	if s.column++; c == '\n' {
+		s.line, s.column = s.line+1, 0
+	}
+	return c, err
+}
+
+func (s *scanner) nextValue() (record, error) {
+	for {
+		c, err := s.readByte()
+		switch {
+		case err != nil:
+			return record{}, err
+		case c <= ' ' || c == ',':
+		case c == '[' && !s.inArray:
+			s.inArray, s.arrays = true, s.arrays+1
+		case c == ']' && s.inArray:
+			s.inArray = false
+		default:
+			r := record{line: s.line}
+			if s.inArray {
+				r.array = s.arrays
+			}
+			_ = s.r.UnreadByte()
+			s.column--
+			return s.value(r)
+		}
+	}
+}
+
+// value reads to the end of the value that starts at the next byte.
+func (s *scanner) value(r record) (record, error) {
+	indent := s.column
+	depth, quoted, escaped := 0, false, false
+	s.buf = s.buf[:0]
+	for {
+		if _, err := s.r.Peek(1); errors.Is(err, io.EOF) {
+			return s.finish(r, true), nil
+		} else if err != nil {
+			return r, err
+		}
+		chunk, _ := s.r.Peek(s.r.Buffered())
+		for i, c := range chunk {
+			end := -1
+			switch {
+			case quoted && c == '\n':
+				_, _ = s.r.Discard(i)
+				r.damage = fmt.Sprintf("not valid JSON: a string is left open on line %d", s.line)
+				return r, s.resume(indent)
+			case quoted:
+				quoted, escaped = escaped || c != '"', !escaped && c == '\\'
+			case c == '"':
+				quoted = true
+			case c == '{' || c == '[':
+				depth++
+			case depth == 0 && (c == ',' || c == '\n' || c == ']') && len(s.buf)+i > 0:
+				end = i
+			case c == '}' || c == ']':
+				if depth--; depth <= 0 {
+					end = i + 1
+				}
+			case c == '\n':
+				s.line++
+			}
+			if end >= 0 {
+				s.keep(chunk[:end])
+				_, _ = s.r.Discard(end)
+				return s.finish(r, false), nil
+			}
+		}
+		s.keep(chunk)
+		_, _ = s.r.Discard(len(chunk))
+	}
+}
+
+// resume skips to the next line that opens a record at the damaged one's indentation.
+func (s *scanner) resume(indent int) error {
+	for blank := false; ; {
+		next, err := s.r.Peek(1)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if blank && s.column <= indent && (next[0] == '{' || next[0] == '[') {
+			s.inArray = s.inArray && next[0] == '{'
+			return nil
+		}
+		c, _ := s.readByte()
+		blank = c == '\n' || blank && c <= ' '
+	}
+}

@@ -1,0 +1,172 @@
+package wire
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"whet/internal/trace"
+)
+
+// Anthropic is Anthropic's Messages API.
+var Anthropic = Dialect{
+	Name:      "anthropic",
+	Match:     func(path string) bool { return strings.HasSuffix(path, "/v1/messages") || path == "/messages" },
+	Split:     splitAnthropic,
+	Message:   anthropicMessage,
+	AddText:   addAnthropicText,
+	NewReader: func() Reader { return &anthropicReader{} },
+	NextEvent: NextSSE,
+}
+
+func splitAnthropic(body string) (Request, error) {
+	var req Request
+	listed := false
+	req.Params = splitFields(body, func(key string, value gjson.Result) bool {
+		switch key {
+		case "messages":
+			listed = value.IsArray()
+			value.ForEach(func(_, m gjson.Result) bool {
+				req.Messages = append(req.Messages, m.Raw)
+				return true
+			})
+		case "system":
+			req.System = []string{`{"role":"system","content":` + value.Raw + `}`}
+		case "tools":
+			req.Tools = value.Raw
+		case "metadata":
+			req.User = value.Get("user_id").Str
+		case "model":
+			req.Model = value.Str
+		default:
+			return false
+		}
+		return true
+	})
+	if !listed {
+		return Request{}, errNotRequest
+	}
+	return req, nil
+}
+
+func anthropicMessage(raw string) trace.Message {
+	m := gjson.Parse(raw)
+	return trace.Message{Role: Role(m.Get("role").Str), Parts: Content(m.Get("content"))}
+}
+
+// addAnthropicText adds a last, unmarked block. Earlier blocks keep their
+// place, since the provider removes Claude Code's attribution block by position.
+func addAnthropicText(body, text string) (string, error) {
+	switch system := gjson.Get(body, "system"); {
+	case system.IsArray():
+		return appendElement(body, system, textBlock(text)), nil
+	case system.Type == gjson.String:
+		return appendParagraph(body, system, text), nil
+	}
+	return sjson.SetRaw(body, "system", quote(text))
+}
+
+// AnthropicUsage reads a usage object, whose input count leaves the cache out.
+func AnthropicUsage(u gjson.Result) trace.Usage {
+	var counts anthropicCounts
+	counts.update(u)
+	return counts.usage()
+}
+
+type anthropicCounts struct{ input, read, write, output *int64 }
+
+// update overwrites the counts that are present: a stream's are cumulative.
+func (c *anthropicCounts) update(u gjson.Result) {
+	c.input = cmp.Or(count(u.Get("input_tokens")), c.input)
+	c.read = cmp.Or(count(u.Get("cache_read_input_tokens")), c.read)
+	c.write = cmp.Or(count(u.Get("cache_creation_input_tokens")), c.write)
+	c.output = cmp.Or(count(u.Get("output_tokens")), c.output)
+}
+
+func (c *anthropicCounts) usage() trace.Usage {
+	u := trace.Usage{CacheRead: c.read, CacheWrite: c.write, Output: c.output}
+	if c.input != nil {
+		none := new(int64)
+		u.Input = new(*c.input + *cmp.Or(c.read, none) + *cmp.Or(c.write, none))
+	}
+	return u
+}
+
+type anthropicReader struct {
+	reply  Reply
+	counts anthropicCounts
+	blocks []*anthropicBlock
+}
+
+type anthropicBlock struct {
+	index  int64
+	part   trace.Part
+	deltas strings.Builder
+}
+
+func (a *anthropicReader) Body(body string) {
+	m := gjson.Parse(body)
+	a.start(m)
+	a.reply.Error = errorText(m.Get("error"))
+	a.reply.Complete = gjson.Valid(body)
+}
+
+func (a *anthropicReader) start(m gjson.Result) {
+	a.reply.ID, a.reply.Model, a.reply.FinishReason = m.Get("id").Str, m.Get("model").Str, m.Get("stop_reason").Str
+	a.counts.update(m.Get("usage"))
+	for i, part := range Content(m.Get("content")) {
+		a.blocks = append(a.blocks, &anthropicBlock{index: int64(i), part: part})
+	}
+}
+
+func (a *anthropicReader) Event(e Event) bool {
+	data := gjson.Parse(e.Data)
+	switch cmp.Or(data.Get("type").Str, e.Name) {
+	case "message_start":
+		a.start(data.Get("message"))
+		a.counts.output = nil // a placeholder until message_delta
+	case "content_block_start":
+		a.blocks = append(a.blocks, &anthropicBlock{index: data.Get("index").Int(), part: Block(data.Get("content_block"))})
+	case "content_block_delta":
+		index, delta := data.Get("index").Int(), data.Get("delta")
+		for i := len(a.blocks) - 1; i >= 0; i-- {
+			if b := a.blocks[i]; b.index == index {
+				b.deltas.WriteString(first(delta, "text", "thinking", "partial_json").Str)
+				b.part.Signature += delta.Get("signature").Str
+				break
+			}
+		}
+	case "message_delta":
+		a.reply.FinishReason = cmp.Or(data.Get("delta.stop_reason").Str, a.reply.FinishReason)
+		a.counts.update(data.Get("usage"))
+	case "message_stop":
+		a.reply.Complete = true
+		return true
+	case "error":
+		a.reply.Error = cmp.Or(errorText(data.Get("error")), e.Data, "error")
+		return true
+	}
+	return false
+}
+
+func (a *anthropicReader) Reply() Reply {
+	reply := a.reply
+	reply.Usage = a.counts.usage()
+	reply.Message = trace.Message{Role: trace.RoleAssistant}
+	for _, b := range a.blocks {
+		part, deltas := b.part, b.deltas.String()
+		switch {
+		case deltas == "":
+		case part.Type == trace.PartToolCall:
+			part.Text = deltas
+		case part.Type != trace.PartOther:
+			part.Text += deltas
+		case gjson.Valid(deltas): // a server tool's input
+			part.Text, _ = sjson.SetRaw(part.Text, "input", deltas)
+		}
+		reply.Message.Parts = append(reply.Message.Parts, part)
+	}
+	return reply
+}

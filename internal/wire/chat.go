@@ -1,0 +1,249 @@
+package wire
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/trace"
+)
+
+// Chat is OpenAI's Chat Completions, as compatible servers and Azure also speak it.
+var Chat = Dialect{
+	Name:      "openai-chat",
+	Match:     func(path string) bool { return strings.HasSuffix(path, "/chat/completions") },
+	Split:     splitChat,
+	Message:   func(raw string) trace.Message { return ChatMessage(gjson.Parse(raw)) },
+	AddText:   addChatText,
+	NewReader: func() Reader { return &chatReader{} },
+	NextEvent: NextSSE,
+}
+
+func splitChat(body string) (Request, error) {
+	var req Request
+	listed := false
+	req.Params = splitFields(body, func(key string, value gjson.Result) bool {
+		switch key {
+		case "messages":
+			listed = value.IsArray()
+			value.ForEach(func(_, m gjson.Result) bool {
+				if len(req.Messages) == 0 && Role(m.Get("role").Str) == trace.RoleSystem {
+					req.System = append(req.System, m.Raw)
+				} else {
+					req.Messages = append(req.Messages, m.Raw)
+				}
+				return true
+			})
+		case "tools", "functions":
+			req.Tools = value.Raw
+		case "user", "safety_identifier":
+			req.User = value.Str
+		case "model":
+			req.Model = value.Str
+		default:
+			return false
+		}
+		return true
+	})
+	if !listed {
+		return Request{}, errNotRequest
+	}
+	return req, nil
+}
+
+// ChatMessage reads one message of a request, a reply or a log.
+func ChatMessage(raw gjson.Result) trace.Message {
+	var (
+		m                 trace.Message
+		content, failed   gjson.Result
+		answers, thinking string
+		calls             []trace.Part
+	)
+	toolCall := func(id string, function gjson.Result) {
+		calls = append(calls, trace.Part{Type: trace.PartToolCall, ID: id,
+			Name: function.Get("name").Str, Text: first(function, "arguments", "input", "args").String()})
+	}
+	raw.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "role":
+			m.Role = Role(value.Str)
+		case "name":
+			m.Name = value.Str
+		case "content", "refusal":
+			if content.String() == "" {
+				content = value
+			}
+		case "reasoning", "reasoning_content", "thinking":
+			thinking = cmp.Or(thinking, value.Str)
+		case "tool_call_id":
+			answers = value.String()
+		case "is_error":
+			failed = value
+		case "function_call":
+			if value.IsObject() {
+				toolCall("", value)
+			}
+		case "tool_calls":
+			for _, call := range value.Array() {
+				toolCall(call.Get("id").String(), first(call, "function", "custom", "@this"))
+			}
+		}
+		return true
+	})
+	if m.Role == trace.RoleTool {
+		return trace.Message{Role: m.Role, Parts: []trace.Part{ToolResult(answers, m.Name, ContentText(content), failed)}}
+	}
+	if thinking != "" {
+		m.Parts = append(m.Parts, trace.Part{Type: trace.PartReasoning, Text: thinking})
+	}
+	m.Parts = append(append(m.Parts, Content(content)...), calls...)
+	return m
+}
+
+// addChatText extends the leading system message, since some local templates refuse a second one.
+func addChatText(body, text string) (string, error) {
+	messages := gjson.Get(body, "messages")
+	if !messages.IsArray() {
+		return "", errNotRequest
+	}
+	var content gjson.Result
+	empty := true
+	messages.ForEach(func(_, m gjson.Result) bool {
+		empty = false
+		if Role(m.Get("role").Str) != trace.RoleSystem {
+			return false
+		}
+		content = m.Get("content")
+		return true
+	})
+	switch {
+	case content.Type == gjson.String:
+		return appendParagraph(body, content, text), nil
+	case content.IsArray():
+		return appendElement(body, content, textBlock(text)), nil
+	case content.Exists():
+		return splice(body, content.Index, content.Index+len(content.Raw), quote(text)), nil
+	}
+	message := `{"role":"system","content":` + quote(text) + `}`
+	if !empty {
+		message += ","
+	}
+	return splice(body, messages.Index+1, messages.Index+1, message), nil
+}
+
+// ChatUsage reads a usage object.
+func ChatUsage(u gjson.Result) trace.Usage {
+	return trace.Usage{
+		Input:      count(first(u, "prompt_tokens", "input_tokens")),
+		Output:     count(first(u, "completion_tokens", "output_tokens")),
+		CacheRead:  count(first(u, "prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens", "prompt_cache_hit_tokens")),
+		CacheWrite: count(first(u, "prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens")),
+	}
+}
+
+// chatReader keeps the first choice only.
+type chatReader struct {
+	reply          Reply
+	text, thinking strings.Builder
+	calls          []*chatToolCall
+}
+
+type chatToolCall struct {
+	index     int64
+	id, name  string
+	arguments strings.Builder
+}
+
+func (c *chatReader) Body(body string) {
+	c.chunk(gjson.Parse(body), "message")
+	c.reply.Complete = gjson.Valid(body)
+}
+
+func (c *chatReader) Event(e Event) bool {
+	if strings.TrimSpace(e.Data) == "[DONE]" {
+		c.reply.Complete = true
+		return true
+	}
+	c.chunk(gjson.Parse(e.Data), "delta")
+	return c.reply.Error != ""
+}
+
+func (c *chatReader) chunk(chunk gjson.Result, field string) {
+	chunk.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "id":
+			c.reply.ID = cmp.Or(c.reply.ID, value.Str)
+		case "model":
+			c.reply.Model = cmp.Or(c.reply.Model, value.Str)
+		case "error":
+			c.reply.Error = errorText(value)
+		case "usage":
+			if value.IsObject() {
+				c.reply.Usage = ChatUsage(value)
+			}
+		case "choices":
+			value.ForEach(func(_, choice gjson.Result) bool {
+				if choice.Get("index").Int() != 0 {
+					return true
+				}
+				c.delta(choice.Get(field), field == "message")
+				if reason := choice.Get("finish_reason").Str; reason != "" {
+					// Some compatible servers send no [DONE].
+					c.reply.FinishReason, c.reply.Complete = reason, true
+				}
+				return false
+			})
+		}
+		return true
+	})
+}
+
+func (c *chatReader) delta(delta gjson.Result, whole bool) {
+	nth := 0
+	for _, p := range ChatMessage(delta).Parts {
+		switch p.Type {
+		case trace.PartText:
+			c.text.WriteString(p.Text)
+		case trace.PartReasoning:
+			c.thinking.WriteString(p.Text)
+		case trace.PartToolCall:
+			index := int64(nth)
+			if listed := delta.Get("tool_calls").Array(); !whole && nth < len(listed) {
+				index = listed[nth].Get("index").Int()
+			}
+			nth++
+			call := c.toolCall(index, p.ID)
+			call.name = cmp.Or(call.name, p.Name)
+			call.arguments.WriteString(p.Text)
+		}
+	}
+}
+
+// toolCall finds the call that a fragment belongs to. Some servers give every call index 0, and a new id tells them apart.
+func (c *chatReader) toolCall(index int64, id string) *chatToolCall {
+	for i := len(c.calls) - 1; i >= 0; i-- {
+		if call := c.calls[i]; call.index == index && (id == "" || call.id == "" || call.id == id) {
+			call.id = cmp.Or(call.id, id)
+			return call
+		}
+	}
+	c.calls = append(c.calls, &chatToolCall{index: index, id: id})
+	return c.calls[len(c.calls)-1]
+}
+
+func (c *chatReader) Reply() Reply {
+	reply := c.reply
+	reply.Message = trace.Message{Role: trace.RoleAssistant}
+	add := func(p trace.Part) { reply.Message.Parts = append(reply.Message.Parts, p) }
+	if c.thinking.Len() > 0 {
+		add(trace.Part{Type: trace.PartReasoning, Text: c.thinking.String()})
+	}
+	if c.text.Len() > 0 {
+		add(trace.Part{Type: trace.PartText, Text: c.text.String()})
+	}
+	for _, call := range c.calls {
+		add(trace.Part{Type: trace.PartToolCall, ID: call.id, Name: call.name, Text: call.arguments.String()})
+	}
+	return reply
+}
