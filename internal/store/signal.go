@@ -7,7 +7,7 @@ import (
 	"whet/internal/trace"
 )
 
-// signal stores s. One that is noticed again keeps its pattern, unless it now says something else.
+// signal stores s. One that is noticed again keeps its pattern until it is grouped again.
 func (w *writer) signal(s *trace.Signal) {
 	detail, _ := json.Marshal(s.Detail) // strings and flags always encode
 	w.exec(`INSERT INTO signal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)

@@ -204,7 +204,7 @@ func packMatch(m trace.Match) any {
 	}
 	var b []byte
 	for _, k := range append([]trace.Key{m.Input, m.Signature}, m.Tail...) {
-		b = binary.BigEndian.AppendUint64(b, uint64(k))
+		b = append(b, k.Bytes()...)
 	}
 	return b
 }

@@ -8,8 +8,19 @@ import (
 // ChangeKind says what a change edits.
 type ChangeKind string
 
-// ChangeRule is an instruction added to the system prompt.
-const ChangeRule ChangeKind = "rule"
+// The kinds of change.
+const (
+	ChangeRule         ChangeKind = "rule"     // an instruction added to the system prompt
+	ChangeNudge        ChangeKind = "nudge"    // an instruction given only when its trigger occurs
+	ChangeStrategy     ChangeKind = "strategy" // a way of working, for structural trouble
+	ChangeGate         ChangeKind = "gate"     // a check script
+	ChangeKnowledge    ChangeKind = "knowledge"
+	ChangeRelationship ChangeKind = "relationship"
+	ChangeThread       ChangeKind = "thread"
+	ChangeDocument     ChangeKind = "document"
+	ChangePrompt       ChangeKind = "prompt"
+	ChangeGenome       ChangeKind = "genome"
+)
 
 // ChangeStatus is where a change stands.
 type ChangeStatus string
@@ -30,6 +41,10 @@ type Change struct {
 	Kind      ChangeKind
 	Status    ChangeStatus
 	PatternID string
+	// Name says which document, stem, gate, relationship or thread the change is about. A rule has none.
+	Name string
+	// Trigger, if set, keeps the text out of the system prompt until it occurs.
+	Trigger Trigger
 	// Text is empty in a change that only removes the one it replaces.
 	Text     string
 	Audience Audience
@@ -109,4 +124,16 @@ type Pin struct {
 	// Inherited marks a pin that was kept from an ambiguous match, so its arms were not drawn.
 	Inherited bool      `json:"inherited,omitempty"`
 	UsedAt    time.Time `json:"used_at"`
+	// Insertions only ever grows.
+	Insertions []Insertion `json:"insertions,omitempty"`
+}
+
+// Insertion is text that was attached to a message. Clients never echo it, so it is repeated on every request.
+type Insertion struct {
+	ChangeID string `json:"change_id"`
+	Anchor   Key    `json:"anchor"`
+	// Before is the key of the message before the anchor, which tells equal messages apart.
+	Before Key    `json:"before,omitempty"`
+	Blob   Hash   `json:"blob"` // the anchor as stored
+	Text   string `json:"text"`
 }

@@ -18,6 +18,9 @@ func keyOf(b []byte) Key {
 	return Key(binary.BigEndian.Uint64(sum[:]))
 }
 
+// Bytes returns k as the store packs it.
+func (k Key) Bytes() []byte { return binary.BigEndian.AppendUint64(nil, uint64(k)) }
+
 // Then fingerprints the sequence k followed by next.
 func (k Key) Then(next Key) Key {
 	var b [16]byte

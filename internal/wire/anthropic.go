@@ -17,6 +17,7 @@ var Anthropic = Dialect{
 	Split:     splitAnthropic,
 	Message:   anthropicMessage,
 	AddText:   addAnthropicText,
+	Attach:    attachAnthropic,
 	NewReader: func() Reader { return &anthropicReader{} },
 	NextEvent: NextSSE,
 }
@@ -66,6 +67,14 @@ func addAnthropicText(body, text string) (string, error) {
 		return appendParagraph(body, system, text), nil
 	}
 	return sjson.SetRaw(body, "system", quote(text))
+}
+
+func attachAnthropic(body string, index int, text string) (string, error) {
+	messages := gjson.Get(body, "messages").Array()
+	if index >= len(messages) {
+		return "", errNotRequest
+	}
+	return attachContent(body, messages[index], text)
 }
 
 // AnthropicUsage reads a usage object, whose input count leaves the cache out.

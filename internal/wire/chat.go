@@ -16,6 +16,7 @@ var Chat = Dialect{
 	Split:     splitChat,
 	Message:   func(raw string) trace.Message { return ChatMessage(gjson.Parse(raw)) },
 	AddText:   addChatText,
+	Attach:    attachChat,
 	NewReader: func() Reader { return &chatReader{} },
 	NextEvent: NextSSE,
 }
@@ -130,6 +131,17 @@ func addChatText(body, text string) (string, error) {
 		message += ","
 	}
 	return splice(body, messages.Index+1, messages.Index+1, message), nil
+}
+
+func attachChat(body string, index int, text string) (string, error) {
+	messages := gjson.Get(body, "messages").Array()
+	for len(messages) > 0 && Role(messages[0].Get("role").Str) == trace.RoleSystem {
+		messages = messages[1:]
+	}
+	if index >= len(messages) {
+		return "", errNotRequest
+	}
+	return attachContent(body, messages[index], text)
 }
 
 // ChatUsage reads a usage object.

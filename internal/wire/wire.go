@@ -24,6 +24,8 @@ type Dialect struct {
 	Message func(raw string) trace.Message
 	// AddText returns body with text after the caller's system prompt.
 	AddText func(body, text string) (string, error)
+	// Attach returns body with text at the end of Request.Messages[index].
+	Attach func(body string, index int, text string) (string, error)
 	// NewReader returns a reader for one reply.
 	NewReader func() Reader
 	// NextEvent reads one event of a streamed reply.
@@ -109,6 +111,17 @@ func appendParagraph(body string, str gjson.Result, text string) string {
 	}
 	end := str.Index + len(str.Raw) - 1
 	return splice(body, end, end+1, quote(text)[1:])
+}
+
+// attachContent adds text to the content of a message that was found in body.
+func attachContent(body string, message gjson.Result, text string) (string, error) {
+	switch content := message.Get("content"); {
+	case content.Type == gjson.String:
+		return appendParagraph(body, content, text), nil
+	case content.IsArray():
+		return appendElement(body, content, textBlock(text)), nil
+	}
+	return "", errors.New("the message has no content to attach text to")
 }
 
 func quote(s string) string { return string(gjson.AppendJSONString(nil, s)) }

@@ -123,6 +123,7 @@ CREATE INDEX event_agent ON event (agent, at, ord);
 CREATE INDEX event_conversation ON event (conversation_id, at, ord);
 
 -- text and arms are blobs, since most pins share them. arms is a JSON object of change id to arm.
+-- insertions is a JSON array.
 CREATE TABLE pin (
   conversation_id TEXT NOT NULL,
   ord INTEGER NOT NULL,
@@ -132,6 +133,7 @@ CREATE TABLE pin (
   arms BLOB,
   inherited INTEGER NOT NULL,
   used_at INTEGER NOT NULL,
+  insertions TEXT NOT NULL,
   seq INTEGER NOT NULL,
   PRIMARY KEY (conversation_id, ord)
 ) STRICT, WITHOUT ROWID;

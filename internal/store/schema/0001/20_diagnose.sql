@@ -32,9 +32,14 @@ CREATE TABLE pattern (
   conversations INTEGER NOT NULL DEFAULT 0,
   first_seen INTEGER,
   last_seen INTEGER,
-  score REAL NOT NULL DEFAULT 0
+  score REAL NOT NULL DEFAULT 0,
+  stale INTEGER NOT NULL DEFAULT 0 -- its counts need to be taken again
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX pattern_agent ON pattern (agent, score);
+
+CREATE TRIGGER signal_retracted AFTER DELETE ON signal BEGIN
+  UPDATE pattern SET stale = 1 WHERE id = old.pattern_id;
+END;
 
 -- The grouping keys that lead to a pattern.
 CREATE TABLE pattern_key (key TEXT PRIMARY KEY, pattern_id TEXT NOT NULL) STRICT, WITHOUT ROWID;

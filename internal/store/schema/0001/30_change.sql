@@ -4,6 +4,8 @@ CREATE TABLE change (
   kind TEXT NOT NULL,
   status TEXT NOT NULL,
   pattern_id TEXT NOT NULL,
+  name TEXT NOT NULL,
+  trigger TEXT NOT NULL,
   text TEXT NOT NULL,
   audience TEXT NOT NULL,
   replaces TEXT NOT NULL,

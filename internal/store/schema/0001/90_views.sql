@@ -54,7 +54,7 @@ FROM pattern WHERE signals > 0;
 
 CREATE VIEW changes AS
 SELECT id, agent, kind, status, nullif(pattern_id, '') AS pattern_id, text, confidence, author,
-  audience, nullif(replaces, '') AS replaces, nullif(rationale, '') AS rationale, nullif(reason, '') AS reason,
+  audience, nullif(name, '') AS name, nullif(trigger, '') AS trigger, nullif(replaces, '') AS replaces, nullif(rationale, '') AS rationale, nullif(reason, '') AS reason,
   whet_time(created_at) AS created_at, whet_time(decided_at) AS decided_at, whet_time(reached_at) AS reached_at
 FROM change;
 

@@ -1,0 +1,64 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"whet/internal/change"
+	"whet/internal/config"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// Context is the text for an agent that does not use the proxy.
+type Context struct {
+	Agent          string `json:"agent"`
+	Version        int64  `json:"version"`
+	ConversationID string `json:"conversation_id,omitempty"`
+	Text           string `json:"text"`
+	// Changes lists what the text holds. It leaves out what is withheld, since the agent must not know.
+	Changes []string `json:"changes"`
+}
+
+// Ask says whose context is wanted. Names must already be redacted.
+type Ask struct {
+	Agent string
+	// Conversation is the client's own name for it. With one, the text is pinned and takes part in trials.
+	Conversation string
+	Recipient    trace.Recipient
+	Mode         config.PinMode
+}
+
+// Give returns an agent's context, and records that its changes have reached it.
+func Give(ctx context.Context, st *store.Store, ask Ask) (given Context, err error) {
+	err = st.Update(ctx, func(tx *store.Tx) error {
+		state, err := Load(ctx, tx, nil)
+		if err != nil {
+			return err
+		}
+		request := Request{Agent: ask.Agent, Recipient: ask.Recipient, Mode: ask.Mode, OpensTurn: true, Now: time.Now()}
+		var last trace.Pin
+		if ask.Conversation != "" {
+			request.ConversationID = trace.ConversationID(ask.Agent, ask.Conversation)
+			if last, err = store.Pin(ctx, tx, request.ConversationID, 0); err != nil && !errors.Is(err, store.ErrNotFound) {
+				return err
+			}
+		}
+		pin, _ := state.Pin(last, request)
+		given = Context{Agent: ask.Agent, Version: pin.Version, ConversationID: pin.ConversationID, Text: pin.Text, Changes: []string{}}
+		for _, id := range slices.Sorted(maps.Keys(pin.Arms)) {
+			if pin.Arms[id] == trace.Treated {
+				given.Changes = append(given.Changes, id)
+			}
+		}
+		if ask.Conversation == "" {
+			return change.MarkReached(ctx, tx, given.Changes)
+		}
+		_, err = tx.Put(ctx, &trace.Batch{Pins: []trace.Pin{pin}})
+		return err
+	})
+	return given, err
+}

@@ -1,0 +1,49 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"whet/internal/store"
+	"whet/internal/workspace"
+)
+
+// IdentityPath is where the operator may write an agent's identity.
+func IdentityPath(dir workspace.Dir, agent string) string {
+	return filepath.Join(dir.Agent(agent), "identity.md")
+}
+
+// Identity returns identity.md if the operator wrote one, else the system prompt last seen, else "".
+func Identity(ctx context.Context, dir workspace.Dir, q store.Querier, agent string) (string, error) {
+	text, err := ReadText(IdentityPath(dir, agent))
+	if text = strings.TrimSpace(text); text != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return text, err
+	}
+	text, err = store.One(ctx, q, func(s *string) []any { return []any{store.Text(s)} }, `
+		SELECT data FROM (SELECT id FROM conversation WHERE agent = ? ORDER BY ended_at DESC LIMIT 50) c
+			JOIN turn ON turn.conversation_id = c.id JOIN call ON turn_id = turn.id JOIN blobs ON hash = system
+		WHERE subagent = '' ORDER BY call.started_at DESC LIMIT 1`, agent)
+	if errors.Is(err, store.ErrNotFound) {
+		err = nil
+	}
+	return text, err
+}
+
+// ReadText reads a file as an editor may have saved it: with a byte-order mark, in UTF-16 or with CRLF.
+func ReadText(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	data, err = io.ReadAll(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
+}

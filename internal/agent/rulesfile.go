@@ -1,0 +1,195 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"whet/internal/change"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+const (
+	rulesFile   = "rules.md"
+	rulesHeader = "# Rules\n\n<!-- An edit here becomes a proposed change. `whet changes` lists it for approval. -->\n\n"
+)
+
+var (
+	comment    = regexp.MustCompile(`(?ms)^<!--.*?-->`)
+	listMarker = regexp.MustCompile(`^([-*+]|\d+[.)])(\s+|$)`)
+	heading    = regexp.MustCompile(`^#{1,6} `)
+)
+
+// parseRules reads list items, and paragraphs for people who write no list.
+func parseRules(text string) []string {
+	var rules []string
+	open := false
+	for line := range strings.SplitSeq(comment.ReplaceAllString(text, ""), "\n") {
+		switch {
+		case len(rules) > 0 && strings.HasPrefix(line, "  "):
+			rules[len(rules)-1] += "\n" + line[2:]
+		case strings.TrimSpace(line) == "" || heading.MatchString(line):
+			open = false
+		case open && !listMarker.MatchString(line):
+			rules[len(rules)-1] += "\n" + line
+		default:
+			rules, open = append(rules, listMarker.ReplaceAllString(line, "")), true
+		}
+	}
+	for i := range rules {
+		rules[i] = strings.TrimSpace(rules[i])
+	}
+	return slices.DeleteFunc(rules, func(r string) bool { return r == "" })
+}
+
+func sameText(a, b string) bool { return trace.OneLine(a) == trace.OneLine(b) }
+
+// syncRules turns a person's edits of rules.md into proposed changes, then brings the file up to date.
+func (f Files) syncRules(ctx context.Context, agent string) error {
+	path := filepath.Join(f.Dir.Agent(agent), rulesFile)
+	text, err := ReadText(path)
+	missing := errors.Is(err, fs.ErrNotExist)
+	if err != nil && !missing {
+		return err
+	}
+	known, err := readBaseline(ctx, f.Store, agent, rulesFile)
+	if err != nil {
+		return err
+	}
+	if !missing && text != known.text {
+		err = f.Store.Update(ctx, func(tx *store.Tx) error {
+			if text != known.pending {
+				if err := f.proposeEdits(ctx, tx, agent, parseRules(known.text), parseRules(text)); err != nil {
+					return err
+				}
+			}
+			return setBaseline(ctx, tx, agent, rulesFile, text, "")
+		})
+		if err != nil {
+			return err
+		}
+	}
+	shown, err := shownRules(ctx, f.Store, agent)
+	if err != nil {
+		return err
+	}
+	var want []string
+	rendered := rulesHeader
+	for _, c := range shown {
+		want, rendered = append(want, c.Text), rendered+listItem(c.Text)+"\n"
+	}
+	if slices.EqualFunc(parseRules(text), want, sameText) {
+		return nil
+	}
+	return f.replace(ctx, agent, rulesFile, text, rendered)
+}
+
+// shownRules returns the applied rules with the file's undecided edits laid over them, so that those are never overwritten.
+func shownRules(ctx context.Context, q store.Querier, agent string) ([]trace.Change, error) {
+	version, err := change.Current(ctx, q, agent)
+	if err != nil {
+		return nil, err
+	}
+	edits, err := change.List(ctx, q, "WHERE agent = ? AND status = 'proposed' AND kind = 'rule' AND author = ? ORDER BY change.rowid", agent, change.ByFile)
+	var shown []trace.Change
+	for _, e := range version.Entries {
+		if e.Kind == trace.ChangeRule {
+			shown = append(shown, e.Change)
+		}
+	}
+	for _, edit := range edits {
+		if i := slices.IndexFunc(shown, func(c trace.Change) bool { return c.ID == edit.Replaces }); i >= 0 {
+			shown[i] = edit
+		} else {
+			shown = append(shown, edit)
+		}
+	}
+	return slices.DeleteFunc(shown, func(c trace.Change) bool { return c.Text == "" }), err
+}
+
+func (f Files) proposeEdits(ctx context.Context, tx *store.Tx, agent string, before, after []string) error {
+	shown, err := shownRules(ctx, tx, agent)
+	if err != nil {
+		return err
+	}
+	find := func(text string) int {
+		return slices.IndexFunc(shown, func(c trace.Change) bool { return sameText(c.Text, f.Redactor.String(text)) })
+	}
+	added := slices.DeleteFunc(without(after, before), func(text string) bool { return find(text) >= 0 })
+	var proposals []trace.Change
+	for _, text := range without(before, after) {
+		i := find(text)
+		if i < 0 {
+			continue
+		}
+		old, edit := shown[i], trace.Change{Replaces: shown[i].ID, PatternID: shown[i].PatternID, Audience: shown[i].Audience}
+		if j := slices.IndexFunc(added, func(a string) bool { return alike(a, text) }); j >= 0 {
+			edit.Text, added = added[j], slices.Delete(added, j, j+1)
+		}
+		if old.Status == trace.ChangeProposed {
+			if _, err := change.Reject(ctx, tx, old.ID, "edited again in "+rulesFile); err != nil {
+				return err
+			}
+			edit.Replaces = old.Replaces
+		}
+		proposals = append(proposals, edit)
+	}
+	for _, text := range added {
+		proposals = append(proposals, trace.Change{Text: text})
+	}
+	for _, c := range proposals {
+		if err := f.proposeEdit(ctx, tx, agent, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// proposeEdit proposes c, unless it only undoes an edit that was still waiting.
+func (f Files) proposeEdit(ctx context.Context, tx *store.Tx, agent string, c trace.Change) error {
+	c.Agent, c.Author, c.Rationale, c.Text = agent, change.ByFile, "An edit of "+rulesFile+".", f.Redactor.String(c.Text)
+	version, err := change.Current(ctx, tx, agent)
+	if err != nil || c.Text == "" && c.Replaces == "" {
+		return err
+	}
+	for _, e := range version.Entries {
+		if e.Kind == trace.ChangeRule && c.Text != "" && sameText(e.Text, c.Text) {
+			return tx.Run(ctx, `UPDATE change SET status = 'rejected', reason = 'undone in the file'
+				WHERE replaces = ? AND status = 'proposed' AND author = ?`, e.ID, change.ByFile)
+		}
+	}
+	_, _, err = change.Propose(ctx, tx, c)
+	return err
+}
+
+// without returns the distinct texts of a that b lacks.
+func without(a, b []string) []string {
+	var rest []string
+	for _, text := range a {
+		same := func(other string) bool { return sameText(text, other) }
+		if !slices.ContainsFunc(b, same) && !slices.ContainsFunc(rest, same) {
+			rest = append(rest, text)
+		}
+	}
+	return rest
+}
+
+// alike reports whether half of the shorter text's words are in the other.
+func alike(a, b string) bool {
+	short, long := trace.Words(a), trace.Words(b)
+	if len(short) > len(long) {
+		short, long = long, short
+	}
+	shared := 0
+	for _, word := range short {
+		if slices.Contains(long, word) {
+			shared++
+		}
+	}
+	return 2*shared >= len(short)
+}

@@ -1,0 +1,121 @@
+// Package agent renders what an agent runs with: the text added to its prompt,
+// each conversation's pin, its identity and its plain files.
+package agent
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"time"
+
+	"whet/internal/change"
+	"whet/internal/config"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// PinLapse is the silence after which a provider's cache is gone, so new text costs nothing.
+const PinLapse = time.Hour
+
+// State is every agent's current version. It never changes, so it needs no lock.
+type State struct {
+	Versions map[string]trace.Version
+	ArmKey   []byte
+}
+
+// Load reads the current state. If last still is that, it returns last.
+func Load(ctx context.Context, q store.Querier, last *State) (*State, error) {
+	latest, err := store.All(ctx, q, func(v *trace.Version) []any { return []any{&v.Agent, &v.Number} },
+		"SELECT agent, max(number) FROM version GROUP BY agent")
+	if err != nil {
+		return nil, err
+	}
+	if last != nil && !slices.ContainsFunc(latest, func(v trace.Version) bool { return last.Versions[v.Agent].Number != v.Number }) {
+		return last, nil
+	}
+	s := &State{Versions: map[string]trace.Version{}}
+	for _, v := range latest {
+		if s.Versions[v.Agent], err = change.Version(ctx, q, v.Agent, v.Number); err != nil {
+			return nil, err
+		}
+	}
+	s.ArmKey, err = store.ArmKey(ctx, q)
+	return s, err
+}
+
+// Arm draws a conversation's arm. It is a keyed hash, so it is independent for
+// each change, and the same after a restart and on any other gateway.
+func (s *State) Arm(e trace.Entry, conversationID string) trace.Arm {
+	if e.Holdback == 0 || conversationID == "" {
+		return trace.Treated
+	}
+	mac := hmac.New(sha256.New, s.ArmKey)
+	mac.Write([]byte(e.ID + "\x00" + conversationID))
+	if float64(binary.BigEndian.Uint64(mac.Sum(nil))>>11)/(1<<53) < e.Holdback {
+		return trace.HeldBack
+	}
+	return trace.Treated
+}
+
+// Request is the occasion on which a conversation needs its pin.
+type Request struct {
+	Agent          string
+	ConversationID string
+	Recipient      trace.Recipient
+	Mode           config.PinMode
+	OpensTurn      bool
+	// Signed means that the conversation carries signed thinking, which other text would void.
+	Signed bool
+	Now    time.Time
+}
+
+// Pin returns the pin for a request, given the conversation's last one, which
+// has Ord 0 if there was none. isNew says that it has to be stored.
+func (s *State) Pin(last trace.Pin, r Request) (pin trace.Pin, isNew bool) {
+	renew := r.Now.Sub(last.UsedAt) >= PinLapse || r.Mode == config.PinTurn && r.OpensTurn
+	if last.Ord != 0 && (r.Signed || !renew) {
+		last.UsedAt = r.Now
+		return last, false
+	}
+	pin = trace.Pin{ConversationID: r.ConversationID, Ord: max(r.Now.UnixMilli(), last.Ord+1), Agent: r.Agent, UsedAt: r.Now}
+	if r.Signed { // the thinking was sealed without our text
+		return pin, true
+	}
+	version := s.Versions[r.Agent]
+	var given []trace.Change
+	for _, e := range version.Entries {
+		if !e.Audience.Includes(r.Recipient) || e.Kind == trace.ChangeGate || e.Kind == trace.ChangeGenome {
+			continue
+		}
+		if pin.Arms == nil {
+			pin.Arms = make(map[string]trace.Arm, len(version.Entries))
+		}
+		if pin.Arms[e.ID] = s.Arm(e, r.ConversationID); pin.Arms[e.ID] == trace.Treated {
+			given = append(given, e.Change)
+		}
+	}
+	pin.Version, pin.Text = version.Number, Render(given)
+	if last.Ord != 0 && pin.Version == last.Version && pin.Text == last.Text && maps.Equal(pin.Arms, last.Arms) {
+		last.UsedAt = r.Now
+		return last, false
+	}
+	return pin, true
+}
+
+// Triggered returns the changes that pin is treated with, has not been given yet, and that wait for a trigger.
+func (s *State) Triggered(pin trace.Pin) []trace.Change {
+	var waiting []trace.Change
+	for _, e := range s.Versions[pin.Agent].Entries {
+		given := func(in trace.Insertion) bool { return in.ChangeID == e.ID }
+		if !e.Trigger.IsZero() && pin.Arms[e.ID] == trace.Treated && !slices.ContainsFunc(pin.Insertions, given) {
+			waiting = append(waiting, e.Change)
+		}
+	}
+	return waiting
+}
+
+// InsertionText is how a triggered change reads inside a conversation.
+func InsertionText(c trace.Change) string { return "[Note from the operator] " + labelled(c) }

@@ -1,0 +1,80 @@
+package proxy
+
+import (
+	"hash/maphash"
+	"sync"
+
+	"whet/internal/trace"
+)
+
+// recent is a map that forgets what has not been used for a while. It holds between limit and twice that many entries.
+type recent[K comparable, V any] struct {
+	limit      int
+	young, old map[K]V
+}
+
+func newRecent[K comparable, V any](limit int) recent[K, V] {
+	return recent[K, V]{limit: limit, young: map[K]V{}}
+}
+
+func (r *recent[K, V]) get(key K) (V, bool) {
+	value, ok := r.young[key]
+	if !ok {
+		if value, ok = r.old[key]; ok {
+			r.put(key, value)
+		}
+	}
+	return value, ok
+}
+
+func (r *recent[K, V]) put(key K, value V) {
+	if len(r.young) >= r.limit {
+		r.young, r.old = map[K]V{}, r.young
+	}
+	r.young[key] = value
+}
+
+// summary is what the proxy needs to know of a message without reading it again.
+type summary struct {
+	blob      trace.Hash
+	key       trace.Key
+	signature trace.Key // 0 if it has no signed thinking
+	assistant bool
+	opensTurn bool
+	hasResult bool
+	sensitive bool
+}
+
+// fingerprint identifies a message's JSON. Its 128 bits are seeded, so no client can aim at a collision.
+type fingerprint [2]uint64
+
+// messageCache knows the messages that are already in the journal. Every request
+// repeats its history, and parsing and redacting that again would cost most of the throughput.
+type messageCache struct {
+	seeds [2]maphash.Seed
+	mu    sync.Mutex
+	known recent[fingerprint, summary]
+}
+
+func newMessageCache() *messageCache {
+	return &messageCache{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, known: newRecent[fingerprint, summary](50_000)}
+}
+
+// fingerprint takes the kind of text too, since the same JSON reads differently in each dialect.
+func (c *messageCache) fingerprint(kind, raw string) fingerprint {
+	return fingerprint{maphash.String(c.seeds[0], raw), maphash.String(c.seeds[1], raw) ^ maphash.String(c.seeds[0], kind)}
+}
+
+func (c *messageCache) get(f fingerprint) (summary, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.known.get(f)
+}
+
+func (c *messageCache) add(fresh map[fingerprint]summary) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for f, s := range fresh {
+		c.known.put(f, s)
+	}
+}

@@ -1,0 +1,83 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"time"
+
+	"whet/internal/trace"
+	"whet/internal/wire"
+)
+
+// maxBody is the most of a request or an unstreamed reply that is read. Larger ones pass unrecorded.
+const maxBody = 128 << 20
+
+// passThrough forwards a request that is no model call.
+func (p *Proxy) passThrough(w http.ResponseWriter, r *http.Request, route route) {
+	reverse := httputil.ReverseProxy{
+		Transport:     p.transport,
+		FlushInterval: -1,
+		ErrorLog:      slog.NewLogLogger(p.log.Handler(), slog.LevelDebug),
+		Rewrite: func(pr *httputil.ProxyRequest) {
+			pr.Out.URL, pr.Out.Host = route.target, ""
+			dropOwnHeaders(pr.Out.Header)
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			WriteError(w, http.StatusBadGateway, unreachable(route, r, err))
+		},
+	}
+	reverse.ServeHTTP(w, r)
+}
+
+func unreachable(route route, r *http.Request, err error) string {
+	if quoted, ok := errors.AsType[*url.Error](err); ok { // it quotes the query, and so the key
+		err = quoted.Err
+	}
+	return scrub(fmt.Sprintf("cannot reach upstream %s at %s: %v", route.upstream, route.target.Host, err), r)
+}
+
+// serveCall forwards a model call and records it.
+func (p *Proxy) serveCall(w http.ResponseWriter, r *http.Request, setup *Setup, route route, dialect *wire.Dialect) {
+	raw, err := readText(r.Body, r.ContentLength)
+	if err != nil {
+		WriteError(w, http.StatusBadRequest, "the request broke off: "+err.Error())
+		return
+	}
+	x := &exchange{Proxy: p, setup: setup, dialect: dialect, request: r, agent: route.agent, started: time.Now()}
+	body, changed, err := x.prepare(raw)
+	if err != nil {
+		p.log.Warn("a call passes unrecorded", "agent", route.agent, "reason", err)
+		p.lost("unreadable request")
+		r.Body = io.NopCloser(io.MultiReader(strings.NewReader(raw), r.Body))
+		p.passThrough(w, r, route)
+		return
+	}
+	out := (&http.Request{Method: r.Method, URL: route.target, Header: make(http.Header, len(r.Header)), ContentLength: int64(len(body)),
+		GetBody: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil },
+	}).WithContext(r.Context())
+	out.Body, _ = out.GetBody()
+	copyHeaders(out.Header, r.Header)
+	dropOwnHeaders(out.Header)
+	if changed {
+		out.Header.Del("Content-Encoding")
+	}
+	w.Header().Set("X-Whet-Call", x.call.ID)
+	resp, err := p.transport.RoundTrip(out)
+	switch {
+	case err != nil && r.Context().Err() != nil:
+		x.finish(wire.Reply{}, trace.CallCancelled)
+	case err != nil:
+		message := unreachable(route, r, err)
+		x.finish(wire.Reply{Error: message}, trace.CallError)
+		WriteError(w, http.StatusBadGateway, message)
+	default:
+		defer func() { _ = resp.Body.Close() }()
+		x.relay(w, resp)
+	}
+}

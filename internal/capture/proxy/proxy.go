@@ -1,0 +1,130 @@
+// Package proxy forwards an agent's calls to its provider, adds the pinned text and records them.
+// Whatever fails on Whet's side, the call still goes through.
+package proxy
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"whet/internal/agent"
+	"whet/internal/config"
+	"whet/internal/redact"
+	"whet/internal/store"
+	"whet/internal/trace"
+	"whet/internal/wire"
+)
+
+// Prefix starts the path of every proxied request.
+const Prefix = "/proxy/"
+
+// Setup is all that can change while the proxy runs. A request uses one Setup throughout.
+type Setup struct {
+	Config    *config.Config
+	Upstreams map[string]*url.URL
+	Redactor  *redact.Redactor
+	State     *agent.State
+}
+
+// Journal takes the rows of a call, and returns nil once they would survive the process.
+type Journal interface {
+	Append(*trace.Batch) error
+}
+
+// Proxy is the handler for Prefix.
+type Proxy struct {
+	setup     atomic.Pointer[Setup]
+	seen      atomic.Pointer[messageCache]
+	tracker   *tracker
+	journal   Journal
+	transport *http.Transport
+	log       *slog.Logger
+	lost      func(reason string)
+}
+
+// New returns a proxy. It reads q for the conversations that it no longer has
+// in memory, and tells lost of each call that it forwarded but could not record.
+func New(setup *Setup, q store.Querier, journal Journal, log *slog.Logger, lost func(reason string)) *Proxy {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.DisableCompression = true // the client negotiates the encoding, not we
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 1024, 256
+	p := &Proxy{tracker: newTracker(q, log), journal: journal, transport: transport, log: log, lost: lost}
+	p.Update(setup)
+	return p
+}
+
+// Update takes effect from the next request.
+func (p *Proxy) Update(setup *Setup) {
+	if old := p.setup.Swap(setup); old == nil || old.Redactor != setup.Redactor {
+		p.seen.Store(newMessageCache())
+	}
+}
+
+// Close drops the idle connections to upstreams.
+func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
+
+// route is where a request goes.
+type route struct {
+	agent, upstream string
+	path            string // below the upstream's base URL
+	target          *url.URL
+}
+
+func (s *Setup) route(u *url.URL) (route, error) {
+	parts := strings.SplitN(strings.TrimPrefix(u.EscapedPath(), Prefix), "/", 3)
+	name, _ := url.PathUnescape(parts[0]) // EscapedPath is always valid
+	r := route{agent: trace.AgentName(name)}
+	if len(parts) < 2 || r.agent == "" {
+		return r, fmt.Errorf("the path must be %sAGENT/UPSTREAM/…, such as %[1]sreed/openai/v1/chat/completions", Prefix)
+	}
+	r.upstream, _ = url.PathUnescape(parts[1])
+	base, ok := s.Upstreams[r.upstream]
+	if !ok {
+		return r, fmt.Errorf("no upstream is named %q; there are %s; add one with --upstream NAME=URL or in whet.yaml",
+			r.upstream, strings.Join(slices.Sorted(maps.Keys(s.Upstreams)), ", "))
+	}
+	var rest string
+	if len(parts) == 3 {
+		rest = "/" + parts[2]
+	}
+	target := *base
+	r.path, _ = url.PathUnescape(rest)
+	target.Path, target.RawPath = strings.TrimSuffix(base.Path, "/")+r.path, strings.TrimSuffix(base.EscapedPath(), "/")+rest
+	target.RawQuery = strings.Trim(base.RawQuery+"&"+u.RawQuery, "&")
+	r.target = &target
+	return r, nil
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	setup := p.setup.Load()
+	route, err := setup.route(r.URL)
+	if err != nil {
+		WriteError(w, http.StatusNotFound, err.Error())
+		return
+	}
+	if dialect := wire.For(route.target.Path); dialect != nil && r.Method == http.MethodPost {
+		p.serveCall(w, r, setup, route, dialect)
+		return
+	}
+	p.passThrough(w, r, route)
+}
+
+// WriteError answers in a shape that the providers' clients all read as an error.
+func WriteError(w http.ResponseWriter, status int, message string) {
+	type detail struct {
+		Type    string `json:"type"`
+		Message string `json:"message"`
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(struct { // the client may have left
+		Type  string `json:"type"`
+		Error detail `json:"error"`
+	}{"error", detail{"whet_error", "whet: " + message}})
+}

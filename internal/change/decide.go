@@ -1,0 +1,151 @@
+package change
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+func setStatus(ctx context.Context, tx *store.Tx, id string, status trace.ChangeStatus, reason string) error {
+	return tx.Run(ctx, "UPDATE change SET status = ?, reason = ?, decided_at = ? WHERE id = ?", string(status), reason, time.Now().UnixMilli(), id)
+}
+
+func waiting(ctx context.Context, tx *store.Tx, id, verb string) (trace.Change, error) {
+	c, err := Get(ctx, tx, id)
+	switch {
+	case err != nil || c.Status == trace.ChangeProposed:
+		return c, err
+	case c.Status == trace.ChangeApplied:
+		return c, refuse("%s is already applied; `whet changes revert %[1]s` takes it back", c.ID)
+	}
+	return c, refuse("%s was %s, and only a proposed change can be %s; `whet changes edit %[1]s` proposes it afresh", c.ID, c.Status, verb)
+}
+
+func indexOf(entries []trace.Entry, id string) int {
+	return slices.IndexFunc(entries, func(e trace.Entry) bool { return e.ID == id })
+}
+
+// Approve applies a proposed change in a new version, withheld from the given share of new conversations.
+func Approve(ctx context.Context, tx *store.Tx, id string, holdback float64) (trace.Change, error) {
+	c, err := waiting(ctx, tx, id, "approved")
+	if err != nil {
+		return c, err
+	}
+	v, err := Current(ctx, tx, c.Agent)
+	if err != nil {
+		return c, err
+	}
+	for _, e := range v.Entries {
+		if c.Text != "" && e.Text == c.Text && e.Kind == c.Kind && e.Name == c.Name && e.Audience == c.Audience && e.ID != c.Replaces {
+			return c, refuse("%s already has this %s, as %s", c.Agent, c.Kind, e.ID)
+		}
+	}
+	entries, err := with(v.Entries, trace.Entry{Change: c, Holdback: holdback})
+	if err != nil {
+		return c, err
+	}
+	if _, err := commit(ctx, tx, v, entries, "applied "+c.ID, ""); err != nil {
+		return c, err
+	}
+	return Get(ctx, tx, c.ID)
+}
+
+// with returns entries with e at the end, or in the place of the change that it replaces.
+func with(entries []trace.Entry, e trace.Entry) ([]trace.Entry, error) {
+	entries = slices.Clone(entries)
+	if e.Replaces == "" {
+		return append(entries, e), nil
+	}
+	i := indexOf(entries, e.Replaces)
+	if i < 0 {
+		return nil, refuse("%s replaces %s, which is no longer applied; reject it", e.ID, e.Replaces)
+	}
+	entries[i] = e
+	return entries, nil
+}
+
+// Reject turns a proposed change down.
+func Reject(ctx context.Context, tx *store.Tx, id, reason string) (trace.Change, error) {
+	c, err := waiting(ctx, tx, id, "rejected")
+	if err == nil {
+		err = setStatus(ctx, tx, c.ID, trace.ChangeRejected, reason)
+	}
+	if err != nil {
+		return c, err
+	}
+	return Get(ctx, tx, c.ID)
+}
+
+// Edit rewrites a proposed change. Any other is history, so its new text is
+// proposed as a change of its own, which replaces it if it is applied.
+func Edit(ctx context.Context, tx *store.Tx, id, text string) (trace.Change, error) {
+	c, err := Get(ctx, tx, id)
+	switch text = tidy(text); {
+	case err != nil:
+		return c, err
+	case text == "":
+		return c, refuse("the text is empty; to drop %s, reject or revert it", c.ID)
+	case c.Status == trace.ChangeProposed:
+		c.Text = text
+		return c, tx.Run(ctx, "UPDATE change SET text = ? WHERE id = ?", text, c.ID)
+	case c.Status == trace.ChangeApplied && text == c.Text:
+		return c, refuse("%s already reads so", c.ID)
+	}
+	sources, err := Sources(ctx, tx, c.ID)
+	if err != nil {
+		return c, err
+	}
+	edited := c
+	edited.ID, edited.Text, edited.Replaces, edited.Confidence = "", text, "", nil
+	edited.Author, edited.Rationale = ByOperator, "An edit of "+c.ID+"."
+	if c.Status == trace.ChangeApplied {
+		edited.Replaces = c.ID
+	}
+	edited, _, err = Propose(ctx, tx, edited, sources...)
+	return edited, err
+}
+
+// Revert drops an applied change in a new version. What it replaced comes back.
+func Revert(ctx context.Context, tx *store.Tx, id, reason string) (trace.Change, error) {
+	c, err := Get(ctx, tx, id)
+	if err != nil {
+		return c, err
+	}
+	v, err := Current(ctx, tx, c.Agent)
+	if err != nil {
+		return c, err
+	}
+	i := indexOf(v.Entries, c.ID)
+	if i < 0 {
+		return c, notApplied(ctx, tx, c)
+	}
+	entries := slices.Clone(v.Entries)
+	if c.Replaces == "" {
+		entries = slices.Delete(entries, i, i+1)
+	} else if entries[i], err = lastEntry(ctx, tx, c.Agent, c.Replaces); err != nil {
+		return c, err
+	}
+	if _, err := commit(ctx, tx, v, entries, "reverted "+c.ID, reason); err != nil {
+		return c, err
+	}
+	return Get(ctx, tx, c.ID)
+}
+
+func notApplied(ctx context.Context, q store.Querier, c trace.Change) error {
+	later, err := store.Column[string](ctx, q, `WITH RECURSIVE later(id, depth) AS (SELECT ?, 0 UNION ALL
+			SELECT c.id, depth + 1 FROM change c JOIN later ON c.replaces = later.id WHERE status IN ('applied', 'superseded'))
+		SELECT id FROM later WHERE depth > 0 ORDER BY depth DESC`, c.ID)
+	switch {
+	case err != nil:
+		return err
+	case len(later) > 0:
+		return refuse("later changes build on %s; first revert %s", c.ID, strings.Join(later, ", then "))
+	case c.Status == trace.ChangeProposed:
+		return refuse("%s is not applied; `whet changes reject %[1]s` turns it down", c.ID)
+	}
+	return refuse("%s is not applied: it was %s", c.ID, c.Status)
+}
