@@ -75,6 +75,9 @@ type Remedy struct {
 	Advice    string   `json:"advice,omitempty"`    // the error's own instruction
 }
 
+// FromError in Remedy.From means that the error itself held the value that worked.
+const FromError = "the error"
+
 // SignalID identifies what source noticed at a place, so that noticing it again adds nothing.
 func SignalID(source, kind string, place ...string) string {
 	return HashID(append([]string{"signal", source, kind}, place...)...)

@@ -43,3 +43,6 @@ END;
 
 -- The grouping keys that lead to a pattern.
 CREATE TABLE pattern_key (key TEXT PRIMARY KEY, pattern_id TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+-- The latest change in each conversation that the detectors have read.
+CREATE TABLE scanned (conversation_id TEXT PRIMARY KEY, seq INTEGER NOT NULL) STRICT, WITHOUT ROWID;

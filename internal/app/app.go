@@ -1,0 +1,116 @@
+// Package app wires the stages together. Commands, the API and the dashboard each call one function here.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"whet/internal/agent"
+	"whet/internal/capture/journal"
+	"whet/internal/config"
+	"whet/internal/cycle"
+	"whet/internal/redact"
+	"whet/internal/store"
+	"whet/internal/workspace"
+)
+
+// App is an open workspace. It is safe for concurrent use.
+type App struct {
+	Dir   workspace.Dir
+	Store *store.Store
+	// Scratch means that there is no workspace yet, and Dir is an empty one that Close removes.
+	Scratch bool
+
+	settings atomic.Pointer[settings]
+}
+
+// settings is whet.yaml as it was last read.
+type settings struct {
+	config   *config.Config
+	redactor *redact.Redactor
+}
+
+// Open opens a workspace, creating it if need be.
+func Open(ctx context.Context, dir workspace.Dir) (*App, error) {
+	a := &App{Dir: dir}
+	if err := a.Reload(); err != nil {
+		return nil, err
+	}
+	if err := dir.Create(); err != nil {
+		return nil, err
+	}
+	var err error
+	if a.Store, err = store.Open(ctx, dir.Database()); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// OpenToRead is Open for commands that only read: where there is no workspace, none is left behind.
+func OpenToRead(ctx context.Context, dir workspace.Dir) (*App, error) {
+	if _, err := os.Stat(dir.Path("agents")); err == nil || dir.Exists() {
+		return Open(ctx, dir)
+	}
+	if _, err := config.Load(dir.Config()); err != nil {
+		return nil, err
+	}
+	scratch, err := os.MkdirTemp("", "whet-")
+	if err != nil {
+		return nil, err
+	}
+	a, err := Open(ctx, workspace.Dir(scratch))
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(scratch))
+	}
+	a.Scratch = true
+	return a, nil
+}
+
+// Close closes the store.
+func (a *App) Close() error {
+	err := a.Store.Close()
+	if a.Scratch {
+		err = errors.Join(err, os.RemoveAll(string(a.Dir)))
+	}
+	return err
+}
+
+// Reload reads whet.yaml again. After an error, the old settings stay.
+func (a *App) Reload() error {
+	cfg, err := config.Load(a.Dir.Config())
+	if err == nil {
+		a.settings.Store(&settings{cfg, redact.New(cfg.Redact)})
+	}
+	return err
+}
+
+// Config returns the current settings.
+func (a *App) Config() *config.Config { return a.settings.Load().config }
+
+// Redactor returns the redactor for the current settings.
+func (a *App) Redactor() *redact.Redactor { return a.settings.Load().redactor }
+
+// CatchUp brings into the store what the journal and people's edits hold, so that a command sees all that was acknowledged.
+func (a *App) CatchUp(ctx context.Context) error {
+	return errors.Join(journal.Drain(ctx, a.Dir, a.Store), a.syncFiles(ctx))
+}
+
+func (a *App) syncFiles(ctx context.Context) error {
+	if err := (agent.Files{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor()}).Sync(ctx); err != nil {
+		return fmt.Errorf("update the plain files: %w", err)
+	}
+	return nil
+}
+
+// Env returns what the stages need. progress may be nil.
+func (a *App) Env(progress func(string)) cycle.Env {
+	return cycle.Env{Dir: a.Dir, Store: a.Store, Config: a.Config(), Redactor: a.Redactor(), Progress: progress}
+}
+
+// Cycle runs every stage once. progress may be nil.
+func (a *App) Cycle(ctx context.Context, progress func(string)) (cycle.Report, error) {
+	return cycle.Run(ctx, a.Env(progress))
+}

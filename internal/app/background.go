@@ -1,0 +1,154 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"sync"
+	"time"
+
+	"whet/internal/capture/journal"
+	"whet/internal/store"
+)
+
+// job is work that a server repeats.
+type job struct {
+	name  string
+	every time.Duration
+	run   func(context.Context) error
+	// rest is how many times its last duration the job waits at least, which bounds its share of the processor.
+	rest time.Duration
+}
+
+func (s *Server) jobs() []job {
+	return []job{
+		{name: "reload", every: 100 * time.Millisecond, run: s.reloader()},
+		{name: "drain", every: 200 * time.Millisecond, run: s.drain},
+		{name: "cycle", every: time.Second, run: s.cycler(), rest: 9},
+	}
+}
+
+// repeat runs a job until ctx ends. A failure is logged once, not at every turn.
+func (s *Server) repeat(ctx context.Context, j job) {
+	var failure string
+	for wait := j.every; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		started := time.Now()
+		err := j.run(ctx)
+		wait = max(j.every, min(j.rest*time.Since(started), 20*time.Second))
+		switch {
+		case err == nil:
+			failure = ""
+		case ctx.Err() == nil && err.Error() != failure:
+			failure = err.Error()
+			s.Log.Error("background work failed; traffic still flows", "job", j.name, "reason", failure)
+		}
+	}
+}
+
+// reloader returns the job that gives the proxy new versions and a changed whet.yaml.
+func (s *Server) reloader() func(context.Context) error {
+	var read string
+	if data, err := os.ReadFile(s.Dir.Config()); err == nil {
+		read = string(data)
+	}
+	return func(ctx context.Context) (err error) {
+		if data, _ := os.ReadFile(s.Dir.Config()); string(data) != read { // Reload reports what is wrong with it
+			read, err = string(data), s.Reload()
+		}
+		return errors.Join(err, s.Refresh(ctx))
+	}
+}
+
+// Refresh gives the proxy the latest versions now, and not a moment later.
+func (s *Server) Refresh(ctx context.Context) error {
+	s.refreshing.Lock()
+	defer s.refreshing.Unlock()
+	setup, err := s.loadSetup(ctx)
+	if setup != s.setup {
+		s.setup = setup
+		s.Proxy.Update(setup)
+	}
+	return err
+}
+
+// idleCycle is how often a cycle runs with nothing new, for what depends on the clock.
+const idleCycle = 30 * time.Second
+
+// cycler returns the job that runs a cycle when something was stored, and otherwise only looks for edited files.
+func (s *Server) cycler() func(context.Context) error {
+	var (
+		seen int64 = -1
+		last time.Time
+	)
+	return func(ctx context.Context) error {
+		seq, err := store.Seq(ctx, s.Store)
+		if err != nil || seq == seen && time.Since(last) < idleCycle {
+			return errors.Join(err, s.syncFiles(ctx))
+		}
+		seen, last = seq, time.Now()
+		report, err := s.Cycle(ctx, nil)
+		for _, id := range report.Proposed {
+			s.Log.Info("a change waits for approval", "change", id)
+		}
+		return err
+	}
+}
+
+// drain stores the journal and the count of what was lost.
+func (s *Server) drain(ctx context.Context) error {
+	err := journal.Drain(ctx, s.Dir, s.Store)
+	counts := s.losses.take()
+	if len(counts) == 0 {
+		return err
+	}
+	lossErr := s.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		for reason, n := range counts {
+			err = errors.Join(err, tx.AddLoss(ctx, reason, n))
+		}
+		return err
+	})
+	if lossErr != nil {
+		for reason, n := range counts {
+			s.losses.add(reason, n)
+		}
+	}
+	return errors.Join(err, lossErr)
+}
+
+func (s *Server) journalFailed(frames int, err error) {
+	if first := s.losses.add("journal not written", int64(frames)); first {
+		s.Log.Error("calls are passing unrecorded", "reason", err)
+	}
+}
+
+// losses counts what was not captured until the store can take the count.
+type losses struct {
+	mu              sync.Mutex
+	unstored, total map[string]int64
+}
+
+func (l *losses) add(reason string, n int64) (first bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.total == nil {
+		l.unstored, l.total = map[string]int64{}, map[string]int64{}
+	}
+	first = l.total[reason] == 0
+	l.unstored[reason] += n
+	l.total[reason] += n
+	return first
+}
+
+func (l *losses) take() map[string]int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	counts := maps.Clone(l.unstored)
+	clear(l.unstored)
+	return counts
+}

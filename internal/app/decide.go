@@ -1,0 +1,114 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"whet/internal/change"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// decide commits a decision, and then rewrites the plain files that it outdates.
+func (a *App) decide(ctx context.Context, fn func(*store.Tx) (trace.Change, error)) (c trace.Change, err error) {
+	if err := a.syncFiles(ctx); err != nil {
+		return c, err
+	}
+	err = a.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		c, err = fn(tx)
+		return err
+	})
+	if err != nil {
+		return c, err
+	}
+	return c, a.syncFiles(ctx)
+}
+
+// Approval says how a change is applied.
+type Approval struct {
+	// Text, if set, replaces the proposed text.
+	Text string `json:"text"`
+	// NoTrial is for a change that must never be withheld.
+	NoTrial bool `json:"no_trial"`
+}
+
+// Approve applies a proposed change. One that targets a pattern goes on trial.
+func (a *App) Approve(ctx context.Context, id string, how Approval) (trace.Change, error) {
+	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) {
+		c, err := change.Get(ctx, tx, id)
+		if err == nil && how.Text != "" && c.Status == trace.ChangeProposed {
+			c, err = change.Edit(ctx, tx, c.ID, a.Redactor().String(how.Text))
+		}
+		if err != nil {
+			return c, err
+		}
+		return a.apply(ctx, tx, c, how.NoTrial)
+	})
+}
+
+func (a *App) apply(ctx context.Context, tx *store.Tx, c trace.Change, noTrial bool) (trace.Change, error) {
+	var holdback float64
+	if c.PatternID != "" && !noTrial {
+		holdback = a.Config().Agent(c.Agent).Holdback.Share
+	}
+	return change.Approve(ctx, tx, c.ID, holdback)
+}
+
+// Reject turns a proposed change down.
+func (a *App) Reject(ctx context.Context, id, reason string) (trace.Change, error) {
+	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) {
+		return change.Reject(ctx, tx, id, a.Redactor().String(reason))
+	})
+}
+
+// Revert takes an applied change back.
+func (a *App) Revert(ctx context.Context, id, reason string) (trace.Change, error) {
+	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) {
+		return change.Revert(ctx, tx, id, a.Redactor().String(reason))
+	})
+}
+
+// Edit rewrites a proposed change, or proposes a new text for any other.
+func (a *App) Edit(ctx context.Context, id, text string) (trace.Change, error) {
+	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) { return change.Edit(ctx, tx, id, a.Redactor().String(text)) })
+}
+
+// Rule is a rule that the operator wrote.
+type Rule struct {
+	Agent     string         `json:"agent"`
+	Text      string         `json:"text"`
+	PatternID string         `json:"pattern_id"`
+	Audience  trace.Audience `json:"audience"`
+	NoTrial   bool           `json:"no_trial"`
+}
+
+// AddRule applies the operator's rule at once.
+func (a *App) AddRule(ctx context.Context, r Rule) (trace.Change, error) {
+	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) {
+		c := trace.Change{Agent: trace.AgentName(r.Agent), Text: a.Redactor().String(r.Text), Audience: r.Audience, Author: change.ByOperator}
+		if r.PatternID != "" {
+			p, err := store.Pattern(ctx, tx, r.PatternID)
+			if err != nil {
+				return c, err
+			}
+			if c.PatternID, c.Agent = p.ID, cmp.Or(c.Agent, p.Agent); c.Agent != p.Agent {
+				return c, fmt.Errorf("%w: pattern %s belongs to the agent %s, not %s", change.ErrRefused, p.ID, p.Agent, c.Agent)
+			}
+		}
+		c, _, err := change.Propose(ctx, tx, c)
+		if err != nil {
+			return c, err
+		}
+		return a.apply(ctx, tx, c, r.NoTrial)
+	})
+}
+
+// Restore makes a new version of an agent with the list of an earlier one.
+func (a *App) Restore(ctx context.Context, agent string, number int64) (v trace.Version, err error) {
+	_, err = a.decide(ctx, func(tx *store.Tx) (_ trace.Change, err error) {
+		v, err = change.Restore(ctx, tx, agent, number)
+		return trace.Change{}, err
+	})
+	return v, err
+}

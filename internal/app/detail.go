@@ -1,0 +1,86 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"whet/internal/agent"
+	"whet/internal/change"
+	"whet/internal/improve/promote"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// ChangeDetail is a change with all that a person needs to decide it.
+type ChangeDetail struct {
+	trace.Change
+	Pattern  *trace.Pattern
+	Evidence []trace.Signal
+	Diff     string
+	// Delivery says whether an applied change has reached the agent, and if not, how it will.
+	Delivery string
+}
+
+// Change describes a change, with up to evidence signals.
+func (a *App) Change(ctx context.Context, id string, evidence int) (d ChangeDetail, err error) {
+	if d.Change, err = change.Get(ctx, a.Store, id); err != nil {
+		return d, err
+	}
+	before, after, err := change.Around(ctx, a.Store, d.Change)
+	if err != nil {
+		return d, err
+	}
+	d.Diff = agent.Diff(before, after)
+	if d.Delivery, err = a.Delivery(ctx, d.Change); err != nil || d.PatternID == "" {
+		return d, err
+	}
+	p, err := store.Pattern(ctx, a.Store, d.PatternID)
+	if errors.Is(err, store.ErrNotFound) { // its signals were retracted or erased
+		return d, nil
+	} else if err != nil {
+		return d, err
+	}
+	d.Pattern = &p
+	d.Evidence, err = store.Evidence(ctx, a.Store, p.ID, evidence)
+	return d, err
+}
+
+// Delivery says how an applied change that has not reached its agent will. For any other it is "".
+func (a *App) Delivery(ctx context.Context, c trace.Change) (string, error) {
+	if c.Status != trace.ChangeApplied || !c.ReachedAt.IsZero() {
+		return "", nil
+	}
+	proxied, err := store.Value[bool](ctx, a.Store, "SELECT count(*) > 0 FROM sources WHERE agent = ? AND source = ?", c.Agent, store.SourceProxy)
+	if proxied {
+		return fmt.Sprintf("It has not reached %s yet. The proxy gives it to the next new conversation.", c.Agent), err
+	}
+	return fmt.Sprintf("It has not reached %s yet. Add the output of `whet context --agent %s` to its prompt, or send its calls through `whet serve`.",
+		c.Agent, trace.ShellWord(c.Agent)), err
+}
+
+// PatternDetail is a pattern with its evidence and what was tried.
+type PatternDetail struct {
+	trace.Pattern
+	Evidence []trace.Signal
+	Changes  []trace.Change
+	// NeedsRemedy means that only the operator can say what the agent should do.
+	NeedsRemedy bool
+}
+
+// Pattern describes a pattern, with up to evidence signals.
+func (a *App) Pattern(ctx context.Context, id string, evidence int) (d PatternDetail, err error) {
+	if d.Pattern, err = store.Pattern(ctx, a.Store, id); err != nil {
+		return d, err
+	}
+	if evidence > 0 {
+		if d.Evidence, err = store.Evidence(ctx, a.Store, d.ID, evidence); err != nil {
+			return d, err
+		}
+	}
+	if d.Changes, err = change.List(ctx, a.Store, "WHERE pattern_id = ? ORDER BY change.rowid DESC", d.ID); err != nil {
+		return d, err
+	}
+	d.NeedsRemedy, err = promote.NeedsRemedy(ctx, a.Store, d.Pattern)
+	return d, err
+}

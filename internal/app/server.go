@@ -1,0 +1,170 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"sync"
+	"time"
+
+	"whet/internal/agent"
+	"whet/internal/capture/journal"
+	"whet/internal/capture/proxy"
+	"whet/internal/config"
+	"whet/internal/workspace"
+)
+
+// DefaultListen is where a server listens unless told otherwise.
+const DefaultListen = "127.0.0.1:7477"
+
+// shutdownGrace is how long open streams get to finish.
+const shutdownGrace = 30 * time.Second
+
+// ServeOptions says how to serve.
+type ServeOptions struct {
+	Listen    string
+	Upstreams map[string]string // override those in whet.yaml
+	Log       *slog.Logger
+}
+
+// Server is a workspace's proxy and background work, with a socket that is already listening.
+type Server struct {
+	*App
+	URL           string
+	Loopback      bool // only this machine can connect
+	OperatorToken string
+	AgentToken    string
+	Proxy         *proxy.Proxy
+	Journal       *journal.Writer
+	Log           *slog.Logger
+
+	upstreams  map[string]string
+	listener   net.Listener
+	refreshing sync.Mutex // guards setup
+	setup      *proxy.Setup
+	losses     losses
+	cleanups   []func()
+}
+
+// Listen takes the workspace's one place for a server, and opens its socket. The caller must Close it.
+func (a *App) Listen(ctx context.Context, opts ServeOptions) (_ *Server, err error) {
+	s := &Server{App: a, Log: opts.Log, upstreams: opts.Upstreams}
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	waited, cancel := context.WithTimeout(ctx, 200*time.Millisecond) // status holds the lock for a moment
+	defer cancel()
+	unlock, err := a.Dir.Lock(waited, "serve")
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("another server is running on this workspace, at %s; stop it, or choose another workspace with --dir", a.serverURL())
+	} else if err != nil {
+		return nil, err
+	}
+	s.cleanups = append(s.cleanups, unlock)
+	if s.OperatorToken, err = a.Dir.Token(ctx, "operator"); err != nil {
+		return nil, err
+	}
+	if s.AgentToken, err = a.Dir.Token(ctx, "agent"); err != nil {
+		return nil, err
+	}
+	if s.AgentToken == s.OperatorToken {
+		return nil, errors.New("the agent token equals the operator token, so an agent could approve its own changes; set two different ones")
+	}
+	if s.setup, err = s.loadSetup(ctx); err != nil {
+		return nil, err
+	}
+	if s.Journal, err = journal.NewWriter(a.Dir.Journal(), s.journalFailed); err != nil {
+		return nil, err
+	}
+	s.Proxy = proxy.New(s.setup, a.Store, s.Journal, s.Log, func(reason string) { s.losses.add(reason, 1) })
+	s.cleanups = append(s.cleanups, s.flush, s.Proxy.Close)
+	return s, s.bind(ctx, opts.Listen)
+}
+
+func (s *Server) bind(ctx context.Context, address string) (err error) {
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); err != nil {
+		return fmt.Errorf("%w; choose another address with --listen, such as 127.0.0.1:7478", err)
+	}
+	s.cleanups = append(s.cleanups, func() {
+		_ = s.listener.Close() // Run may have closed it
+		_ = os.Remove(s.urlFile())
+	})
+	bound := *s.listener.Addr().(*net.TCPAddr)
+	if s.Loopback = bound.IP.IsLoopback(); bound.IP.IsUnspecified() {
+		bound.IP = net.IPv4(127, 0, 0, 1)
+	}
+	s.URL = "http://" + bound.String()
+	return workspace.WriteFile(s.urlFile(), []byte(s.URL+"\n"))
+}
+
+// SignInURL opens the dashboard as the operator.
+func (s *Server) SignInURL() string {
+	return s.URL + "/signin?token=" + url.QueryEscape(s.OperatorToken)
+}
+
+// loadSetup returns the proxy's current Setup, which is the last one if nothing has changed.
+func (s *Server) loadSetup(ctx context.Context) (*proxy.Setup, error) {
+	var last *agent.State
+	if s.setup != nil {
+		last = s.setup.State
+	}
+	state, err := agent.Load(ctx, s.Store, last)
+	now := s.settings.Load()
+	if err != nil || state == last && now.config == s.setup.Config {
+		return s.setup, err
+	}
+	setup := &proxy.Setup{Config: now.config, Redactor: now.redactor, State: state, Upstreams: map[string]*url.URL{}}
+	for name, raw := range now.config.AllUpstreams(s.upstreams) {
+		if setup.Upstreams[name], err = config.ParseUpstream(name, raw); err != nil {
+			return s.setup, err
+		}
+	}
+	return setup, nil
+}
+
+// Run serves until ctx ends, and then lets open requests finish.
+func (s *Server) Run(ctx context.Context, handler http.Handler) error {
+	ctx, stop := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop()
+	for _, job := range s.jobs() {
+		background.Go(func() { s.repeat(ctx, job) })
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
+		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn)}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(s.listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		s.Log.Warn("cutting off the streams that are still open", "waited", shutdownGrace)
+		return server.Close()
+	}
+	return nil
+}
+
+// Close stores what is still in the journal, and gives up the server's place.
+func (s *Server) Close() {
+	for i := len(s.cleanups) - 1; i >= 0; i-- {
+		s.cleanups[i]()
+	}
+}
+
+func (s *Server) flush() {
+	if err := errors.Join(s.Journal.Close(), s.drain(context.Background())); err != nil {
+		s.Log.Warn("the journal will be stored by the next command", "reason", err)
+	}
+}

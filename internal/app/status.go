@@ -1,0 +1,81 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"time"
+
+	"whet/internal/agent"
+	"whet/internal/store"
+	"whet/internal/workspace"
+)
+
+// Status is the state of a workspace.
+type Status struct {
+	Workspace string        `json:"workspace"`
+	Server    string        `json:"server,omitempty"` // its URL, while one runs
+	Agents    []AgentStatus `json:"agents"`
+	Losses    []store.Loss  `json:"losses"`
+}
+
+// AgentStatus is the state of one agent.
+type AgentStatus struct {
+	Agent         string `json:"agent"`
+	Version       int64  `json:"version"`
+	Conversations int    `json:"conversations"`
+	OpenPatterns  int    `json:"open_patterns"`
+	Waiting       int    `json:"waiting_changes"`
+	Applied       int    `json:"applied_changes"`
+	Undelivered   int    `json:"undelivered_changes"`
+	// Behind counts the running conversations that are pinned to an earlier version.
+	Behind int `json:"conversations_behind"`
+}
+
+// Status describes the workspace.
+func (a *App) Status(ctx context.Context) (Status, error) {
+	status := Status{Workspace: string(a.Dir), Server: a.serverURL(), Agents: []AgentStatus{}}
+	names, err := store.Agents(ctx, a.Store)
+	if err != nil {
+		return status, err
+	}
+	for _, name := range names {
+		s, err := store.One(ctx, a.Store, func(s *AgentStatus) []any {
+			return []any{&s.Agent, &s.Version, &s.Conversations, &s.OpenPatterns, &s.Waiting, &s.Applied, &s.Undelivered, &s.Behind}
+		}, `SELECT ?1, latest,
+			(SELECT count(*) FROM conversation WHERE agent = ?1),
+			(SELECT count(*) FROM pattern WHERE agent = ?1 AND status IN ('open', 'regressed') AND severity <> 'info' AND signals > 0),
+			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'proposed'),
+			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied'),
+			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied' AND reached_at IS NULL),
+			(SELECT count(*) FROM conversation c WHERE agent = ?1 AND ended_at > ?2
+				AND (SELECT version FROM pin WHERE conversation_id = c.id ORDER BY ord DESC LIMIT 1) < latest)
+			FROM (SELECT ifnull(max(number), 0) AS latest FROM version WHERE agent = ?1)`, name, time.Now().Add(-agent.PinLapse).UnixMilli())
+		if err != nil {
+			return status, err
+		}
+		status.Agents = append(status.Agents, s)
+	}
+	losses, err := store.Losses(ctx, a.Store)
+	status.Losses = append([]store.Loss{}, losses...)
+	return status, err
+}
+
+func (a *App) urlFile() string { return a.Dir.Path("run", "serve.url") }
+
+// serverURL returns the URL of the server on this workspace, or "" if none runs.
+func (a *App) serverURL() string {
+	url, err := os.ReadFile(a.urlFile())
+	if err != nil {
+		return ""
+	}
+	// A server that was killed leaves its file behind.
+	unlock, err := a.Dir.TryLock("serve")
+	if errors.Is(err, workspace.ErrLocked) {
+		return strings.TrimSpace(string(url))
+	} else if err == nil {
+		unlock()
+	}
+	return ""
+}

@@ -1,0 +1,102 @@
+package detect
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/trace"
+)
+
+var toolErrors = Detector{
+	Name: trace.KindToolError,
+	Doc:  "A tool reported an error. Failing checks, declined permissions and outages are noted, but are not the agent's mistakes.",
+	run:  findToolErrors,
+}
+
+func findToolErrors(in Input) []trace.Signal {
+	var signals []trace.Signal
+	for _, line := range actions(in.Conversation) {
+		for i, a := range line {
+			if !a.IsError {
+				continue
+			}
+			text := errorBody(a.Result)
+			s := a.signal(trace.KindToolError, trace.Warning)
+			s.Evidence, s.Detail.Summary = text, errorLine(text)
+			if c := causeOf(line, i, text); c != nil {
+				s.Severity, s.Detail.Cause, s.Detail.Summary = c.severity, c.name, c.title
+			} else {
+				s.Detail.Remedy = findRemedy(line, i, text)
+			}
+			signals = append(signals, s)
+			if said := declineReason(text); said != "" {
+				signals = append(signals, correction(line, i, said))
+			}
+		}
+	}
+	return signals
+}
+
+// correction is what a user said when declining a tool call.
+func correction(line []action, i int, said string) trace.Signal {
+	a := line[i]
+	s := a.signal(trace.KindCorrection, trace.Warning)
+	s.Evidence, s.Detail.Summary, s.Detail.Remedy.Said = said, trace.Clip(trace.OneLine(said), 200), said
+	if declined := program(command(a)); declined != "" {
+		s.Detail.Subject = declined
+		if i+1 < len(line) {
+			if next := program(command(line[i+1])); next != "" && next != declined && strings.Contains(said, next) {
+				s.Detail.Remedy.Instead = next
+			}
+		}
+	}
+	return s
+}
+
+var (
+	wrapper     = regexp.MustCompile(`</?(tool_use_error|error)>|\x1b\[[0-9;]*[A-Za-z]`)
+	exitLine    = regexp.MustCompile(`(?i)^(error: )?(command failed with )?exit ?code:? -?\d+\W*$`)
+	errorPrefix = regexp.MustCompile(`(?i)^(error\s*[:-]\s*)+`)
+	errorWord   = regexp.MustCompile(`(?i)error|exception|fatal|fail|cannot|can't|unable|not found|no such|denied|invalid|refused`)
+)
+
+// errorBody removes the harness's wrapping from a tool's error.
+func errorBody(result string) string {
+	return cmp.Or(strings.TrimSpace(wrapper.ReplaceAllString(result, "")), "(no message)")
+}
+
+// errorLine picks the line that says what went wrong.
+func errorLine(text string) string {
+	if strings.HasPrefix(text, "{") {
+		for _, path := range []string{"error.message", "error", "message", "detail", "stderr"} {
+			if message := strings.TrimSpace(gjson.Get(text, path).Str); message != "" {
+				text = message
+				break
+			}
+		}
+	}
+	var lines []string
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" && !exitLine.MatchString(line) {
+			lines = append(lines, line)
+		}
+	}
+	picked := text
+	switch {
+	case len(lines) == 0:
+	case strings.Contains(text, "Traceback (most recent call last)"):
+		picked = lines[len(lines)-1]
+	default:
+		picked = lines[0]
+		for _, line := range lines[:min(len(lines), 40)] {
+			if errorWord.MatchString(line) && strings.Contains(text, "xit code") || line == lines[0] && errorWord.MatchString(line) {
+				picked = line
+				break
+			}
+		}
+	}
+	return trace.Clip(trace.OneLine(cmp.Or(errorPrefix.ReplaceAllString(picked, ""), picked)), 300)
+}

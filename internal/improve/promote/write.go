@@ -1,0 +1,162 @@
+package promote
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template"
+	"unicode"
+	"unicode/utf8"
+
+	"whet/internal/change"
+	"whet/internal/trace"
+)
+
+//go:embed templates
+var templateFiles embed.FS
+
+var templates = template.Must(template.New("").Funcs(template.FuncMap{
+	"and_list": func(items []string) string { return list(items, "and") },
+	"or_list":  func(items []string) string { return list(items, "or") },
+}).ParseFS(templateFiles, "templates/*.tmpl"))
+
+// facts is what a pattern's signals agree on. It holds nothing of any one conversation.
+type facts struct {
+	Subjects []string
+	Failure  string
+	Fields   []string
+	Formats  []string
+	Via      []string
+	From     string
+	InError  bool // the error states the value that works
+	Asked    bool
+	Resent   bool
+	Instead  string
+	Said     string
+	Advice   string
+
+	recovered int
+}
+
+// Write returns the rule for a pattern. Its text is empty if no remedy is known.
+func Write(p trace.Pattern, signals []trace.Signal) (trace.Change, error) {
+	c := trace.Change{ID: trace.ShortID("c", p.ID, change.ByTemplate), Agent: p.Agent, Kind: trace.ChangeRule, PatternID: p.ID, Author: change.ByTemplate}
+	t := cmp.Or(templates.Lookup(p.Cause+".tmpl"), templates.Lookup(p.Kind+".tmpl"))
+	if t == nil || len(signals) == 0 {
+		return c, nil
+	}
+	f := gather(p, signals)
+	var text strings.Builder
+	if err := t.Execute(&text, f); err != nil {
+		return c, err
+	}
+	c.Text = trace.OneLine(text.String())
+	c.Rationale = fmt.Sprintf("Seen %s in %s.", trace.Count(p.Signals, "time"), trace.Count(p.Conversations, "conversation"))
+	confidence := 0.6
+	switch {
+	case f.Said != "":
+		c.Rationale, confidence = c.Rationale+" The remedy is the user's own words.", 0.8
+	case f.recovered > 0:
+		c.Rationale += fmt.Sprintf(" The remedy is what the agent did when it recovered, which it did in %d of the %d cases read.", f.recovered, len(signals))
+		confidence = 0.5 + 0.3*float64(f.recovered)/float64(len(signals)+1)
+	case f.Advice != "":
+		c.Rationale, confidence = c.Rationale+" The remedy is the error's own instruction.", 0.5
+	}
+	c.Confidence = new(float64(int(confidence*100)) / 100)
+	return c, nil
+}
+
+func gather(p trace.Pattern, signals []trace.Signal) facts {
+	var subjects, fields, formats, via, from, instead, said, advice tally
+	var f facts
+	asked := 0
+	for _, s := range signals {
+		r := s.Detail.Remedy
+		subjects.add(s.Detail.Subject)
+		fields.add(r.Fields...)
+		formats.add(r.Formats...)
+		via.add(r.Via...)
+		from.add(r.From)
+		instead.add(r.Instead)
+		said.add(r.Said)
+		advice.add(general(r.Advice))
+		if f.Resent = f.Resent || r.Resent; r.Recovered {
+			f.recovered++
+		}
+		if r.Asked {
+			asked++
+		}
+	}
+	most := (f.recovered + 1) / 2
+	f.Subjects, f.Failure = subjects.top(3, 1), trace.Clip(firstSentence(strings.ReplaceAll(p.Template, "<*>", "…")), 140)
+	f.Fields, f.Formats, f.Via = fields.top(3, most), formats.top(3, most), via.top(2, most)
+	f.From, f.Instead, f.Advice = from.best(most), instead.best((len(signals)+1)/2), advice.best((len(signals)+1)/2)
+	f.Said, f.Asked = trace.Clip(trace.OneLine(said.best(1)), 300), asked > 0 && asked >= most
+	if f.InError = f.From == trace.FromError; f.InError {
+		f.From = ""
+	}
+	f.Via = slices.DeleteFunc(f.Via, func(tool string) bool { return tool == f.From })
+	if strings.EqualFold(f.Advice, f.Failure) && len(f.Fields) > 0 {
+		f.Advice = ""
+	}
+	return f
+}
+
+var particular = regexp.MustCompile(`\S*(\d|/\w|@)[^\s,.;)]*`)
+
+// general removes one conversation's ids, paths and amounts from text.
+func general(text string) string {
+	if text == "" {
+		return ""
+	}
+	text = particular.ReplaceAllString(text, "…")
+	first, size := utf8.DecodeRuneInString(text)
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+func firstSentence(text string) string {
+	first, _, _ := strings.Cut(text, ". ")
+	return strings.TrimRight(first, ".")
+}
+
+// tally counts how often each value was seen.
+type tally map[string]int
+
+func (t *tally) add(values ...string) {
+	if *t == nil {
+		*t = tally{}
+	}
+	for _, v := range values {
+		if v != "" {
+			(*t)[v]++
+		}
+	}
+}
+
+// top returns up to n values that were seen at least floor times, the commonest first.
+func (t tally) top(n, floor int) []string {
+	values := slices.SortedFunc(maps.Keys(t), func(a, b string) int { return cmp.Or(t[b]-t[a], cmp.Compare(a, b)) })
+	values = slices.DeleteFunc(values, func(v string) bool { return t[v] < floor })
+	return values[:min(n, len(values))]
+}
+
+func (t tally) best(floor int) string { return strings.Join(t.top(1, floor), "") }
+
+// list writes names as code, in a sentence.
+func list(items []string, conjunction string) string {
+	quoted := make([]string, len(items))
+	for i, item := range items {
+		name, form, hasForm := strings.Cut(item, " as ")
+		if quoted[i] = "`" + name + "`"; hasForm {
+			quoted[i] += " as " + form
+		}
+	}
+	if last := len(quoted) - 1; last > 0 {
+		return strings.Join(quoted[:last], ", ") + " " + conjunction + " " + quoted[last]
+	}
+	return strings.Join(quoted, "")
+}
