@@ -112,3 +112,24 @@ func (a *App) Restore(ctx context.Context, agent string, number int64) (v trace.
 	})
 	return v, err
 }
+
+// Decision is what a person may say along with any verb.
+type Decision struct {
+	Approval
+	Reason string `json:"reason"`
+}
+
+// Decide approves, rejects, reverts or edits a change.
+func (a *App) Decide(ctx context.Context, id, verb string, d Decision) (trace.Change, error) {
+	switch verb {
+	case "approve":
+		return a.Approve(ctx, id, d.Approval)
+	case "reject":
+		return a.Reject(ctx, id, d.Reason)
+	case "revert":
+		return a.Revert(ctx, id, d.Reason)
+	case "edit":
+		return a.Edit(ctx, id, d.Text)
+	}
+	return trace.Change{}, fmt.Errorf("action %q %w; use approve, reject, revert or edit", verb, store.ErrNotFound)
+}

@@ -84,3 +84,16 @@ func (a *App) Pattern(ctx context.Context, id string, evidence int) (d PatternDe
 	d.NeedsRemedy, err = promote.NeedsRemedy(ctx, a.Store, d.Pattern)
 	return d, err
 }
+
+// ChangeRow returns a change's row of the view, with its diff, its delivery and its evidence added.
+func (a *App) ChangeRow(ctx context.Context, d ChangeDetail) (store.Row, error) {
+	row, err := store.RowByID(ctx, a.Store, "changes", d.ID)
+	evidence := make([]store.Row, len(d.Evidence))
+	for i, s := range d.Evidence {
+		if err == nil {
+			evidence[i], err = store.RowByID(ctx, a.Store, "signals", s.ID)
+		}
+	}
+	row.Columns, row.Values = append(row.Columns, "diff", "delivery", "evidence"), append(row.Values, d.Diff, d.Delivery, evidence)
+	return row, err
+}

@@ -1,0 +1,66 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"whet/internal/app"
+	"whet/internal/change"
+	"whet/internal/store"
+)
+
+const maxBody = 64 << 20
+
+// endpoint returns the value to answer with as JSON.
+type endpoint func(*http.Request) (any, error)
+
+func (e endpoint) serve(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+	value, err := e(r)
+	if err != nil {
+		writeError(w, StatusOf(err), err.Error())
+		return
+	}
+	writeJSON(w, http.StatusOK, value)
+}
+
+// StatusOf returns the HTTP status for an error from app.
+func StatusOf(err error) int {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case tooLarge:
+		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, store.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, change.ErrRefused):
+		return http.StatusConflict
+	case errors.Is(err, app.ErrInvalid):
+		return http.StatusBadRequest
+	}
+	return http.StatusInternalServerError
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // the client may have left
+}
+
+func writeError(w http.ResponseWriter, status int, message string) {
+	writeJSON(w, status, struct {
+		Error string `json:"error"`
+	}{message})
+}
+
+// readBody reads a JSON body. An empty one leaves T as it is.
+func readBody[T any](r *http.Request) (body T, err error) {
+	dec := json.NewDecoder(r.Body)
+	dec.DisallowUnknownFields()
+	if err := dec.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
+		return body, fmt.Errorf("%w: the body: %w", app.ErrInvalid, err)
+	}
+	return body, nil
+}

@@ -1,0 +1,83 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"whet/internal/store"
+)
+
+// ErrInvalid marks a request that cannot be right whatever is stored.
+var ErrInvalid = errors.New("invalid request")
+
+// Selection picks rows from a view.
+type Selection struct {
+	// Where holds the value that each column must have. Empty values select everything.
+	Where         map[string]string
+	Limit, Offset int // a Limit of 0 means all
+}
+
+// orders says how each view is listed: the worst or the latest first.
+var orders = map[string]string{
+	"conversations": "started_at DESC, id",
+	"turns":         "started_at DESC, id",
+	"calls":         "started_at DESC, id",
+	"events":        "at DESC, id",
+	"signals":       "at DESC, id",
+	"patterns":      "status NOT IN ('open', 'regressed'), score DESC, id",
+	"changes":       "status <> 'proposed', iif(status = 'proposed', created_at, NULL), decided_at DESC, id",
+	"versions":      "agent, version DESC",
+}
+
+// Columns returns a view's columns.
+func (a *App) Columns(ctx context.Context, view string) ([]string, error) {
+	views, err := store.Views(ctx, a.Store)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(views, view) {
+		return nil, fmt.Errorf("view %q %w; the views are %s", view, store.ErrNotFound, strings.Join(views, ", "))
+	}
+	return store.Column[string](ctx, a.Store, "SELECT name FROM pragma_table_info(?)", view)
+}
+
+// List returns rows of a view.
+func (a *App) List(ctx context.Context, view string, s Selection) ([]store.Row, error) {
+	columns, err := a.Columns(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	query, args := "SELECT * FROM "+view+" WHERE 1", []any{}
+	for _, column := range slices.Sorted(maps.Keys(s.Where)) {
+		if !slices.Contains(columns, column) {
+			return nil, fmt.Errorf("%w: %s has no column %q; it has %s", ErrInvalid, view, column, strings.Join(columns, ", "))
+		}
+		if value := s.Where[column]; value != "" {
+			query, args = query+` AND "`+column+`" = ?`, append(args, value)
+		}
+	}
+	query += " ORDER BY " + cmp.Or(orders[view], "1") + " LIMIT ? OFFSET ?"
+	return store.Rows(ctx, a.Store, query, append(args, cmp.Or(s.Limit, -1), s.Offset)...)
+}
+
+// SoleAgent returns name, or if that is empty the workspace's only agent.
+func (a *App) SoleAgent(ctx context.Context, name string) (string, error) {
+	if name != "" {
+		return name, nil
+	}
+	agents, err := store.Agents(ctx, a.Store)
+	switch {
+	case err != nil:
+		return "", err
+	case len(agents) == 0:
+		return "", fmt.Errorf("%w: name the agent with --agent", ErrInvalid)
+	case len(agents) > 1:
+		return "", fmt.Errorf("%w: name the agent with --agent; there are %s", ErrInvalid, strings.Join(agents, ", "))
+	}
+	return agents[0], nil
+}

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/app"
+	"whet/internal/trace"
+)
+
+func init() { register(groupImprove, changesCommand) }
+
+func changesCommand(s *session) *cobra.Command {
+	var agent, status string
+	cmd := &cobra.Command{
+		Use:     "changes",
+		Short:   "List changes, those that wait for approval first",
+		Example: "  whet changes --status proposed",
+		Args:    cobra.NoArgs,
+		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
+			if err := oneOf("status", status, "proposed", "applied", "rejected", "reverted", "superseded"); err != nil {
+				return err
+			}
+			rows, err := a.List(ctx, "changes", app.Selection{Where: map[string]string{"agent": agent, "status": status}})
+			if err != nil {
+				return err
+			}
+			return s.printRows(rows, "No changes. `"+s.command("cycle")+"` proposes them for failures that recur.", "id", "agent", "kind", "status", "text")
+		}),
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "only this agent's")
+	cmd.Flags().StringVar(&status, "status", "", "only those that are proposed, applied, rejected, reverted or superseded")
+	cmd.AddCommand(showChangeCommand(s), approveCommand(s), editCommand(s),
+		dropCommand(s, "reject", "Turn a proposed change down; it is not proposed again", (*app.App).Reject),
+		dropCommand(s, "revert", "Take an applied change back", (*app.App).Revert))
+	return cmd
+}
+
+func textOf(c trace.Change) string {
+	if c.Text == "" {
+		return "(removes " + c.Replaces + ")"
+	}
+	return c.Text
+}
+
+func showChangeCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use:     "show ID",
+		Short:   "Show a change with its evidence and its diff",
+		Example: "  whet changes show c_7h3q",
+		Args:    cobra.ExactArgs(1),
+		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
+			d, err := a.Change(ctx, args[0], shownEvidence)
+			if err != nil {
+				return err
+			}
+			if !s.json {
+				s.printChange(d)
+				return nil
+			}
+			row, err := a.ChangeRow(ctx, d)
+			if err != nil {
+				return err
+			}
+			return s.out.json(row)
+		}),
+	}
+}
+
+func (s *session) printChange(d app.ChangeDetail) {
+	s.out.styled(bold, "%s  %s %s for %s", d.ID, d.Status, d.Kind, d.Agent)
+	about := fmt.Sprintf("By %s, for %s", d.Author, d.Audience)
+	if d.Confidence != nil {
+		about += fmt.Sprintf(", confidence %.2f", *d.Confidence)
+	}
+	s.out.line("%s\n", about)
+	s.out.paragraph("  ", textOf(d.Change))
+	if d.Pattern != nil || d.Rationale != "" {
+		s.out.heading("Why")
+	}
+	if d.Pattern != nil {
+		s.out.paragraph("  ", d.Pattern.ID+"  "+d.Pattern.Title)
+	}
+	s.out.paragraph("  ", d.Rationale)
+	s.printEvidence(d.Evidence)
+	s.out.heading("Diff")
+	s.out.diff(d.Diff)
+	switch {
+	case d.Status == trace.ChangeProposed:
+		s.out.line("\nTo apply it: %s", s.command("changes approve "+d.ID))
+	case d.Delivery != "":
+		s.out.line("\n%s", d.Delivery)
+	case d.Reason != "":
+		s.out.line("\nIt was %s: %s", d.Status, d.Reason)
+	}
+}
+
+func approveCommand(s *session) *cobra.Command {
+	var how app.Approval
+	cmd := &cobra.Command{
+		Use:     "approve ID",
+		Short:   "Apply a proposed change to new conversations",
+		Example: "  whet changes approve c_7h3q",
+		Args:    cobra.ExactArgs(1),
+		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
+			c, err := a.Approve(ctx, args[0], how)
+			return s.printDecision(ctx, a, c, err)
+		}),
+	}
+	cmd.Flags().BoolVar(&how.NoTrial, "no-trial", false, "never withhold it from a conversation")
+	return cmd
+}
+
+func editCommand(s *session) *cobra.Command {
+	var text string
+	cmd := &cobra.Command{
+		Use:     "edit ID [TEXT]",
+		Short:   "Rewrite a proposed change, or propose new text for any other",
+		Long:    "Rewrite a proposed change, or propose new text for any other. With no TEXT it opens $EDITOR; - reads stdin.",
+		Example: `  whet changes edit c_7h3q "Add up the fares with calculate before you book."`,
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
+			d, err := a.Change(ctx, args[0], 0)
+			if err != nil {
+				return err
+			}
+			if len(args) == 2 {
+				text = args[1]
+			}
+			if text, err = s.text(ctx, text, d.Text); err != nil {
+				return err
+			}
+			c, err := a.Edit(ctx, d.ID, text)
+			return s.printDecision(ctx, a, c, err)
+		}),
+	}
+	cmd.Flags().StringVar(&text, "text", "", "the new text, in place of TEXT")
+	return cmd
+}
+
+func dropCommand(s *session, verb, short string, drop func(*app.App, context.Context, string, string) (trace.Change, error)) *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use:     verb + " ID",
+		Short:   short,
+		Example: "  whet changes " + verb + ` c_7h3q --reason "too broad"`,
+		Args:    cobra.ExactArgs(1),
+		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
+			c, err := drop(a, ctx, args[0], reason)
+			return s.printDecision(ctx, a, c, err)
+		}),
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "why, for the record")
+	return cmd
+}
+
+// printDecision reports a change that was just decided, or passes err on.
+func (s *session) printDecision(ctx context.Context, a *app.App, c trace.Change, err error) error {
+	switch {
+	case err != nil:
+		return err
+	case s.json:
+		return s.printRow(ctx, a, "changes", c.ID)
+	}
+	s.out.line("%s is %s: %s", c.ID, c.Status, trace.Clip(trace.OneLine(textOf(c)), 200))
+	switch c.Status {
+	case trace.ChangeProposed:
+		s.out.line("To apply it: %s", s.command("changes approve "+c.ID))
+	case trace.ChangeReverted:
+		s.out.line("New conversations are without it. Running ones keep the text that they started with.")
+	case trace.ChangeApplied:
+		d, err := a.Change(ctx, c.ID, 0)
+		s.out.paragraph("", d.Delivery)
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+// Package cli is Whet's command line. A command parses its arguments, calls one function of app, and prints.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/app"
+	"whet/internal/trace"
+	"whet/internal/workspace"
+)
+
+// Exit codes.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+	exitFound   = 3 // a check found something
+)
+
+// exitError ends a command with a particular code. With no err, nothing is printed.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e *exitError) Error() string { return fmt.Sprint(e.err) }
+func (e *exitError) Unwrap() error { return e.err }
+
+func usagef(format string, args ...any) error {
+	return &exitError{exitUsage, fmt.Errorf(format, args...)}
+}
+
+// The groups in which help lists the commands.
+const (
+	groupStart    = "Start"
+	groupCapture  = "Capture"
+	groupDiagnose = "Diagnose"
+	groupImprove  = "Improve"
+	groupProve    = "Prove"
+	groupKeep     = "Keep"
+)
+
+var commands = map[string][]func(*session) *cobra.Command{}
+
+// register adds commands to a group. Each command's file calls it.
+func register(group string, builders ...func(*session) *cobra.Command) {
+	commands[group] = append(commands[group], builders...)
+}
+
+// session is one run of the program.
+type session struct {
+	stdin  io.Reader
+	out    *printer // results
+	notes  *printer // progress and warnings
+	dir    string
+	json   bool
+	parsed bool // the command line was understood, so what fails from here on is no usage error
+}
+
+// Main runs a command line and returns its exit code.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second interrupt ends the process at once
+	s := &session{stdin: stdin, out: newPrinter(stdout), notes: newPrinter(stderr)}
+	root := s.root()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		err = s.out.err
+	}
+	if err == nil {
+		return 0
+	}
+	code := exitFailure
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		code, err = exit.code, exit.err
+	} else if !s.parsed || errors.Is(err, app.ErrInvalid) {
+		code = exitUsage
+	}
+	if err != nil {
+		s.notes.line("whet: %v", err)
+	}
+	if code == exitUsage && err != nil {
+		s.notes.line("See `%s --help`.", cmd.CommandPath())
+	}
+	return code
+}
+
+func (s *session) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "whet",
+		Short:         "Whet makes a running LLM agent stop repeating its mistakes, and shows that it did.",
+		Example:       "  whet up ~/.claude/projects",
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			s.parsed = err == nil
+			return err
+		},
+	}
+	root.PersistentFlags().StringVar(&s.dir, "dir", "", "the workspace (default: WHET_DIR, else the nearest .whet, else ./.whet)")
+	root.PersistentFlags().BoolVar(&s.json, "json", false, "print JSON")
+	for _, group := range []string{groupStart, groupCapture, groupDiagnose, groupImprove, groupProve, groupKeep} {
+		if len(commands[group]) > 0 {
+			root.AddGroup(&cobra.Group{ID: group, Title: group + ":"})
+		}
+		for _, build := range commands[group] {
+			cmd := build(s)
+			cmd.GroupID = group
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+// Version is set by the release build.
+var Version string
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && Version == "" {
+		return info.Main.Version
+	}
+	return Version
+}
+
+// action is the body of a command that works on a workspace.
+type action func(ctx context.Context, a *app.App, args []string) error
+
+// writing runs fn on the workspace, which it creates if need be.
+func (s *session) writing(fn action) func(*cobra.Command, []string) error { return s.on(app.Open, fn) }
+
+// reading runs fn on the workspace, or on an empty one if there is none.
+func (s *session) reading(fn action) func(*cobra.Command, []string) error {
+	return s.on(app.OpenToRead, fn)
+}
+
+func (s *session) on(open func(context.Context, workspace.Dir) (*app.App, error), fn action) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		ctx := cmd.Context()
+		dir, err := workspace.Find(s.dir)
+		if err != nil {
+			return err
+		}
+		a, err := open(ctx, dir)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, a.Close()) }()
+		if a.Scratch {
+			s.notes.line("There is no workspace at %s yet. `whet up PATH` starts one from logs.", dir)
+		}
+		if err := a.CatchUp(ctx); err != nil {
+			s.notes.line("warning: %v", err)
+		}
+		return fn(ctx, a, args)
+	}
+}
+
+// command spells a command that a person can paste, for this workspace.
+func (s *session) command(rest string) string {
+	if s.dir != "" {
+		return "whet --dir " + trace.ShellWord(s.dir) + " " + rest
+	}
+	return "whet " + rest
+}

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/app"
+	"whet/internal/capture/logs"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+func init() { register(groupCapture, importCommand) }
+
+// importFlags are those of every command that imports.
+type importFlags struct {
+	agent, identity, format string
+	fields                  []string
+}
+
+func (f *importFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.agent, "agent", "", "the agent that the logs belong to (default: from the logs, else their folder's name)")
+	cmd.Flags().StringVar(&f.identity, "identity", "", "a file with the agent's system prompt or policy")
+	cmd.Flags().StringVar(&f.format, "format", "", "skip detection: "+strings.Join(logs.FormatNames(), ", "))
+	cmd.Flags().StringArrayVar(&f.fields, "map", nil, "where a flat log keeps a field, as FIELD=PATH (repeatable): "+strings.Join(logs.FieldNames(), ", "))
+}
+
+func importCommand(s *session) *cobra.Command {
+	var flags importFlags
+	cmd := &cobra.Command{
+		Use:   "import PATH...",
+		Short: "Read log files, folders, or - for stdin",
+		Long:  "Read log files, folders, or - for stdin: plain, gzip or zstd. The format is detected, and importing again adds only what is new.",
+		Example: `  whet import ~/.claude/projects
+  whet import bot.jsonl --agent reed --map query=input.text --map response=output.text`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: s.writing(func(ctx context.Context, a *app.App, paths []string) error {
+			report, err := s.importLogs(ctx, a, paths, flags)
+			switch {
+			case err != nil && report.Files == 0:
+			case s.json:
+				err = errors.Join(err, s.out.json(report))
+			default:
+				if s.printImport(report); report.Added != (store.Added{}) {
+					s.out.line("Next: %s", s.command("cycle"))
+				}
+			}
+			return err
+		}),
+	}
+	flags.addTo(cmd)
+	return cmd
+}
+
+// maxWarnings is how many skipped lines and files are named on stderr.
+const maxWarnings = 20
+
+func (s *session) importLogs(ctx context.Context, a *app.App, paths []string, flags importFlags) (report logs.Report, err error) {
+	opts := logs.Options{Agent: flags.agent, Stdin: s.stdin, Progress: func(done, total int64) {
+		if total >= done {
+			s.notes.progress(fmt.Sprintf("importing: %d of %d MB", done>>20, total>>20))
+		} else {
+			s.notes.progress(fmt.Sprintf("importing: %d MB", done>>20))
+		}
+	}}
+	if flags.format != "" {
+		if opts.Format, err = logs.FormatNamed(flags.format); err != nil {
+			return report, usagef("%v", err)
+		}
+	}
+	if opts.Map, err = logs.ParseMap(flags.fields); err != nil {
+		return report, usagef("%v", err)
+	}
+	report, err = a.Import(ctx, paths, opts, flags.identity)
+	s.notes.endProgress()
+	for i, skip := range report.Skipped {
+		switch {
+		case i == maxWarnings:
+			s.notes.line("and %s more; --json lists them", trace.Number(len(report.Skipped)-i))
+			return report, err
+		case skip.Line > 0:
+			s.notes.line("%s:%d: skipped: %s", skip.File, skip.Line, skip.Reason)
+		default:
+			s.notes.line("%s: skipped: %s", skip.File, skip.Reason)
+		}
+	}
+	return report, err
+}
+
+func (s *session) printImport(r logs.Report) {
+	if r.Files == 0 {
+		s.out.line("There were no records to read.")
+		return
+	}
+	s.out.line("Read %s in %s (%s) for %s.", trace.Count(r.Records, "record"), trace.Count(r.Files, "file"),
+		strings.Join(slices.Sorted(maps.Keys(r.Formats)), ", "), strings.Join(r.Agents, ", "))
+	if added := r.Added; added == (store.Added{}) {
+		s.out.line("Nothing in them was new.")
+	} else {
+		s.out.line("Added %s, %s, %s, %s and %s.", trace.Count(added.Conversations, "conversation"), trace.Count(added.Turns, "turn"),
+			trace.Count(added.Calls, "call"), trace.Count(added.ToolCalls, "tool call"), trace.Count(added.Events, "event"))
+	}
+	if r.Damaged > 0 {
+		s.out.line("Skipped %s.", trace.Count(r.Damaged, "damaged record"))
+	}
+	var ignored []string
+	for _, kind := range slices.Sorted(maps.Keys(r.Ignored)) {
+		ignored = append(ignored, trace.Number(r.Ignored[kind])+" "+kind)
+	}
+	if len(ignored) > 0 {
+		s.out.line("Left out records that hold no traffic: %s.", strings.Join(ignored, ", "))
+	}
+}

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/app"
+	"whet/internal/trace"
+)
+
+func init() { register(groupDiagnose, patternsCommand) }
+
+func patternsCommand(s *session) *cobra.Command {
+	var agent, status string
+	cmd := &cobra.Command{
+		Use:     "patterns",
+		Short:   "List recurring failures, the worst first",
+		Example: "  whet patterns --agent reed --status open",
+		Args:    cobra.NoArgs,
+		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
+			if err := oneOf("status", status, "open", "addressed", "resolved", "regressed", "muted"); err != nil {
+				return err
+			}
+			rows, err := a.List(ctx, "patterns", app.Selection{Where: map[string]string{"agent": agent, "status": status}})
+			if err != nil {
+				return err
+			}
+			return s.printRows(rows, "No patterns. `"+s.command("cycle")+"` looks for them in what has been captured.",
+				"id", "agent", "status", "severity", "conversations", "signals", "title")
+		}),
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "only this agent's")
+	cmd.Flags().StringVar(&status, "status", "", "only those that are open, addressed, resolved, regressed or muted")
+	cmd.AddCommand(&cobra.Command{
+		Use:     "show ID",
+		Short:   "Show a pattern with its evidence and what was tried",
+		Example: "  whet patterns show p_4k2m",
+		Args:    cobra.ExactArgs(1),
+		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
+			d, err := a.Pattern(ctx, args[0], shownEvidence)
+			if err != nil {
+				return err
+			}
+			if s.json {
+				return s.printRow(ctx, a, "patterns", d.ID)
+			}
+			s.printPattern(d)
+			return nil
+		}),
+	})
+	return cmd
+}
+
+const shownEvidence = 5
+
+func (s *session) printPattern(d app.PatternDetail) {
+	s.out.styled(bold, "%s  %s", d.ID, trace.OneLine(d.Title))
+	s.out.line("%s, %s, %s: %s in %s, from %s to %s", d.Agent, d.Kind, d.Status, trace.Count(d.Signals, "signal"),
+		trace.Count(d.Conversations, "conversation"), d.FirstSeen.Format(time.DateOnly), d.LastSeen.Format(time.DateOnly))
+	s.printEvidence(d.Evidence)
+	if len(d.Changes) > 0 {
+		s.out.heading("Changes")
+	}
+	for _, c := range d.Changes {
+		s.out.line("  %s  %s %s", c.ID, c.Status, c.Kind)
+		s.out.paragraph("    ", textOf(c))
+	}
+	if d.NeedsRemedy {
+		s.out.heading("No remedy is known")
+		s.askRemedy(d.Pattern)
+	}
+}
+
+func (s *session) printEvidence(signals []trace.Signal) {
+	if len(signals) > 0 {
+		s.out.heading("Evidence")
+	}
+	for _, signal := range signals {
+		s.out.styled(faint, "  %s  conversation %s  %s", signal.At.Format(time.RFC3339), signal.ConversationID, trace.OneLine(signal.Detail.Subject))
+		s.out.paragraph("    ", trace.Clip(trace.OneLine(signal.Evidence), 300))
+	}
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/app"
+	"whet/internal/store"
+)
+
+func init() { register(groupImprove, rulesCommand) }
+
+func rulesCommand(s *session) *cobra.Command {
+	var agent string
+	cmd := &cobra.Command{
+		Use:     "rules",
+		Short:   "List the applied rules, in the order in which agents get them",
+		Example: "  whet rules --agent reed",
+		Args:    cobra.NoArgs,
+		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
+			rows, err := store.Rows(ctx, a.Store, `SELECT * FROM changes c WHERE kind = 'rule' AND status = 'applied' AND text <> '' AND ? IN ('', agent)
+				ORDER BY agent, (SELECT position FROM version_entry WHERE agent = c.agent AND change_id = c.id ORDER BY number DESC LIMIT 1)`, agent)
+			if err != nil {
+				return err
+			}
+			return s.printRows(rows, "No rule is applied. `"+s.command("changes")+"` lists the proposed ones.", "id", "agent", "audience", "text")
+		}),
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "only this agent's")
+	cmd.AddCommand(addRuleCommand(s))
+	return cmd
+}
+
+func addRuleCommand(s *session) *cobra.Command {
+	var rule app.Rule
+	cmd := &cobra.Command{
+		Use:     "add TEXT",
+		Short:   "Apply a rule of your own to every new conversation",
+		Example: `  whet rules add --agent reed "Quote prices in euros."`,
+		Args:    cobra.ExactArgs(1),
+		RunE: s.writing(func(ctx context.Context, a *app.App, args []string) (err error) {
+			if rule.PatternID == "" {
+				if rule.Agent, err = a.SoleAgent(ctx, rule.Agent); err != nil {
+					return err
+				}
+			}
+			if rule.Text = args[0]; rule.Text == "-" {
+				if rule.Text, err = s.text(ctx, rule.Text, ""); err != nil {
+					return err
+				}
+			}
+			c, err := a.AddRule(ctx, rule)
+			return s.printDecision(ctx, a, c, err)
+		}),
+	}
+	cmd.Flags().StringVar(&rule.Agent, "agent", "", "the agent that gets it")
+	cmd.Flags().StringVar(&rule.PatternID, "pattern", "", "the pattern that it should stop, which puts it on trial")
+	cmd.Flags().StringVar((*string)(&rule.Audience), "audience", "everyone", "everyone, role:NAME, channel:NAME or user:NAME")
+	cmd.Flags().BoolVar(&rule.NoTrial, "no-trial", false, "never withhold it from a conversation")
+	return cmd
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/api"
+	"whet/internal/app"
+	"whet/internal/config"
+	"whet/internal/web"
+)
+
+func init() { register(groupStart, serveCommand) }
+
+// serveFlags are those of every command that serves.
+type serveFlags struct {
+	listen    string
+	upstreams []string
+}
+
+func (f *serveFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.listen, "listen", app.DefaultListen, "the address to listen on; port 0 picks a free one")
+	cmd.Flags().StringArrayVar(&f.upstreams, "upstream", nil, "add an upstream, as NAME=URL (repeatable)")
+}
+
+func serveCommand(s *session) *cobra.Command {
+	var flags serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the proxy, the API and the dashboard",
+		Example: `  whet serve --upstream local=http://127.0.0.1:8080
+  OPENAI_BASE_URL=http://127.0.0.1:7477/proxy/reed/local/v1 python bot.py`,
+		Args: cobra.NoArgs,
+		RunE: s.writing(func(ctx context.Context, a *app.App, _ []string) error {
+			server, err := s.listen(ctx, a, flags)
+			if err != nil {
+				return err
+			}
+			defer server.Close()
+			return s.serve(ctx, server)
+		}),
+	}
+	flags.addTo(cmd)
+	return cmd
+}
+
+func (s *session) listen(ctx context.Context, a *app.App, flags serveFlags) (*app.Server, error) {
+	opts := app.ServeOptions{Listen: flags.listen, Upstreams: map[string]string{}, Log: slog.New(slog.NewTextHandler(s.notes.w, nil))}
+	if s.json {
+		opts.Log = slog.New(slog.NewJSONHandler(s.notes.w, nil))
+	}
+	for _, flag := range flags.upstreams {
+		name, url, _ := strings.Cut(flag, "=")
+		if _, err := config.ParseUpstream(name, url); err != nil {
+			return nil, usagef("--upstream takes NAME=URL: %v", err)
+		}
+		opts.Upstreams[name] = url
+	}
+	return a.Listen(ctx, opts)
+}
+
+// serve says where the server is, and runs it until ctx ends.
+func (s *session) serve(ctx context.Context, server *app.Server) error {
+	if s.json {
+		err := s.out.json(struct {
+			URL string `json:"url"`
+		}{server.URL})
+		if err != nil {
+			return err
+		}
+	} else {
+		s.out.line("Dashboard  %s", server.SignInURL())
+		s.out.line("Proxy      %s/proxy/AGENT/UPSTREAM, as in OPENAI_BASE_URL=%[1]s/proxy/my-agent/openai/v1", server.URL)
+		if !server.Loopback {
+			s.out.line("Other machines can connect, so agents must send X-Whet-Token, from %s or WHET_AGENT_TOKEN.", server.Dir.Path("agent.token"))
+		}
+		s.notes.line("Press Ctrl-C to stop.")
+	}
+	return server.Run(ctx, handler(server))
+}
+
+func handler(server *app.Server) *api.Router {
+	router := api.New(server)
+	web.Register(router, server)
+	return router
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/app"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+func init() { register(groupDiagnose, sqlCommand) }
+
+func sqlCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use:     "sql [QUERY]",
+		Short:   "Run a read-only query on the views, or list them",
+		Example: `  whet sql "SELECT name, count(*) FROM tool_calls WHERE is_error GROUP BY name"`,
+		Args:    cobra.MaximumNArgs(1),
+		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) (err error) {
+			query := `SELECT v.name AS view, group_concat(c.name, ', ') AS columns
+				FROM sqlite_schema v, pragma_table_info(v.name) c WHERE v.type = 'view' GROUP BY v.rowid`
+			if len(args) == 1 && strings.TrimSpace(args[0]) != "" {
+				if query, err = s.text(ctx, args[0], ""); err != nil {
+					return err
+				}
+			}
+			if s.json {
+				return s.streamJSON(ctx, a, query)
+			}
+			return s.streamTable(ctx, a, query)
+		}),
+	}
+}
+
+func (s *session) streamJSON(ctx context.Context, a *app.App, query string) error {
+	w, separator := bufio.NewWriter(s.out.w), "["
+	err := a.Store.SQL(ctx, query, func(row store.Row) error {
+		data, err := json.Marshal(row)
+		_, writeErr := w.WriteString(separator + string(data))
+		separator = ",\n"
+		return errors.Join(err, writeErr)
+	})
+	if err != nil {
+		return err
+	}
+	if separator == "[" {
+		_ = w.WriteByte('[') // Flush reports a failure
+	}
+	_, _ = w.WriteString("]\n")
+	return w.Flush()
+}
+
+// tableRows is how many rows are aligned together, which bounds the memory that a large result takes.
+const tableRows = 10_000
+
+func (s *session) streamTable(ctx context.Context, a *app.App, query string) error {
+	var (
+		header []string
+		rows   [][]string
+	)
+	err := a.Store.SQL(ctx, query, func(row store.Row) error {
+		if len(rows) == tableRows {
+			s.out.table(header, rows)
+			rows = nil
+		}
+		cells := make([]string, len(row.Columns))
+		for i, column := range row.Columns {
+			if cells[i] = row.Get(column); i < len(cells)-1 {
+				cells[i] = trace.Clip(trace.OneLine(cells[i]), 60)
+			}
+		}
+		header, rows = row.Columns, append(rows, cells)
+		return s.out.err
+	})
+	if len(rows) > 0 {
+		s.out.table(header, rows)
+	} else if err == nil {
+		s.notes.line("No rows.")
+	}
+	return err
+}

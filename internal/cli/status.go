@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/app"
+	"whet/internal/trace"
+)
+
+func init() { register(groupStart, statusCommand) }
+
+func statusCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use:     "status",
+		Short:   "Show each agent's state, and anything that was lost",
+		Example: "  whet status",
+		Args:    cobra.NoArgs,
+		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
+			status, err := a.Status(ctx)
+			switch {
+			case err != nil:
+				return err
+			case s.json:
+				return s.out.json(status)
+			case !a.Scratch:
+				s.printStatus(status)
+			}
+			return nil
+		}),
+	}
+}
+
+func (s *session) printStatus(status app.Status) {
+	s.out.line("Workspace  %s", status.Workspace)
+	s.out.line("Server     %s\n", cmp.Or(status.Server, "not running"))
+	var rows [][]string
+	for _, a := range status.Agents {
+		rows = append(rows, []string{a.Agent, trace.Number(a.Version), trace.Number(a.Conversations), trace.Number(a.OpenPatterns),
+			trace.Number(a.Waiting), trace.Number(a.Applied)})
+	}
+	s.out.table([]string{"AGENT", "VERSION", "CONVERSATIONS", "OPEN PATTERNS", "WAITING", "APPLIED"}, rows)
+	for _, a := range status.Agents {
+		if a.Behind > 0 {
+			s.out.line("%s: %s pinned to an earlier version.", a.Agent, trace.Count(a.Behind, "running conversation"))
+		}
+		if a.Undelivered > 0 {
+			s.out.line("%s: %s not delivered yet. The proxy delivers them, and so does `%s`.", a.Agent,
+				trace.Count(a.Undelivered, "applied change"), s.command("context --agent "+trace.ShellWord(a.Agent)))
+		}
+	}
+	for _, loss := range status.Losses {
+		s.out.styled(red, "Not captured: %s (%s), last at %s.", trace.Count(loss.Count, "call"), loss.Reason, loss.LastAt.Format(time.RFC3339))
+	}
+}
