@@ -24,33 +24,6 @@ func oneOf[T ~string](n *yaml.Node, dst *T, allowed ...T) error {
 	return nil
 }
 
-// FilterMode says what the output filter does.
-type FilterMode string
-
-// The filter's modes.
-const (
-	FilterWatch  FilterMode = "watch"
-	FilterStrip  FilterMode = "strip"
-	FilterStrict FilterMode = "strict"
-)
-
-// UnmarshalYAML accepts the modes only.
-func (m *FilterMode) UnmarshalYAML(n *yaml.Node) error {
-	return oneOf(n, m, FilterWatch, FilterStrip, FilterStrict)
-}
-
-// PinMode says how long added text stays fixed.
-type PinMode string
-
-// The pin modes.
-const (
-	PinConversation PinMode = "conversation"
-	PinTurn         PinMode = "turn"
-)
-
-// UnmarshalYAML accepts the modes only.
-func (m *PinMode) UnmarshalYAML(n *yaml.Node) error { return oneOf(n, m, PinConversation, PinTurn) }
-
 // Personal is a kind of personal data.
 type Personal string
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"whet/internal/agent"
 	"whet/internal/capture/journal"
@@ -36,14 +37,14 @@ type stage struct {
 	run  func(context.Context, Env, *Report) error
 }
 
-var stages = []stage{
-	{"drain", func(ctx context.Context, env Env, _ *Report) error { return journal.Drain(ctx, env.Dir, env.Store) }},
-	{"detect", runDetect},
-	{"group", runGroup},
-	{"promote", runPromote},
-	{"files", func(ctx context.Context, env Env, _ *Report) error {
-		return agent.Files{Dir: env.Dir, Store: env.Store, Redactor: env.Redactor}.Sync(ctx)
-	}},
+var stages = slices.Concat([]stage{{"drain", runDrain}}, diagnosis, []stage{{"files", runFiles}})
+
+func runDrain(ctx context.Context, env Env, _ *Report) error {
+	return journal.Drain(ctx, env.Dir, env.Store)
+}
+
+func runFiles(ctx context.Context, env Env, _ *Report) error {
+	return agent.Files{Dir: env.Dir, Store: env.Store, Redactor: env.Redactor}.Sync(ctx)
 }
 
 // Run runs every stage once, after any cycle that another process is running. A stage that fails does not stop the others.

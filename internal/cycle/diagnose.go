@@ -9,6 +9,9 @@ import (
 	"whet/internal/trace"
 )
 
+// diagnosis is the stages that need no model.
+var diagnosis = []stage{{"detect", runDetect}, {"group", runGroup}, {"promote", runPromote}}
+
 func runDetect(ctx context.Context, env Env, r *Report) (err error) {
 	r.Turns, err = detect.Scan(ctx, env.Store, env.Config, func(turns int) { env.Progress("read " + trace.Count(turns, "turn")) })
 	return err

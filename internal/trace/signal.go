@@ -66,6 +66,7 @@ type Remedy struct {
 	Recovered bool     `json:"recovered,omitempty"` // the same tool then succeeded
 	Fields    []string `json:"fields,omitempty"`    // the arguments that were different when it did
 	Formats   []string `json:"formats,omitempty"`   // "field as FORMAT", where the form of a value changed
+	Amounts   bool     `json:"amounts,omitempty"`   // numbers among them were different
 	Via       []string `json:"via,omitempty"`       // the tools that were called in between
 	From      string   `json:"from,omitempty"`      // the tool whose result held the value that worked
 	Asked     bool     `json:"asked,omitempty"`     // the user was consulted first

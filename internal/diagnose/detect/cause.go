@@ -97,7 +97,8 @@ func failingCheck(line []action, i int, text string) bool {
 		!neverRan.MatchString(trace.Clip(text, 300))
 }
 
-// leftoverCD holds when a path is missing that starts with the very folder that the shell was left in.
+// leftoverCD holds when a relative path is missing while the shell is still where an earlier command took it:
+// the path starts with that very folder, or the cd was meant for that one command.
 func leftoverCD(line []action, i int, text string) bool {
 	ran := command(line[i])
 	if ran == "" || !missingPath.MatchString(trace.Clip(text, 2000)) {
@@ -112,9 +113,11 @@ func leftoverCD(line []action, i int, text string) bool {
 		if cwd := line[i].call.Meta.Get("cwd"); cwd != "" && path.Base(cwd) != folder {
 			return false
 		}
-		return slices.ContainsFunc(strings.Fields(ran), func(word string) bool {
-			first, _, _ := strings.Cut(strings.TrimPrefix(strings.Trim(word, `"';`), "./"), "/")
-			return first == folder && folder != ".." && strings.Contains(text, folder)
+		passing := strings.Contains(command(earlier), "&&") && !path.IsAbs(moves[len(moves)-1][1]) && !changeDir.MatchString(ran)
+		return folder != ".." && slices.ContainsFunc(strings.Fields(ran), func(word string) bool {
+			word, _, _ = strings.Cut(strings.Trim(word, `"';`), "::")
+			first, _, nested := strings.Cut(strings.TrimPrefix(word, "./"), "/")
+			return strings.Contains(text, word) && (first == folder || passing && nested && first != "" && first != "~")
 		})
 	}
 	return false

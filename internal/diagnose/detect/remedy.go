@@ -3,6 +3,7 @@ package detect
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -63,6 +64,8 @@ func describeRecovery(r *trace.Remedy, failed, worked action, between, earlier [
 	slices.Sort(r.Formats)
 	for _, name := range r.Fields {
 		for _, value := range leaves(after[name]) {
+			_, notNumber := strconv.ParseFloat(value, 64)
+			r.Amounts = r.Amounts || notNumber == nil && !slices.Contains(leaves(before[name]), value)
 			if r.From == "" && len(value) >= 3 && !strings.Contains(failed.Arguments, value) {
 				r.From = origin(value, failed, slices.Concat(earlier, between))
 			}

@@ -30,6 +30,7 @@ type facts struct {
 	Failure  string
 	Fields   []string
 	Formats  []string
+	Amounts  bool
 	Via      []string
 	From     string
 	InError  bool // the error states the value that works
@@ -73,7 +74,7 @@ func Write(p trace.Pattern, signals []trace.Signal) (trace.Change, error) {
 func gather(p trace.Pattern, signals []trace.Signal) facts {
 	var subjects, fields, formats, via, from, instead, said, advice tally
 	var f facts
-	asked := 0
+	asked, amounts := 0, 0
 	for _, s := range signals {
 		r := s.Detail.Remedy
 		subjects.add(s.Detail.Subject)
@@ -87,6 +88,9 @@ func gather(p trace.Pattern, signals []trace.Signal) facts {
 		if f.Resent = f.Resent || r.Resent; r.Recovered {
 			f.recovered++
 		}
+		if r.Amounts {
+			amounts++
+		}
 		if r.Asked {
 			asked++
 		}
@@ -96,8 +100,11 @@ func gather(p trace.Pattern, signals []trace.Signal) facts {
 	f.Fields, f.Formats, f.Via = fields.top(3, most), formats.top(3, most), via.top(2, most)
 	f.From, f.Instead, f.Advice = from.best(most), instead.best((len(signals)+1)/2), advice.best((len(signals)+1)/2)
 	f.Said, f.Asked = trace.Clip(trace.OneLine(said.best(1)), 300), asked > 0 && asked >= most
-	if f.InError = f.From == trace.FromError; f.InError {
+	if f.InError = from[trace.FromError] > f.recovered/4; f.From == trace.FromError {
 		f.From = ""
+	}
+	if f.Amounts = amounts > 0 && amounts >= most && len(f.Fields) > 0; f.Amounts {
+		f.Via = via.top(1, 1)
 	}
 	f.Via = slices.DeleteFunc(f.Via, func(tool string) bool { return tool == f.From })
 	if strings.EqualFold(f.Advice, f.Failure) && len(f.Fields) > 0 {

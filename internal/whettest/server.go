@@ -1,0 +1,116 @@
+package whettest
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// Server is a running `whet serve`.
+type Server struct {
+	t   testing.TB
+	URL string
+	Cmd *exec.Cmd
+	log string
+}
+
+// Serve starts a server on a free loopback port. It is killed when the test ends.
+func (w *Whet) Serve(args ...string) *Server {
+	w.t.Helper()
+	return w.Start(append([]string{"serve", "--json", "--listen", "127.0.0.1:0"}, args...)...)
+}
+
+// Start runs any command that first prints its URL as JSON.
+func (w *Whet) Start(args ...string) *Server {
+	w.t.Helper()
+	log, err := os.CreateTemp(w.t.TempDir(), "stderr")
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	defer func() { _ = log.Close() }()
+	s := &Server{t: w.t, Cmd: w.Command(args...), log: log.Name()}
+	s.Cmd.Stderr = log
+	stdout, err := s.Cmd.StdoutPipe()
+	if err == nil {
+		err = s.Cmd.Start()
+	}
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	w.t.Cleanup(s.Kill)
+	var first struct{ URL string }
+	if line, _ := bufio.NewReader(stdout).ReadBytes('\n'); json.Unmarshal(line, &first) != nil {
+		w.t.Fatalf("the server printed %q; its log:\n%s", line, s.Log())
+	}
+	s.URL = first.URL
+	return s
+}
+
+// Log returns what the server has written to stderr.
+func (s *Server) Log() string {
+	data, _ := os.ReadFile(s.log)
+	return string(data)
+}
+
+// Kill ends the server as kill -9 does.
+func (s *Server) Kill() {
+	_ = s.Cmd.Process.Kill() // it may have ended already
+	_ = s.Cmd.Wait()
+}
+
+// Stop interrupts the server, and checks that it ends cleanly.
+func (s *Server) Stop() {
+	s.t.Helper()
+	_ = s.Cmd.Process.Signal(os.Interrupt)
+	if err := s.Cmd.Wait(); err != nil {
+		s.t.Fatalf("the server ended with %v:\n%s", err, s.Log())
+	}
+}
+
+// Response is an HTTP response that has been read.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+var client = &http.Client{
+	Transport:     &http.Transport{DisableCompression: true},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// Do sends a request. headers are names and values in turn.
+func (s *Server) Do(method, path, body string, headers ...string) Response {
+	s.t.Helper()
+	req, err := http.NewRequestWithContext(s.t.Context(), method, s.URL+path, strings.NewReader(body))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	req.Header.Set("Content-Type", "application/json")
+	for i := 0; i < len(headers); i += 2 {
+		if req.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {
+			req.Host = headers[i+1]
+		}
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		s.t.Fatalf("%v; the server's log:\n%s", err, s.Log())
+	}
+	defer func() { _ = resp.Body.Close() }()
+	data, err := io.ReadAll(resp.Body)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return Response{resp.StatusCode, resp.Header, string(data)}
+}
+
+// Operator is Do with the operator's token.
+func (s *Server) Operator(method, path, body string) Response {
+	s.t.Helper()
+	return s.Do(method, path, body, "Authorization", "Bearer "+OperatorToken)
+}
