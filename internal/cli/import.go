@@ -20,14 +20,15 @@ func init() { register(groupCapture, importCommand) }
 
 // importFlags are those of every command that imports.
 type importFlags struct {
-	agent, identity, format string
-	fields                  []string
+	agent, identity, format, dates string
+	fields                         []string
 }
 
 func (f *importFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.agent, "agent", "", "the agent that the logs belong to (default: from the logs, else their folder's name)")
 	cmd.Flags().StringVar(&f.identity, "identity", "", "a file with the agent's system prompt or policy")
 	cmd.Flags().StringVar(&f.format, "format", "", "skip detection: "+strings.Join(logs.FormatNames(), ", "))
+	cmd.Flags().StringVar(&f.dates, "dates", "", "how to read a date such as 01/02/2026: dmy or mdy")
 	cmd.Flags().StringArrayVar(&f.fields, "map", nil, "where a flat log keeps a field, as FIELD=PATH (repeatable): "+strings.Join(logs.FieldNames(), ", "))
 }
 
@@ -62,13 +63,16 @@ func importCommand(s *session) *cobra.Command {
 const maxWarnings = 20
 
 func (s *session) importLogs(ctx context.Context, a *app.App, paths []string, flags importFlags) (report logs.Report, err error) {
-	opts := logs.Options{Agent: flags.agent, Stdin: s.stdin, Progress: func(done, total int64) {
+	opts := logs.Options{Agent: flags.agent, Dates: logs.DateOrder(flags.dates), Stdin: s.stdin, Progress: func(done, total int64) {
 		if total >= done {
 			s.notes.progress(fmt.Sprintf("importing: %d of %d MB", done>>20, total>>20))
 		} else {
 			s.notes.progress(fmt.Sprintf("importing: %d MB", done>>20))
 		}
 	}}
+	if err := oneOf("dates", flags.dates, string(logs.DayFirst), string(logs.MonthFirst)); err != nil {
+		return report, err
+	}
 	if flags.format != "" {
 		if opts.Format, err = logs.FormatNamed(flags.format); err != nil {
 			return report, usagef("%v", err)

@@ -48,6 +48,15 @@ func (a *Assembler) Event(e trace.Event) {
 	a.batch.Events = append(a.batch.Events, e)
 }
 
+// Touch adds a conversation that has events and no messages, or extends it to c's StartedAt.
+func (a *Assembler) Touch(c trace.Conversation) {
+	if n := len(a.dirty); n > 0 && a.dirty[n-1].conversation.ID == c.ID {
+		a.dirty[n-1].advance(c.StartedAt)
+	} else {
+		a.Open(c, "")
+	}
+}
+
 func (a *Assembler) text(s string) trace.Hash {
 	a.size += len(s)
 	return a.batch.AddText(a.redactor.String(s))
@@ -159,15 +168,12 @@ type Entry struct {
 func (t *Transcript) Input(m trace.Message, e Entry) {
 	t.advance(e.At)
 	id := t.id("turn", e.ID, m)
-	hash, sensitive := t.a.message(m)
-	t.position.pending = append(t.position.pending, hash)
 	if m.Has(trace.PartToolResult) {
-		for _, row := range t.unanswered.Answer(hash, m.Parts) {
-			t.addResult(row)
-		}
-		t.markSensitive(sensitive)
+		t.History(m)
 		return
 	}
+	hash, sensitive := t.a.message(m)
+	t.position.pending = append(t.position.pending, hash)
 	meta, marked := t.a.redactor.Meta(e.Meta)
 	t.next.Opening = append(t.next.Opening, hash)
 	t.next.Sensitive = t.next.Sensitive || sensitive || marked
@@ -176,6 +182,21 @@ func (t *Transcript) Input(m trace.Message, e Entry) {
 		t.next.Query, t.next.Meta, t.next.StartedAt, t.next.Ord = hash, meta, t.at, t.ord
 		t.next.User = cmp.Or(t.a.redactor.Name(cmp.Or(e.User, m.Name)), t.conversation.User)
 	}
+}
+
+// History adds a message that the model saw and that is no news: it opens no turn and is no call.
+func (t *Transcript) History(m trace.Message) {
+	t.position.pending = append(t.position.pending, t.Answer(m))
+}
+
+// Answer completes the tool calls that m has results for, and leaves the history as it is.
+func (t *Transcript) Answer(m trace.Message) trace.Hash {
+	hash, sensitive := t.a.message(m)
+	for _, row := range t.unanswered.Answer(hash, m.Parts) {
+		t.addResult(row)
+	}
+	t.markSensitive(sensitive && m.Has(trace.PartToolResult))
+	return hash
 }
 
 // addResult completes the tool call's row if it has not been taken yet, which spares the store an update.

@@ -104,11 +104,12 @@ type claudeReply struct {
 	message trace.Message
 	call    trace.Call
 	request string
-	results []claudeInput
+	results []input
 	end     *claudeMark
 }
 
-type claudeInput struct {
+// input is a message that waits for the response before it to end.
+type input struct {
 	message trace.Message
 	entry   assemble.Entry
 }
@@ -178,7 +179,7 @@ var harnessOpenings = []string{
 }
 
 func (c *claudeReader) user(t *claudeTranscript, l claudeLine) {
-	in := claudeInput{
+	in := input{
 		message: trace.Message{Role: trace.RoleUser, Parts: claudeContent(l.message.Get("content"))},
 		entry:   assemble.Entry{ID: cmp.Or(l.uuid, "result"), At: l.at},
 	}

@@ -2,11 +2,8 @@ package logs
 
 import (
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/tidwall/gjson"
@@ -197,53 +194,4 @@ func (r row) meta(keep func(gjson.Result) bool) trace.Meta {
 		}
 	}
 	return meta.With("channel", r.label("channel"))
-}
-
-// number reads a number that may be written as a string or a truth value. It is nil if there is none.
-func number(v gjson.Result) *float64 {
-	if v.IsBool() {
-		return new(v.Float())
-	}
-	n, err := strconv.ParseFloat(strings.TrimSpace(v.String()), 64)
-	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
-		return nil
-	}
-	return &n
-}
-
-func integer(v gjson.Result) *int64 {
-	if n := number(v); n != nil {
-		return new(int64(math.Round(*n)))
-	}
-	return nil
-}
-
-var timeLayouts = []string{
-	"2006-01-02T15:04:05Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05",
-	"2006-01-02T15:04:05 Z07:00", "2006-01-02T15:04:05 Z0700", "2006-01-02T15:04:05 UTC", "2006-01-02T15:04Z07:00", "2006-01-02T15:04",
-	time.DateOnly, time.RFC1123Z, time.RFC1123,
-}
-
-// parseTime reads a date, taken as UTC if it has no zone, or a Unix time in any unit. An absent one is the zero time.
-func parseTime(v gjson.Result) (time.Time, error) {
-	text := strings.TrimSpace(v.String())
-	if text == "" {
-		return time.Time{}, nil
-	}
-	if len(text) > 10 && text[10] == ' ' && text[4] == '-' {
-		text = text[:10] + "T" + text[11:]
-	}
-	for _, layout := range timeLayouts {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t.UTC(), nil
-		}
-	}
-	if n := number(v); n != nil && *n >= 1e8 && *n < 1e20 {
-		ms := *n * 1000
-		for ms >= 1e14 {
-			ms /= 1000
-		}
-		return time.UnixMilli(int64(math.Round(ms))).UTC(), nil
-	}
-	return time.Time{}, fmt.Errorf("cannot read the time %q; write it like 2026-03-01T09:30:00Z", trace.Clip(text, 40))
 }

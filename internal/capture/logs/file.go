@@ -12,8 +12,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/tidwall/gjson"
 
 	"whet/internal/trace"
 )
@@ -37,14 +36,20 @@ type file struct {
 	text    *bufio.Reader // decompressed, in UTF-8
 	head    string
 	scanner *scanner // nil if the file is not JSON
+	table   *table   // set if it is CSV or TSV
 	sample  []record
-	err     error // what ended the records early
+	scanned int
+	raw     bool // offsets in the text are offsets in the file
+	// mark is the last point from which reading again gives the same rows.
+	mark mark
+	err  error // what ended the records early
 }
 
 // open decodes r and samples it. done releases the decoders.
 func (f *file) open(r io.Reader) (done func(), err error) {
 	done = func() {}
 	f.text = bufio.NewReaderSize(r, headSize)
+	raw := f.text
 	switch magic, _ := f.text.Peek(4); {
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
 		z, err := gzip.NewReader(f.text)
@@ -59,14 +64,15 @@ func (f *file) open(r io.Reader) (done func(), err error) {
 		}
 		f.text, done = bufio.NewReaderSize(z, headSize), z.Close
 	}
-	if mark, _ := f.text.Peek(1); len(mark) == 1 && mark[0] >= 0xef {
-		f.text = bufio.NewReaderSize(transform.NewReader(f.text, unicode.BOMOverride(transform.Nop)), headSize)
-	}
+	f.text = decoded(f.text)
+	f.raw = f.text == raw
 	head, err := f.text.Peek(headSize)
 	if f.head = string(head); len(head) == 0 && !errors.Is(err, io.EOF) {
 		return done, err
 	}
-	f.scanner = newScanner(f.text, f.head)
+	if f.scanner = newScanner(f.text, f.head); f.scanner == nil {
+		f.table = newTable(f)
+	}
 	for size := 0; len(f.sample) < sampleRecords && size < sampleBytes; {
 		r, ok := f.scan()
 		if !ok {
@@ -78,10 +84,20 @@ func (f *file) open(r io.Reader) (done func(), err error) {
 }
 
 func (f *file) scan() (record, bool) {
-	if f.scanner == nil || f.err != nil {
-		return record{}, false
+	var (
+		r   record
+		err error
+	)
+	switch {
+	case f.err == nil && f.scanner != nil:
+		r, err = f.scanner.next()
+	case f.err == nil && f.table != nil:
+		r, err = f.table.next()
+	default:
+		return r, false
 	}
-	r, err := f.scanner.next()
+	f.scanned++
+	r.nth = f.scanned
 	if err != nil && !errors.Is(err, io.EOF) {
 		f.err = fmt.Errorf("cannot read past line %d: %w; what came before was imported", max(r.line, 1), err)
 	}
@@ -100,6 +116,9 @@ func (f *file) records() iter.Seq[record] {
 			} else {
 				return
 			}
+			if r.damage == cutOff && f.opts.following {
+				return
+			}
 			f.report.Records++
 			if r.damage != "" {
 				f.damaged(r.line, r.damage)
@@ -114,6 +133,14 @@ func (f *file) records() iter.Seq[record] {
 func (f *file) damaged(line int, reason string) {
 	if f.report.Damaged++; f.report.Damaged <= maxListed {
 		f.report.Skipped = append(f.report.Skipped, Skip{File: f.name, Line: line, Reason: reason})
+	}
+}
+
+// leftOut reports a field that could not be read, in a record that was kept.
+func (f *file) leftOut(line int, name string, value gjson.Result, advice string) {
+	if len(f.report.Skipped) < maxListed {
+		f.report.Skipped = append(f.report.Skipped, Skip{File: f.name, Line: line,
+			Reason: fmt.Sprintf("the %s %q, and not the rest of the record; %s", name, f.quote(value.String()), advice)})
 	}
 }
 

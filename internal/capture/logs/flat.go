@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -16,7 +17,7 @@ import (
 
 var flatLog = Format{
 	Name: "flat",
-	Doc:  "one interaction a record: agent, user message, response, timestamp, and optionally more",
+	Doc:  "one interaction a record or CSV row: agent, user message, response, timestamp, and optionally more",
 	detect: func(f *file) bool {
 		return f.sampled(func(r gjson.Result) bool {
 			row := f.opts.Map.row(r)
@@ -28,6 +29,7 @@ var flatLog = Format{
 
 func readFlat(f *file) error {
 	var (
+		dates   = f.dateOrder()
 		moment  time.Time
 		repeats = map[string]int{} // rows that say the same at the same moment are still separate turns
 	)
@@ -37,21 +39,29 @@ func readFlat(f *file) error {
 			f.damaged(r.line, "neither a user message nor a response; if they have other names, use --map")
 			continue
 		}
-		at, err := parseTime(row.get("timestamp"))
+		at, err := dates.parse(row.get("timestamp"))
 		if err != nil {
 			f.damaged(r.line, err.Error())
 			continue
 		}
 		if !at.Equal(moment) {
 			moment, repeats = at, map[string]int{}
+			f.markAt(r, "")
+		}
+		for _, name := range numericFields {
+			if v := row.get(name); !absent(v) && number(v) == nil {
+				f.leftOut(r.line, name, v, "it is not a number")
+			}
 		}
 		id := trace.HashID(row.label("agent"), row.label("conversation"), row.label("channel"), row.label("user"),
 			strconv.FormatInt(at.UnixMilli(), 10), flatText(row.values["query"]), flatText(row.values["response"]))
 		repeats[id]++
-		f.interaction(row, id+"/"+strconv.Itoa(repeats[id]), at)
+		f.interaction(row, id+"/"+strconv.Itoa(repeats[id]), at, r.nth)
 	}
 	return nil
 }
+
+var numericFields = []string{"input_tokens", "output_tokens", "latency_ms", "cost_usd", "outcome"}
 
 // flatText reads a message that is text, a list of blocks, or an object around either.
 func flatText(v gjson.Result) string {
@@ -64,7 +74,7 @@ func flatText(v gjson.Result) string {
 }
 
 // interaction adds one row as a turn with one call.
-func (f *file) interaction(row row, id string, at time.Time) {
+func (f *file) interaction(row row, id string, at time.Time, nth int) {
 	user, channel := row.label("user"), row.label("channel")
 	c := trace.Conversation{
 		Agent: f.agent(row.label("agent")), Key: row.label("conversation"), Source: f.format.Name,
@@ -88,7 +98,7 @@ func (f *file) interaction(row row, id string, at time.Time) {
 		meta = meta.WithRaw("tokens", total.Raw)
 	}
 	t := f.rows.Open(c, "")
-	t.StartOrder(int64(f.report.Records) * 8)
+	t.StartOrder(int64(nth) * 8)
 	t.System(trace.TextMessage(trace.RoleSystem, flatText(row.values["system"])))
 	t.Input(trace.TextMessage(trace.RoleUser, flatText(row.values["query"])), assemble.Entry{ID: id, User: user, Meta: meta})
 	requests, results := flatTools(row.get("tools"))
@@ -108,6 +118,11 @@ func (f *file) interaction(row row, id string, at time.Time) {
 
 // flatTools reads a list of tool names, or of objects that may also hold arguments and a result.
 func flatTools(list gjson.Result) (requests, results []trace.Part) {
+	if text := strings.TrimSpace(list.Str); list.Type == gjson.String { // a cell of a table
+		if list = gjson.Parse(text); !gjson.Valid(text) || list.Type != gjson.JSON {
+			list = gjson.Parse(store.List(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",;|[]'\"", r) })))
+		}
+	}
 	for i, tool := range list.Array() {
 		id := strconv.Itoa(i)
 		get := func(paths ...string) gjson.Result {
@@ -118,7 +133,7 @@ func flatTools(list gjson.Result) (requests, results []trace.Part) {
 			}
 			return gjson.Result{}
 		}
-		name := cmp.Or(tool.Str, get("name", "tool", "tool_name", "function.name").Str)
+		name := cmp.Or(strings.TrimSpace(tool.Str), get("name", "tool", "tool_name", "function.name").Str)
 		if name == "" {
 			continue
 		}

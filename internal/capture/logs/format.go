@@ -19,7 +19,9 @@ type Format struct {
 }
 
 // Formats lists every format, the most particular first.
-var Formats = []*Format{&claudeCode, &messageLists, &flatLog}
+var Formats = []*Format{
+	&claudeCode, &codex, &atif, &sweAgent, &speakers, &shareGPT, &messageLists, &flatLog, &eventLog,
+}
 
 // FormatNames lists the formats' names.
 func FormatNames() []string {
@@ -74,6 +76,9 @@ func (f *file) unknown() error {
 	case len(keys) > 0:
 		return &UnknownError{Found: "JSON records with the fields " + strings.Join(keys, ", "),
 			Advice: "name the fields that hold the user's message and the agent's reply: " + example}
+	case len(f.sample) == 0 && len(columnsOf(f.head)) > 0:
+		return &UnknownError{Found: "a table with the columns " + f.quote(strings.Join(columnsOf(f.head), ", ")),
+			Advice: "name the columns that hold the user's message and the agent's reply: " + example}
 	case strings.ContainsRune(f.head, 0):
 		return &UnknownError{Found: "binary data", Advice: "unpack it first; only gzip and zstd are read directly, and --map needs named fields"}
 	case len(f.sample) > 0 && f.sample[0].damage != "":

@@ -24,9 +24,12 @@ type Options struct {
 	Agent  string  // overrides every name that the logs give
 	Format *Format // nil to detect it for each file
 	Map    FieldMap
+	Dates  DateOrder
 	Stdin  io.Reader // read for the path "-"
 	// Progress, if set, is called now and then with the bytes read and their total, which is 0 if unknown.
 	Progress func(done, total int64)
+
+	following bool // files are still being written, so an unfinished last record is no damage
 }
 
 // Report says what an import read and what it skipped.
@@ -211,11 +214,11 @@ func (im *importer) importFile(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if f.err == nil && len(f.sample) == 0 && (f.scanner != nil || strings.TrimSpace(f.head) == "") {
+	if f.err == nil && len(f.sample) == 0 && (f.scanner != nil || f.table != nil || strings.TrimSpace(f.head) == "") {
 		im.report.EmptyFiles++
 		return nil
 	}
-	if f.format = f.detect(); f.format == nil || len(f.sample) == 0 {
+	if f.format = f.detect(); f.format == nil || (len(f.sample) == 0) != (f.format == &eventLog) {
 		if f.err != nil {
 			return f.err
 		}

@@ -3,13 +3,11 @@ package logs
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"whet/internal/capture/assemble"
 	"whet/internal/trace"
 	"whet/internal/wire"
 )
@@ -26,6 +24,7 @@ var messageLists = Format{
 }
 
 func isMessage(r gjson.Result) bool {
+	r = lowerKeys(r, "role")
 	return r.IsObject() && r.Get("role").Type == gjson.String && (r.Get("content").Exists() || r.Get("tool_calls").Exists())
 }
 
@@ -40,7 +39,6 @@ func readMessageLists(f *file) error {
 		}
 		bare = nil
 	}
-	nth := 0
 	for r := range f.records() {
 		if isMessage(r.json) {
 			if len(bare) == 0 || r.array != first.array {
@@ -51,10 +49,8 @@ func readMessageLists(f *file) error {
 			continue
 		}
 		flush()
-		row, place := f.opts.Map.row(r.json), ""
-		if nth++; r.array > 0 || nth == 1 { // a line of JSONL is never rewritten, but a document is
-			place = "#" + strconv.Itoa(nth)
-		}
+		f.markAt(r, "")
+		row, place := f.opts.Map.row(r.json), r.place()
 		switch list := row.values["messages"]; {
 		case r.json.IsArray():
 			f.messageList(row, r.json.Array(), r, place)
@@ -68,86 +64,38 @@ func readMessageLists(f *file) error {
 	return nil
 }
 
-// messageList adds one conversation. place, if set, says where in the file it stands.
+// messageList adds one conversation of OpenAI-style messages.
 func (f *file) messageList(row row, list []gjson.Result, r record, place string) {
-	if i := slices.IndexFunc(list, func(m gjson.Result) bool { return m.Get("role").Type != gjson.String }); i >= 0 {
-		f.damaged(r.line, fmt.Sprintf("message %d has no role", i+1))
-		return
-	}
-	if len(list) == 0 {
-		f.ignore("empty message list")
-		return
-	}
-	messages := make([]trace.Message, len(list))
+	d := dialogue{row: row, place: place}
 	for i, raw := range list {
-		messages[i] = wire.ChatMessage(raw)
-	}
-	started, _ := parseTime(row.get("timestamp")) // the conversation is worth more than its date
-	if started.IsZero() {
-		started, _ = parseTime(list[min(1, len(list)-1)].Get("timestamp"))
-	}
-	c := trace.Conversation{
-		Agent: f.agent(row.label("agent")), Key: row.label("conversation"), User: row.label("user"), Source: f.format.Name,
-		StartedAt: cmp.Or(started, f.modified), Untimed: started.IsZero(), Outcome: number(row.get("outcome")),
-		// Nested fields stay out: a benchmark's expected actions must not reach a detector.
-		Meta: row.meta(func(v gjson.Result) bool { return v.Type != gjson.JSON && len(v.Raw) <= 200 }),
-	}
-	if c.ID = trace.ConversationID(c.Agent, c.Key); c.Key == "" {
-		c.ID = f.listID(c.Agent, messages, place)
-	}
-	t := f.rows.Open(c, "")
-	t.Tools(row.values["tools"].Raw)
-	system := trace.Message{Role: trace.RoleSystem, Parts: wire.Content(row.values["system"])}
-	for len(messages) > 0 && messages[0].Role == trace.RoleSystem {
-		system.Parts = append(system.Parts, messages[0].Parts...)
-		messages, list = messages[1:], list[1:]
-	}
-	t.System(system)
-	for i, m := range messages {
-		at, _ := parseTime(list[i].Get("timestamp"))
-		if m.Role != trace.RoleAssistant {
-			t.Input(m, assemble.Entry{At: at, Meta: c.Meta})
-			continue
+		if raw = lowerKeys(raw, "role"); raw.Get("role").Type != gjson.String {
+			f.damaged(r.line, fmt.Sprintf("message %d has no role", i+1))
+			return
 		}
-		call := trace.Call{
-			Model: cmp.Or(list[i].Get("model").Str, row.label("model")), StartedAt: at,
-			FinishReason: list[i].Get("finish_reason").Str, Usage: usage(list[i].Get("usage")),
-		}
-		if i == len(messages)-1 && call.Usage.Output == nil { // a record's own figures describe its last reply
-			call.Usage, call.FinishReason = row.usage(), cmp.Or(call.FinishReason, row.label("finish_reason"))
-		}
-		t.Reply(m, call)
+		d.steps = append(d.steps, chatStep(raw))
 	}
-	t.Close()
+	f.add(d)
 }
 
-// listID identifies a conversation by its full message list, so that it is the
-// same in whatever file. A shared opening merges nothing, unless the shorter
-// list stood in this very place at an earlier import: then the file has grown.
-func (f *file) listID(agent string, messages []trace.Message, place string) string {
-	digests := make([]string, len(messages))
-	var key trace.Key
-	for i, m := range messages {
-		key = key.Then(m.Key())
-		digests[i] = strconv.FormatUint(uint64(key), 16)
+func chatStep(raw gjson.Result) step {
+	s := step{Message: wire.ChatMessage(raw)}
+	s.at, _ = parseTime(raw.Get("timestamp")) // a message without a time takes its neighbour's
+	if s.Role == trace.RoleAssistant {
+		s.call = trace.Call{Model: raw.Get("model").Str, FinishReason: raw.Get("finish_reason").Str, Usage: usage(raw.Get("usage"))}
 	}
-	digest := digests[len(digests)-1]
-	own := trace.HashID("conversation", agent, "messages", digest)
-	id := cmp.Or(f.alias("grown:"+own), own)
-	if place == "" || f.path == "" {
-		return id
+	return s
+}
+
+// lowerKeys returns an object with its keys in lower case, unless it has the wanted key as it is.
+func lowerKeys(object gjson.Result, wanted string) gjson.Result {
+	if !object.IsObject() || object.Get(wanted).Exists() {
+		return object
 	}
-	place = "place:" + trace.HashID(agent, f.path, place)
-	earlierID, earlier, _ := strings.Cut(f.alias(place), " ")
-	if earlier == digest {
-		return id
+	var b strings.Builder
+	for key, value := range object.ForEach {
+		b.WriteString("," + strings.ToLower(key.Raw) + ":" + value.Raw)
 	}
-	if id == own && slices.Contains(digests, earlier) {
-		id = earlierID
-		f.setAlias("grown:"+own, id)
-	}
-	f.rows.Alias(place, id+" "+digest)
-	return id
+	return gjson.Parse("{" + strings.TrimPrefix(b.String(), ",") + "}")
 }
 
 // usage reads a usage object in any provider's spelling.

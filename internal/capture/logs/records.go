@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -19,9 +20,22 @@ const maxRecord = 256 << 20
 type record struct {
 	json   gjson.Result
 	line   int
+	offset int64  // of its line, in JSONL
+	nth    int    // its number in the file, from 1
 	array  int    // which of the file's top-level arrays it is in, from 1, or 0
 	damage string // why it cannot be read, or ""
 }
+
+// place names a record that may be rewritten as it grows. A later line of JSONL never is, but a document is.
+func (r record) place() string {
+	if r.array == 0 && r.nth != 1 {
+		return ""
+	}
+	return "#" + strconv.Itoa(r.nth)
+}
+
+// cutOff is the damage of a record that the file ends in.
+const cutOff = "the file ends in the middle of a record; if it is still being written, import it again later"
 
 // scanner cuts a stream into records without holding more than one.
 type scanner struct {
@@ -30,6 +44,7 @@ type scanner struct {
 	buf    []byte
 
 	line    int // the line that the next byte is on
+	offset  int64
 	column  int
 	arrays  int
 	inArray bool
@@ -47,7 +62,8 @@ func newScanner(r *bufio.Reader, head string) *scanner {
 	switch {
 	case arrayStart.MatchString(head), documentStart.MatchString(head):
 		return &scanner{r: r, line: 1}
-	case strings.HasPrefix(head, "{"), objectLine.MatchString(head):
+	case strings.HasPrefix(head, "{"), len(objectLine.FindAllStringIndex(head, -1))*2 > strings.Count(head, "\n"),
+		objectLine.MatchString(head) && !eventLines(head):
 		return &scanner{r: r, line: 1, byLine: true}
 	}
 	return nil
@@ -63,7 +79,7 @@ func (s *scanner) next() (record, error) {
 
 func (s *scanner) nextLine() (record, error) {
 	for {
-		r := record{line: s.line}
+		r := record{line: s.line, offset: s.offset}
 		err := s.readLine()
 		if err != nil && !errors.Is(err, io.EOF) {
 			return r, err
@@ -84,6 +100,7 @@ func (s *scanner) readLine() error {
 	for {
 		chunk, err := s.r.ReadSlice('\n')
 		s.keep(chunk)
+		s.offset += int64(len(chunk))
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
@@ -104,9 +121,9 @@ func (s *scanner) finish(r record, atEnd bool) record {
 	}
 	switch text := string(s.buf); {
 	case gjson.Valid(text):
-		r.json = gjson.Parse(text)
+		r.json = gjson.Parse(toUTF8(text))
 	case atEnd:
-		r.damage = "the file ends in the middle of a record; if it is still being written, import it again later"
+		r.damage = cutOff
 	default:
 		r.damage = "not valid JSON"
 	}

@@ -1,0 +1,207 @@
+package logs
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/capture/assemble"
+	"whet/internal/trace"
+	"whet/internal/wire"
+)
+
+var codex = Format{
+	Name: "codex",
+	Doc:  "Codex CLI rollouts; each project is an agent, codex-PROJECT",
+	detect: func(f *file) bool {
+		return f.sampled(func(r gjson.Result) bool {
+			return r.Get("payload").IsObject() && slices.Contains([]string{"session_meta", "response_item", "turn_context"}, r.Get("type").Str) ||
+				r.Get("record_type").Str == "state"
+		})
+	},
+	read: readCodex,
+}
+
+// codexReader follows one rollout. Its event_msg lines mirror the response items, so only their token counts are read.
+type codexReader struct {
+	*file
+	t       *assemble.Transcript
+	session gjson.Result
+	key     string
+	model   string
+	at      time.Time
+	items   int
+	total   [4]int64 // the last cumulative input, cache read, cache write and output
+	unspent [4]int64 // what of that no call has taken
+	reply   *codexReply
+}
+
+// codexReply gathers the items of one response, and the results that follow it.
+type codexReply struct {
+	message trace.Message
+	call    trace.Call
+	counted bool
+	results []input
+}
+
+func readCodex(f *file) error {
+	c := &codexReader{file: f}
+	for r := range f.records() {
+		kind, payload := r.json.Get("type").Str, r.json.Get("payload")
+		if at, _ := parseTime(r.json.Get("timestamp")); !at.IsZero() {
+			c.at = at
+		}
+		switch {
+		case kind == "session_meta" && !c.session.Exists(): // a fork goes on to copy its parent's
+			c.session = payload
+		case kind == "" && r.nth == 1: // the first versions had no envelope
+			c.session = r.json
+		case kind == "turn_context":
+			c.model = cmp.Or(payload.Get("model").Str, c.model)
+		case kind == "response_item":
+			c.item(payload)
+		case kind != "" && !payload.Exists():
+			c.item(r.json)
+		case payload.Get("type").Str == "token_count":
+			c.count(payload.Get("info"))
+		case kind == "compacted" && c.t != nil:
+			c.flush()
+			c.t.Rewind(assemble.Position{})
+		default:
+			f.ignore(cmp.Or(kind, "untyped"))
+		}
+	}
+	if c.t != nil {
+		c.flush()
+		c.t.Close()
+	}
+	return nil
+}
+
+func (c *codexReader) open(first gjson.Result) {
+	name := "codex"
+	if cwd := strings.ReplaceAll(c.session.Get("cwd").Str, `\`, "/"); strings.Trim(cwd, "/") != "" {
+		name += "-" + path.Base(cwd)
+	}
+	name, c.key = c.agent(name), cmp.Or(c.session.Get("id").Str, trace.HashID(c.at.String(), first.Raw))
+	c.t = c.rows.Open(trace.Conversation{ID: trace.ConversationID(name, c.key), Agent: name, Key: c.key, Source: c.format.Name,
+		StartedAt: cmp.Or(c.at, c.modified), Untimed: c.at.IsZero()}, "")
+	c.t.System(trace.TextMessage(trace.RoleSystem, cmp.Or(c.session.Get("base_instructions.text").Str, c.session.Get("instructions").Str)))
+}
+
+// codexHarness matches the user messages that Codex writes itself.
+var codexHarness = regexp.MustCompile(`^\s*(<(environment_context|user_instructions|user_shell_command|user_action|turn_aborted|subagent_notification|skill|recommended_plugins)\b|# AGENTS\.md instructions)`)
+
+func (c *codexReader) item(p gjson.Result) {
+	if c.t == nil {
+		c.open(p)
+	}
+	c.items++
+	switch kind := p.Get("type").Str; kind {
+	case "message", "agent_message":
+		m := trace.Message{Role: wire.Role(p.Get("role").Str), Parts: wire.Content(p.Get("content"))}
+		if m.Role == trace.RoleAssistant {
+			c.wrote(p.Get("id").Str, m.Parts...)
+			return
+		}
+		c.flush()
+		c.t.Input(m, assemble.Entry{ID: c.key + "/" + strconv.Itoa(c.items), At: c.at, Aside: kind != "message" || codexHarness.MatchString(m.Text())})
+	case "reasoning":
+		var texts []string
+		for _, text := range p.Get("[summary.#.text,content.#.text].@flatten").Array() {
+			texts = append(texts, text.Str)
+		}
+		c.wrote(p.Get("encrypted_content").Str, trace.Part{Type: trace.PartReasoning, Text: strings.Join(texts, "\n\n")})
+	case "function_call", "custom_tool_call", "local_shell_call":
+		id := p.Get("call_id").Str
+		c.wrote(id, trace.Part{Type: trace.PartToolCall, ID: id, Name: cmp.Or(p.Get("name").Str, "shell"), Text: p.Get("[arguments,input,action].0").String()})
+	case "function_call_output", "custom_tool_call_output", "local_shell_call_output":
+		in := input{trace.Message{Role: trace.RoleTool, Parts: []trace.Part{codexResult(p)}}, assemble.Entry{ID: "result", At: c.at}}
+		if c.reply != nil {
+			c.reply.results = append(c.reply.results, in)
+		} else {
+			c.t.Input(in.message, in.entry)
+		}
+	case "web_search_call", "tool_search_call", "image_generation_call": // the provider runs these
+		c.wrote(p.Get("id").Str, trace.Part{Type: trace.PartOther, Name: kind, Text: p.Raw})
+	default:
+		c.ignore(cmp.Or(kind, "untyped"))
+	}
+}
+
+var codexExit = regexp.MustCompile(`(?m)^(?:Exit code:|Process exited with code) (-?\d+)`)
+
+func codexResult(p gjson.Result) trace.Part {
+	output := p.Get("output")
+	part := trace.Part{Type: trace.PartToolResult, ID: p.Get("call_id").Str, Text: flatText(output), IsError: output.Get("success").Type == gjson.False}
+	header, _, _ := strings.Cut(part.Text[:min(len(part.Text), 200)], "Output:")
+	if m := codexExit.FindStringSubmatch(header); m != nil {
+		part.IsError = m[1] != "0"
+	} else if code := gjson.Get(part.Text, "metadata.exit_code"); strings.HasPrefix(part.Text, "{") && code.Exists() {
+		part.Text, part.IsError = gjson.Get(part.Text, "output").Str, code.Int() != 0
+	}
+	return part
+}
+
+// wrote adds parts to the response. own is the provider's name for them, which a fork's copy keeps.
+func (c *codexReader) wrote(own string, parts ...trace.Part) {
+	if r := c.reply; r != nil && (r.counted || len(r.results) > 0) {
+		c.flush()
+	}
+	if c.reply == nil {
+		if len(own) < uniqueID || strings.Contains(own, " ") {
+			own = c.key + "/" + strconv.Itoa(c.items)
+		}
+		c.reply = &codexReply{message: trace.Message{Role: trace.RoleAssistant}, call: trace.Call{ID: own, Model: c.model, StartedAt: c.t.Now(), Partial: true}}
+	}
+	c.reply.message.Parts = append(c.reply.message.Parts, parts...)
+	if !c.at.IsZero() {
+		c.reply.call.LatencyMS = new(max(0, c.at.Sub(c.reply.call.StartedAt).Milliseconds()))
+	}
+}
+
+func codexCounts(u gjson.Result) (counts [4]int64) {
+	for i, name := range []string{"input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"} {
+		counts[i] = u.Get(name).Int()
+	}
+	return counts
+}
+
+// count takes the growth of the totals, since the same event is written several times.
+func (c *codexReader) count(info gjson.Result) {
+	total := codexCounts(info.Get("total_token_usage"))
+	if total == c.total || total == [4]int64{} {
+		return
+	}
+	restarted := total[0] < c.total[0] || c.total == [4]int64{} && c.session.Get("forked_from_id").Str != ""
+	for i, last := range codexCounts(info.Get("last_token_usage")) {
+		if !restarted {
+			last = max(0, total[i]-c.total[i])
+		}
+		c.unspent[i] += last
+	}
+	if c.total = total; c.reply != nil {
+		c.reply.counted = true
+	}
+}
+
+func (c *codexReader) flush() {
+	r := c.reply
+	if r == nil {
+		return
+	}
+	if u := c.unspent; r.counted {
+		r.call.Usage, c.unspent = trace.Usage{Input: &u[0], CacheRead: &u[1], CacheWrite: &u[2], Output: &u[3]}, [4]int64{}
+	}
+	c.t.Reply(r.message, r.call)
+	for _, in := range r.results {
+		c.t.Input(in.message, in.entry)
+	}
+	c.reply = nil
+}

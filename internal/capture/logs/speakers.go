@@ -1,0 +1,116 @@
+package logs
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/trace"
+	"whet/internal/wire"
+)
+
+var speakers = Format{
+	Name: "multi-agent",
+	Doc:  "a history of named speakers, as AutoGen and Magentic-One write; a call's meta has its speaker and step",
+	detect: func(f *file) bool {
+		return f.sampled(func(r gjson.Result) bool {
+			return slices.ContainsFunc(speakerList(r).Array(), func(m gjson.Result) bool {
+				name, _ := speakerOf(m)
+				return m.Get("content").Exists() && name != "" && !slices.Contains(plainRoles, strings.ToLower(name))
+			})
+		})
+	},
+	read: dialogues(readSpeakers),
+}
+
+var (
+	plainRoles = []string{"user", "human", "system", "developer", "assistant", "tool", "function"}
+	exitCode   = regexp.MustCompile(`^exit ?code: (-?\d+)`)
+	codeBlock  = regexp.MustCompile("(?s)```[^\n]*\n(.*?)```")
+)
+
+func speakerList(r gjson.Result) gjson.Result {
+	for _, key := range []string{"history", "chat_history"} {
+		if list := r.Get(key); list.IsArray() {
+			return list
+		}
+	}
+	if list := r.Get("messages"); list.IsArray() && !list.Get("0.role").Exists() {
+		return list
+	}
+	return gjson.Result{}
+}
+
+// speakerOf reads a name such as "Orchestrator (thought)", of which the part in brackets is the manner.
+func speakerOf(m gjson.Result) (name, manner string) {
+	name = cmp.Or(m.Get("name").Str, m.Get("speaker").Str, m.Get("source").Str, m.Get("sender").Str, m.Get("agent").Str, m.Get("role").Str)
+	name, manner, _ = strings.Cut(name, " (")
+	return name, strings.TrimSuffix(manner, ")")
+}
+
+// readSpeakers takes a whole team as one agent. A speaker that reports exit codes runs code, and is a tool.
+func readSpeakers(_ *file, r gjson.Result, d *dialogue) string {
+	list := speakerList(r).Array()
+	if len(list) == 0 {
+		return "no messages under history"
+	}
+	task := flatText(d.row.values["query"])
+	// A benchmark's answer and labels must not reach a detector.
+	d.row.others = nil
+	if !d.row.has("outcome") {
+		d.row.values["outcome"] = r.Get("[is_correct,is_corrected].0")
+	}
+	var prompts []string
+	for name, prompt := range r.Get("system_prompt").ForEach {
+		prompts = append(prompts, strings.TrimSpace(name.Str+"\n\n"+prompt.String()))
+	}
+	d.row.values["system"] = textValue(strings.Join(prompts, "\n\n"))
+	executors := map[string]bool{}
+	for _, m := range list {
+		if name, _ := speakerOf(m); exitCode.MatchString(m.Get("content").Str) {
+			executors[name] = true
+		}
+	}
+	last := -1 // the latest step that a model wrote
+	for i, m := range list {
+		name, manner := speakerOf(m)
+		s, text := chatStep(m), flatText(m.Get("content"))
+		code := exitCode.FindStringSubmatch(text)
+		switch role := strings.ToLower(name); {
+		case name == "":
+			return fmt.Sprintf("message %d has no speaker", i+1)
+		case s.Has(trace.PartToolResult):
+		case role == "user" || role == "human" || role == "system":
+			s.Role, s.Name = wire.Role(role), ""
+		case code != nil && last >= 0:
+			d.steps[last].Parts = append(d.steps[last].Parts, textToolCall(name, "code", lastCode(d.steps)))
+			s.Message = trace.Message{Role: trace.RoleTool, Parts: []trace.Part{{Type: trace.PartToolResult, Name: name, Text: text, IsError: code[1] != "0"}}}
+		case executors[name]:
+			s.Role, s.Name, s.aside = trace.RoleUser, name, true
+		default:
+			s.Role, s.Name, last = trace.RoleAssistant, name, len(d.steps)
+			s.call.Meta = trace.Meta("").With("speaker", name).With("manner", manner).WithRaw("step", strconv.Itoa(i))
+		}
+		d.steps = append(d.steps, s)
+	}
+	if task != "" && !slices.ContainsFunc(d.steps, func(s step) bool { return s.OpensTurn() && !s.aside }) {
+		d.steps = slices.Insert(d.steps, 0, step{Message: trace.TextMessage(trace.RoleUser, task)})
+	}
+	return ""
+}
+
+// lastCode returns the code in the latest message that has any.
+func lastCode(steps []step) string {
+	var blocks []string
+	for i := len(steps) - 1; i >= 0 && blocks == nil; i-- {
+		for _, m := range codeBlock.FindAllStringSubmatch(steps[i].Text(), -1) {
+			blocks = append(blocks, m[1])
+		}
+	}
+	return strings.Join(blocks, "\n")
+}

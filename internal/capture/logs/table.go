@@ -1,0 +1,154 @@
+package logs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// separators are those of CSV and TSV as they are saved around the world.
+var separators = []string{",", ";", "\t", "|"}
+
+// titleLines is how far down a header is looked for.
+const titleLines = 30
+
+// table reads the rows of CSV or TSV as records. encoding/csv either refuses
+// the bare quotes of real files, or lets one of them swallow the following rows.
+type table struct {
+	lines     *scanner
+	growing   bool
+	separator string
+	header    []string
+	headerAt  int // its line
+}
+
+// newTable returns nil unless one of the first lines names a query and a response.
+func newTable(f *file) *table {
+	for i, line := range firstLines(f.head, titleLines) {
+		for _, separator := range separators {
+			t := &table{lines: &scanner{r: f.text, line: 1}, growing: f.opts.following, separator: separator, headerAt: i + 1}
+			t.header, _ = splitRow(toUTF8(line), separator)
+			if row := f.opts.Map.row(t.object(t.header)); row.has("query") && row.has("response") {
+				return t
+			}
+		}
+	}
+	return nil
+}
+
+func firstLines(text string, n int) []string {
+	lines := strings.SplitN(strings.ReplaceAll(text, "\r\n", "\n"), "\n", n+1)
+	return lines[:min(n, len(lines))]
+}
+
+// columnsOf returns the header of what looks like a table, or nil.
+func columnsOf(head string) []string {
+	lines := firstLines(head, 3)
+	for _, separator := range separators {
+		header, _ := splitRow(lines[0], separator)
+		second, open := splitRow(lines[min(1, len(lines)-1)], separator)
+		if len(lines) > 1 && len(header) > 1 && (open || len(second) == len(header)) && !strings.ContainsRune(head, 0) {
+			return header
+		}
+	}
+	return nil
+}
+
+func (t *table) object(cells []string) gjson.Result {
+	b := []byte{'{'}
+	for i, name := range t.header {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		if b = append(gjson.AppendJSONString(b, strings.TrimSpace(name)), ':'); i < len(cells) && cells[i] != "" {
+			b = gjson.AppendJSONString(b, cells[i])
+		} else {
+			b = append(b, "null"...)
+		}
+	}
+	return gjson.ParseBytes(append(b, '}'))
+}
+
+// next returns io.EOF after the last row.
+func (t *table) next() (record, error) {
+	for {
+		r := record{line: t.lines.line}
+		cells, open, err := t.row()
+		atEnd := errors.Is(err, io.EOF)
+		filled := len(cells)
+		for filled > 0 && strings.TrimSpace(cells[filled-1]) == "" {
+			filled--
+		}
+		switch {
+		case err != nil && (!atEnd || filled == 0):
+			return r, err
+		case filled == 0 || r.line <= t.headerAt || slices.Equal(cells, t.header): // files joined end to end repeat it
+			continue
+		case open && strings.Count(cells[len(cells)-1], "\n") > 1:
+			r.damage = fmt.Sprintf("a quote is never closed, so lines up to %d could not be read; close it and import again", t.lines.line-1)
+		case open || atEnd && (t.growing || len(cells) < len(t.header)):
+			r.damage = cutOff
+		case filled > len(t.header):
+			r.damage = fmt.Sprintf("%d cells under a header of %d; put quotes around text that holds %q", filled, len(t.header), t.separator)
+		case filled == 1 && len(t.header) > 2:
+			r.damage = "a note, not a row of the table"
+		default:
+			r.json = t.object(cells)
+		}
+		return r, nil
+	}
+}
+
+// row reads lines until no quoted cell is open.
+func (t *table) row() (cells []string, open bool, err error) {
+	var text []byte
+	for {
+		isTitle := t.lines.line < t.headerAt
+		err = t.lines.readLine()
+		text = append(text, t.lines.buf...)
+		if open && err == nil && len(text) < maxRecord && !slices.Contains(t.lines.buf, '"') {
+			continue
+		}
+		row := strings.TrimPrefix(strings.ReplaceAll(toUTF8(string(text)), "\r\n", "\n"), "\ufeff")
+		if cells, open = splitRow(strings.TrimSuffix(row, "\n"), t.separator); !open || err != nil || isTitle || len(text) >= maxRecord {
+			return cells, open, err
+		}
+	}
+}
+
+// splitRow cuts a row into cells. open says that it ends inside quotes. Quotes that do not wrap a whole cell are text.
+func splitRow(row, separator string) (cells []string, open bool) {
+	for more := true; more; {
+		var cell string
+		if inner, quoted := strings.CutPrefix(strings.TrimLeft(row, " "), `"`); quoted {
+			end := closingQuote(inner)
+			if end < 0 {
+				return append(cells, inner), true
+			}
+			if rest := strings.TrimLeft(inner[end+1:], " "); rest == "" || strings.HasPrefix(rest, separator) {
+				cells = append(cells, strings.ReplaceAll(inner[:end], `""`, `"`))
+				row, more = strings.CutPrefix(rest, separator)
+				continue
+			}
+		}
+		cell, row, more = strings.Cut(row, separator)
+		cells = append(cells, strings.TrimSpace(cell))
+	}
+	return cells, false
+}
+
+func closingQuote(s string) int {
+	for i := 0; i < len(s); i++ {
+		if s[i] != '"' {
+			continue
+		}
+		if i++; i == len(s) || s[i] != '"' {
+			return i - 1
+		}
+	}
+	return -1
+}
