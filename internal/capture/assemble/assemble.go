@@ -43,7 +43,7 @@ func (a *Assembler) Alias(name, target string) {
 
 // Event adds an event, of which Text is set and Body is not.
 func (a *Assembler) Event(e trace.Event) {
-	e.Body = a.text(e.Text)
+	e.Kind, e.Body = a.redactor.Name(e.Kind), a.text(e.Text)
 	e.Meta, _ = a.redactor.Meta(e.Meta)
 	a.batch.Events = append(a.batch.Events, e)
 }

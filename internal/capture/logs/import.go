@@ -85,7 +85,7 @@ func Import(ctx context.Context, st *store.Store, cfg *config.Config, paths []st
 		report:  Report{Formats: map[string]int{}, Ignored: map[string]int{}, Agents: []string{}, Skipped: []Skip{}},
 		aliases: map[string]string{}, streams: map[string][]*span{},
 	}
-	im.rows = assemble.New(im.redactor)
+	im.rows = im.newRows()
 	written := make(chan store.Added)
 	go func() { written <- im.write(ctx) }()
 
@@ -103,13 +103,15 @@ func Import(ctx context.Context, st *store.Store, cfg *config.Config, paths []st
 	}
 	im.batches <- im.rows.Take()
 	close(im.batches)
-	im.report.Added = <-written
+	im.report.Added.Add(<-written)
 	slices.Sort(im.report.Agents)
 	if err := context.Cause(ctx); err != nil {
 		return im.report, fmt.Errorf("import stopped; run it again to add the rest: %w", err)
 	}
 	return im.report, errors.Join(errs...)
 }
+
+func (im *importer) newRows() *assemble.Assembler { return assemble.New(im.redactor) }
 
 func (im *importer) write(ctx context.Context) (total store.Added) {
 	for b := range im.batches {

@@ -72,7 +72,7 @@ func readSpeakers(_ *file, r gjson.Result, d *dialogue) string {
 	d.row.values["system"] = textValue(strings.Join(prompts, "\n\n"))
 	executors := map[string]bool{}
 	for _, m := range list {
-		if name, _ := speakerOf(m); exitCode.MatchString(m.Get("content").Str) {
+		if name, _ := speakerOf(m); exitCode.MatchString(m.Get("content").Str) || name == "Computer_terminal" {
 			executors[name] = true
 		}
 	}

@@ -1,0 +1,204 @@
+package otlp
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/trace"
+)
+
+// This file knows the attributes of gen_ai, old and new, OpenLLMetry, OpenInference, Google's ADK and Vercel's AI SDK.
+
+const detailsEvent = "gen_ai.client.inference.operation.details"
+
+// eventRoles are the events in which the older gen_ai conventions hold messages.
+var eventRoles = map[string]trace.Role{
+	"gen_ai.system.message": trace.RoleSystem, "gen_ai.user.message": trace.RoleUser, "gen_ai.tool.message": trace.RoleTool,
+	"gen_ai.assistant.message": trace.RoleAssistant, "gen_ai.choice": trace.RoleAssistant,
+}
+
+var callKinds = []string{"llm", "chat", "completion", "text_completion", "generate_content", "call_llm", "generation"}
+
+func (r *rawSpan) understand() Span {
+	a := r.attributes
+	r.readNames()
+	for _, ev := range r.events {
+		if ev.name == "exception" && r.Failed {
+			r.Error = cmp.Or(r.Error, ev.attributes.text("exception.message"))
+		}
+	}
+	if kind := a.text("error.type"); kind != "" {
+		r.Failed, r.Error = true, cmp.Or(r.Error, kind)
+	}
+	kind := strings.ToLower(a.text("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind", "langfuse.observation.type"))
+	switch {
+	case kind == "tool" || kind == "execute_tool" || a.text("ai.toolCall.name") != "":
+		if name := cmp.Or(a.text("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"), r.name); name != "(merged tools)" {
+			r.SetTool(a.text("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id"), name,
+				a.text("gen_ai.tool.call.arguments", "gen_ai.tool.args", "tool_arguments", "input.value", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args", "traceloop.entity.input"),
+				a.text("gen_ai.tool.call.result", "gen_ai.output", "tool_response", "output.value", "gcp.vertex.agent.tool_response", "ai.toolCall.result", "traceloop.entity.output"))
+		}
+	case slices.Contains(callKinds, kind), kind == "" && !strings.Contains(r.name, "mbed") && a.get("gen_ai.request.model", "gen_ai.response.model",
+		"llm.model_name", "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens", "gen_ai.input.messages", "gen_ai.prompt.0.content").Exists():
+		r.Kind = KindCall
+		r.readCall()
+	default:
+		r.Error = ""
+	}
+	return r.Span
+}
+
+func (r *rawSpan) readNames() {
+	a := r.attributes
+	r.Agent, r.Named = cmp.Or(a.text("whet.agent"), r.resource.text("whet.agent")), a.text("gen_ai.agent.name", "agent.name", "app.name")
+	if r.Service = r.resource.text("service.name"); strings.HasPrefix(r.Service, "unknown_service") {
+		r.Service = r.resource.text("openinference.project.name")
+	}
+	r.Conversation = a.text("gen_ai.conversation.id", "session.id", "langfuse.session.id", "traceloop.association.properties.session_id", "conversation.id")
+	r.User = a.text("user.id", "enduser.id", "langfuse.user.id", "traceloop.association.properties.user_id")
+	r.Meta, _ = trace.ParseMeta(a.text("whet.meta"))
+}
+
+func (r *rawSpan) readCall() {
+	a := r.attributes
+	for _, ev := range r.events {
+		if ev.name == detailsEvent || strings.HasPrefix(ev.name, "gen_ai.content.") {
+			maps.Copy(a, ev.attributes)
+		}
+	}
+	r.Model = a.text("gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
+	r.ResponseID = a.text("gen_ai.response.id", "ai.response.id")
+	r.FinishReason = cmp.Or(parsed(a.get("gen_ai.response.finish_reasons")).Get("0").Str,
+		a.text("gen_ai.completion.0.finish_reason", "llm.finish_reason", "gen_ai.response.finish_reasons", "gen_ai.response.finish_reason"))
+	r.readUsage()
+
+	request := a.get("gcp.vertex.agent.llm_request", "ai.prompt.messages", "gen_ai.prompt", "input.value", "langfuse.observation.input")
+	r.ReadRequest(request)
+	if in := a.get("gen_ai.input.messages"); in.Exists() {
+		r.Input = readMessages(in, trace.RoleUser)
+	} else if in := a.tree("llm.input_messages.", "gen_ai.prompt.", "llm.prompts."); in.Exists() {
+		r.Input = readMessages(in, trace.RoleUser)
+	}
+	r.setSystem(a.get("gen_ai.system_instructions"))
+	r.Tools = cmp.Or(a.text("gen_ai.tool.definitions"), r.Tools, a.tree("llm.request.functions.", "llm.tools.").Raw)
+
+	r.ReadResponse(a.get("gcp.vertex.agent.llm_response", "gen_ai.output", "gen_ai.completion", "ai.response.text", "ai.response.toolCalls",
+		"output.value", "langfuse.observation.output"))
+	if out := a.get("gen_ai.output.messages"); out.Exists() {
+		r.ReadResponse(out)
+	} else if out := a.tree("llm.output_messages.", "gen_ai.completion."); len(readReply(out).Parts) > 0 {
+		r.ReadResponse(out)
+	}
+	for _, ev := range r.events {
+		body := gjson.Parse(string(ev.attributes.object()))
+		if ev.name == "gen_ai.choice" && body.Get("index").Int() == 0 {
+			r.ReadResponse(body)
+		} else if role := eventRoles[ev.name]; role != "" && ev.name != "gen_ai.choice" {
+			r.Input = append(r.Input, readMessage(body, role))
+		}
+	}
+}
+
+func (r *rawSpan) readUsage() {
+	a := r.attributes
+	count := func(keys ...string) *int64 {
+		if v := a.get(keys...); v.Exists() {
+			return new(v.Int())
+		}
+		return nil
+	}
+	u := trace.Usage{
+		Input:  count("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+		Output: count("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
+		CacheRead: count("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.cached_tokens",
+			"llm.token_count.prompt_details.cache_read"),
+		CacheWrite: count("gen_ai.usage.cache_write.input_tokens", "gen_ai.usage.cache_creation.input_tokens",
+			"gen_ai.usage.cache_creation_input_tokens", "llm.token_count.prompt_details.cache_write"),
+	}
+	// The conventions count the cache in the input. A smaller input shows that a sender did not.
+	if cached := value(u.CacheRead) + value(u.CacheWrite); u.Input != nil && *u.Input < cached {
+		*u.Input += cached
+	}
+	r.Usage = u
+	if total := a.get("gen_ai.usage.cost", "llm.cost.total", "gen_ai.cost.total_cost"); total.Exists() {
+		r.CostUSD = new(total.Float())
+	} else if in := a.get("gen_ai.usage.input_cost"); in.Exists() {
+		r.CostUSD = new(in.Float() + a.get("gen_ai.usage.output_cost").Float())
+	}
+}
+
+func value(n *int64) int64 {
+	if n == nil {
+		return 0
+	}
+	return *n
+}
+
+// object writes the attributes as JSON.
+func (a attributes) object() trace.Meta {
+	var fields []string
+	for _, key := range slices.Sorted(maps.Keys(a)) {
+		fields = append(fields, string(gjson.AppendJSONString(nil, key))+":"+cmp.Or(a[key].Raw, "null"))
+	}
+	if fields == nil {
+		return ""
+	}
+	return trace.Meta("{" + strings.Join(fields, ",") + "}")
+}
+
+// tree rebuilds the list that was flattened into keys such as PREFIX0.message.role, for the first prefix that has any.
+func (a attributes) tree(prefixes ...string) gjson.Result {
+	for _, prefix := range prefixes {
+		root := &branch{}
+		for key := range a {
+			if path, ok := strings.CutPrefix(key, prefix); ok && a.get(key).Exists() {
+				root.put(strings.SplitN(path, ".", maxDepth), a[key].Raw)
+			}
+		}
+		if raw := root.json(); strings.HasPrefix(raw, "[") {
+			return gjson.Parse(raw)
+		}
+	}
+	return gjson.Result{}
+}
+
+type branch struct {
+	raw      string
+	children map[string]*branch
+}
+
+func (b *branch) put(path []string, raw string) {
+	for _, name := range path {
+		if b.children == nil {
+			b.children = map[string]*branch{}
+		}
+		if b.children[name] == nil {
+			b.children[name] = &branch{}
+		}
+		b = b.children[name]
+	}
+	b.raw = raw
+}
+
+func (b *branch) json() string {
+	if b.children == nil {
+		return cmp.Or(b.raw, "null")
+	}
+	names := slices.SortedFunc(maps.Keys(b.children), func(x, y string) int { return cmp.Or(len(x)-len(y), cmp.Compare(x, y)) })
+	_, err := strconv.Atoi(names[0])
+	items := make([]string, len(names))
+	for i, name := range names {
+		if items[i] = b.children[name].json(); err != nil {
+			items[i] = string(gjson.AppendJSONString(nil, name)) + ":" + items[i]
+		}
+	}
+	if err != nil {
+		return "{" + strings.Join(items, ",") + "}"
+	}
+	return "[" + strings.Join(items, ",") + "]"
+}

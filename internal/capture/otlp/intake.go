@@ -1,0 +1,198 @@
+package otlp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"whet/internal/capture/assemble"
+	"whet/internal/redact"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// Source is the source of the conversations that come from OpenTelemetry.
+const Source = "otel"
+
+// patience is how long a trace waits for more spans. One that comes later is read without the others.
+const patience = 24 * time.Hour
+
+// Intake stores spans. They may come in any order and in any number of parts:
+// each trace that gains one is assembled anew, and replaces its earlier rows.
+type Intake struct {
+	Store    *store.Store
+	Redactor *redact.Redactor
+	Rows     func() *assemble.Assembler
+	Source   string
+	// Agent names the agent of a trace that calls it logged, which may be "".
+	Agent func(logged string) string
+}
+
+// Add stores spans in one transaction.
+func (in Intake) Add(ctx context.Context, spans []Span) (added store.Added, err error) {
+	if len(spans) == 0 {
+		return added, nil
+	}
+	now, sh := time.Now(), &shelf{redactor: in.Redactor, seen: map[trace.Hash]shelved{}}
+	rows := make([]kept, len(spans))
+	for i, s := range spans {
+		s.Start = cmp.Or(s.Start, s.End, now)
+		rows[i] = sh.keep(s)
+	}
+	store.Compress(&sh.batch)
+	err = in.Store.Update(ctx, func(tx *store.Tx) error {
+		u := &update{Intake: in, ctx: ctx, tx: tx, traces: map[string]*work{}}
+		_, u.err = tx.Put(ctx, &sh.batch)
+		u.run("DELETE FROM span_trace WHERE id IN (SELECT id FROM span_trace WHERE seen_at < ? LIMIT 1000)", now.Add(-patience).UnixMilli())
+		var touched []string
+		for _, k := range rows {
+			data, err := json.Marshal(k)
+			u.fail(err)
+			u.run("INSERT OR REPLACE INTO span VALUES (?, ?, ?)", k.Trace, k.ID, string(data))
+			touched = append(touched, k.Trace)
+		}
+		slices.Sort(touched)
+		touched = slices.Compact(touched)
+		slices.SortStableFunc(touched, func(a, b string) int { return u.work(a).start.Compare(u.work(b).start) })
+		for _, id := range touched {
+			u.link(id, now)
+		}
+		for _, id := range touched {
+			if !u.work(id).done {
+				u.assemble(u.chain(id))
+			}
+		}
+		added = u.added
+		return u.err
+	})
+	return added, err
+}
+
+// update is one transaction of Add. After an error it does nothing more.
+type update struct {
+	Intake
+	ctx    context.Context
+	tx     *store.Tx
+	err    error
+	traces map[string]*work
+	added  store.Added
+}
+
+// work is what one trace did.
+type work struct {
+	calls, tools []*Span
+	start        time.Time
+	done         bool
+}
+
+func (u *update) fail(err error) {
+	if u.err == nil && !errors.Is(err, store.ErrNotFound) {
+		u.err = err
+	}
+}
+
+func (u *update) run(query string, args ...any) {
+	if u.err == nil {
+		u.fail(u.tx.Run(u.ctx, query, args...))
+	}
+}
+
+func (u *update) text(query string, args ...any) string {
+	text, err := store.Value[string](u.ctx, u.tx, query, args...)
+	u.fail(err)
+	return text
+}
+
+func (u *update) work(id string) *work {
+	if u.traces[id] == nil {
+		w := &work{}
+		t, err := load(u.ctx, u.tx, id)
+		if u.fail(err); err == nil && len(t.spans) > 0 {
+			w.calls, w.tools = t.work()
+			w.start = t.spans[0].Start
+		}
+		u.traces[id] = w
+	}
+	return u.traces[id]
+}
+
+// link joins a trace to those before and after it in its conversation.
+// Instrumented clients often give each call a trace of its own.
+func (u *update) link(id string, now time.Time) {
+	w := u.work(id)
+	var prior, last trace.Key
+	if len(w.calls) > 0 {
+		prior, _ = w.calls[0].keys()
+		_, last = w.calls[len(w.calls)-1].keys()
+	}
+	u.run(`INSERT INTO span_trace (id, prior, last, started_at, seen_at) VALUES (?1, nullif(?2, 0), nullif(?3, 0), ?4, ?5)
+		ON CONFLICT (id) DO UPDATE SET prior = excluded.prior, last = excluded.last, started_at = ?4, seen_at = ?5`,
+		id, int64(prior), int64(last), w.start.UnixNano(), now.UnixMilli())
+	u.run(`UPDATE span_trace SET follows = (SELECT t.id FROM span_trace t WHERE t.last = ?2 AND t.started_at < ?3
+			AND NOT EXISTS (SELECT 1 FROM span_trace WHERE follows = t.id) ORDER BY t.started_at DESC LIMIT 1)
+		WHERE id = ?1 AND follows IS NULL`, id, int64(prior), w.start.UnixNano())
+	u.run(`UPDATE OR IGNORE span_trace SET follows = ?1
+		WHERE id = (SELECT id FROM span_trace WHERE follows IS NULL AND prior = ?2 AND started_at > ?3 ORDER BY started_at LIMIT 1)`,
+		id, int64(last), w.start.UnixNano())
+}
+
+// chain returns the traces that are linked with id, in order.
+func (u *update) chain(id string) []string {
+	chain, seen := []string{id}, map[string]bool{id: true, "": true}
+	for _, query := range []string{
+		"SELECT earlier.id FROM span_trace t JOIN span_trace earlier ON earlier.id = t.follows WHERE t.id = ?",
+		"SELECT id FROM span_trace WHERE follows = ?",
+	} {
+		slices.Reverse(chain)
+		for next := u.text(query, id); !seen[next]; next = u.text(query, next) {
+			chain, seen[next] = append(chain, next), true
+		}
+	}
+	return chain
+}
+
+// assemble makes the rows of a chain of traces.
+func (u *update) assemble(chain []string) {
+	var calls, tools []*Span
+	for _, id := range chain {
+		w := u.work(id)
+		calls, tools, w.done = append(calls, w.calls...), append(tools, w.tools...), true
+	}
+	var names Span
+	for _, s := range slices.Concat(calls, tools) {
+		names.Agent, names.Service, names.Named = cmp.Or(names.Agent, s.Agent), cmp.Or(names.Service, s.Service), cmp.Or(names.Named, s.Named)
+		names.Conversation, names.User = cmp.Or(names.Conversation, s.Conversation), cmp.Or(names.User, s.User)
+		names.Start = cmp.Or(names.Start, s.Start)
+	}
+	if names.Start.IsZero() {
+		return
+	}
+	c := trace.Conversation{Agent: u.proxyAgent(calls), Key: names.Conversation, User: names.User, Source: u.Source, StartedAt: names.Start}
+	if c.Agent == "" {
+		c.Agent = u.Agent(cmp.Or(names.Agent, names.Service, names.Named))
+	}
+	if c.ID = trace.ConversationID(c.Agent, c.Key); c.Key == "" {
+		c.ID = trace.HashID("conversation", c.Agent, "trace", chain[0])
+	}
+	rows := u.Rows()
+	addCalls(rows, c, calls, tools)
+	u.replace(chain, rows.Take())
+}
+
+// proxyAgent returns the agent under which the proxy saw any of these calls, or "". Calls that
+// the proxy saw get its response id, by which the store counts them once.
+func (u *update) proxyAgent(calls []*Span) (agent string) {
+	for _, c := range calls {
+		twin, err := store.One(u.ctx, u.tx, func(t *trace.Call) []any { return []any{&t.Agent, &t.ResponseID} }, `
+			SELECT agent, response_id FROM call WHERE response_id = ?1 AND response_id <> '' AND source = ?2 AND abs(started_at - ?3) < 300000
+				AND (reply_key = ?4 OR input_tokens = ?5 AND output_tokens = ?6)
+			UNION ALL SELECT agent, response_id FROM call WHERE ?1 = '' AND match IS NOT NULL AND reply_key = ?4 AND abs(started_at - ?3) < 2000
+			LIMIT 1`, c.ResponseID, store.SourceProxy, c.Start.UnixMilli(), int64(c.Output.Key()), c.Usage.Input, c.Usage.Output)
+		u.fail(err)
+		agent, c.ResponseID = cmp.Or(agent, twin.Agent), cmp.Or(c.ResponseID, twin.ResponseID)
+	}
+	return agent
+}
