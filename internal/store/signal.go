@@ -46,8 +46,9 @@ func Patterns(ctx context.Context, q Querier, rest string, args ...any) ([]trace
 }
 
 // Pattern reads the pattern that has the id, or the only one whose id starts so.
+// The id of a pattern that was merged leads to the one that took its signals.
 func Pattern(ctx context.Context, q Querier, id string) (trace.Pattern, error) {
-	found, err := Patterns(ctx, q, "id >= ?1 AND id < ?1 || '~' LIMIT 2", id)
+	found, err := Patterns(ctx, q, "id IN (SELECT iif(merged_into = '', id, merged_into) FROM pattern WHERE id >= ?1 AND id < ?1 || '~') LIMIT 2", id)
 	return Only(found, err, "pattern", id, "whet patterns")
 }
 
@@ -55,6 +56,7 @@ func Pattern(ctx context.Context, q Querier, id string) (trace.Pattern, error) {
 func Evidence(ctx context.Context, q Querier, patternID string, limit int) ([]trace.Signal, error) {
 	return Signals(ctx, q, `JOIN (
 			SELECT id AS picked, row_number() OVER (PARTITION BY conversation_id ORDER BY at, id) AS nth, at AS seen
-			FROM signal WHERE pattern_id = ? ORDER BY nth, seen DESC, id LIMIT ?) ON picked = id
+			FROM (SELECT id, conversation_id, at FROM signal WHERE pattern_id = ?1 ORDER BY at DESC LIMIT max(?2, 1000))
+			ORDER BY nth, seen DESC, id LIMIT ?2) ON picked = id
 		ORDER BY nth, seen DESC, id`, patternID, limit)
 }

@@ -20,6 +20,34 @@ const (
 	KindTruncated  = "truncated"
 	KindLeak       = "leak"
 	KindCorrection = "correction"
+
+	KindReplyLength     = "reply_length"
+	KindFormulaic       = "formulaic"
+	KindBannedPhrase    = "banned_phrase"
+	KindPromptRecited   = "prompt_recited"
+	KindWrongAddressee  = "wrong_addressee"
+	KindSelfReply       = "self_reply"
+	KindOutOfScope      = "out_of_scope"
+	KindSteering        = "steering"
+	KindUserCorrection  = "user_correction"
+	KindRepeatedRequest = "repeated_request"
+
+	KindProviderError = "provider_error"
+	KindTokenSpike    = "token_spike"
+	KindDrift         = "drift"
+	KindContextBloat  = "context_bloat"
+	KindStaleDate     = "stale_date"
+
+	KindImbalance       = "imbalance"
+	KindMissingMetadata = "missing_metadata"
+
+	KindRunError        = "run_error"
+	KindMissedHeartbeat = "missed_heartbeat"
+	KindNoCommit        = "no_commit"
+	KindGateWarning     = "gate_warning"
+	KindStagnantMetric  = "stagnant_metric"
+	KindHarvested       = "harvested"
+	KindPendingIgnored  = "pending_ignored"
 )
 
 // Causes that a detector can name outright. Signals without one are grouped by their wording.
@@ -30,8 +58,11 @@ const (
 	CauseLeftoverCD   = "leftover_cd"
 )
 
-// SourceDetector is the source of the signals that detectors raise.
-const SourceDetector = "detector"
+// Sources of signals.
+const (
+	SourceDetector  = "detector"
+	SourceHarvester = "harvester" // what is read outside conversations: the clock, a repository, a gate, a command
+)
 
 // Signal is one thing noticed, with quoted evidence and a place.
 type Signal struct {
@@ -59,6 +90,8 @@ type Detail struct {
 	// Summary is the one line that says what went wrong.
 	Summary string `json:"summary,omitempty"`
 	Remedy  Remedy `json:"remedy,omitzero"`
+	// Wasted is how many tokens the failure cost, where that is more than its one call.
+	Wasted int64 `json:"wasted,omitempty"`
 }
 
 // Remedy is what the log shows to have put a failure right.

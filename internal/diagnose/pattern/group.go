@@ -1,12 +1,12 @@
-// Package pattern groups signals by their cause.
+// Package pattern groups signals by their cause, ranks the patterns, and finds which of them go together.
 package pattern
 
 import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
+	"whet/internal/diagnose/pattern/mine"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -14,11 +14,11 @@ import (
 const (
 	cursor   = "group"
 	pageSize = 2000
-	// telling is how many constant words make a message mean the same whichever tool says it.
-	telling = 3
+	// maxRelatives bounds the shapes that a new one is compared with.
+	maxRelatives = 2000
 )
 
-// Group gives each new or changed signal its pattern, and returns how many signals it read.
+// Group gives each new or changed signal its pattern, ranks what that changed, and returns how many signals it read.
 func Group(ctx context.Context, st *store.Store) (total int, err error) {
 	for {
 		from, err := store.Cursor(ctx, st, cursor)
@@ -30,19 +30,14 @@ func Group(ctx context.Context, st *store.Store) (total int, err error) {
 			return total, err
 		}
 		if to == 0 {
-			return total, recountStale(ctx, st)
+			return total, Rank(ctx, st)
 		}
 		signals, err := store.Signals(ctx, st, "WHERE seq > ? AND seq <= ? ORDER BY at, id", from, to)
 		if err != nil {
 			return total, err
 		}
 		err = st.Update(ctx, func(tx *store.Tx) error {
-			for _, s := range signals {
-				if err := assign(ctx, tx, s); err != nil {
-					return err
-				}
-			}
-			return tx.SetCursor(ctx, cursor, to)
+			return errors.Join(assign(ctx, tx, signals), tx.SetCursor(ctx, cursor, to))
 		})
 		if total += len(signals); err != nil {
 			return total, err
@@ -50,88 +45,117 @@ func Group(ctx context.Context, st *store.Store) (total int, err error) {
 	}
 }
 
-// describe returns the pattern that s would found, and the key that leads to it.
-func describe(s trace.Signal) (p trace.Pattern, key string) {
-	d := s.Detail
-	if d.Summary == "" {
-		d.Summary = trace.Clip(trace.OneLine(s.Evidence), 300)
-	}
-	p = trace.Pattern{ID: trace.ShortID("p", s.ID, d.Cause), Agent: s.Agent, Kind: s.Kind, Cause: d.Cause, Title: d.Summary, Severity: s.Severity}
-	if d.Cause != "" {
-		return p, trace.HashID(s.Agent, s.Kind, "cause", d.Cause)
-	}
-	p.Template = Template(d.Summary)
-	words := trace.Words(p.Template)
-	if len(words) < telling || s.Kind != trace.KindToolError {
-		words = append(words, d.Subject)
-	}
-	return p, trace.HashID(append([]string{s.Agent, s.Kind}, words...)...)
+// relatives names the shapes that could share a template.
+type relatives struct {
+	agent, family string
+	size          int
 }
 
-func assign(ctx context.Context, tx *store.Tx, s trace.Signal) error {
-	p, key := describe(s)
-	id, err := store.Value[string](ctx, tx, "SELECT pattern_id FROM pattern_key WHERE key = ?", key)
-	if errors.Is(err, store.ErrNotFound) {
-		id, err = p.ID, errors.Join(
-			tx.Run(ctx, "INSERT OR IGNORE INTO pattern (id, agent, kind, cause, title, template, status, severity) VALUES (?, ?, ?, ?, ?, ?, 'open', ?)",
-				p.ID, p.Agent, p.Kind, p.Cause, p.Title, p.Template, string(p.Severity)),
-			tx.Run(ctx, "INSERT INTO pattern_key VALUES (?, ?)", key, p.ID))
+// assign learns the signals' new wordings, joins those that share a template, and then places the signals.
+func assign(ctx context.Context, tx *store.Tx, signals []trace.Signal) error {
+	var grown []relatives
+	keys := make([]string, len(signals))
+	for i, s := range signals {
+		w := wordingOf(s)
+		keys[i] = w.key(s.Agent)
+		isNew, err := learn(ctx, tx, keys[i], w, s)
+		if err != nil {
+			return err
+		}
+		if r := (relatives{s.Agent, w.Family, w.size()}); isNew && r.size > 0 && !slices.Contains(grown, r) {
+			grown = append(grown, r)
+		}
 	}
-	if err != nil || id == s.PatternID {
-		return err
+	for _, r := range grown {
+		if err := generalise(ctx, tx, r); err != nil {
+			return err
+		}
 	}
-	return errors.Join(
-		tx.Run(ctx, "UPDATE signal SET pattern_id = ? WHERE id = ?", id, s.ID),
-		tx.Run(ctx, "UPDATE pattern SET stale = 1 WHERE id IN (?, ?) AND NOT stale", id, s.PatternID))
+	for i, s := range signals {
+		id, err := store.Value[string](ctx, tx, "SELECT pattern_id FROM pattern_key WHERE key IN (?1, ?2) ORDER BY key = ?1 DESC LIMIT 1", s.ID, keys[i])
+		if err == nil && s.PatternID == "" {
+			err = regress(ctx, tx, id, s)
+		}
+		if err == nil {
+			err = tx.Run(ctx, "UPDATE signal SET pattern_id = ?1 WHERE id = ?2 AND pattern_id <> ?1", id, s.ID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func recountStale(ctx context.Context, st *store.Store) error {
-	stale, err := store.All(ctx, st, func(p *trace.Pattern) []any { return []any{&p.ID, &p.Kind, &p.Title, &p.Template} },
-		"SELECT id, kind, title, template FROM pattern WHERE stale")
-	if err != nil || len(stale) == 0 {
+// learn founds a pattern for a wording that is new. Its id comes from the signal, so it outlasts any template.
+func learn(ctx context.Context, tx *store.Tx, key string, w Wording, s trace.Signal) (isNew bool, err error) {
+	id := trace.ShortID("p", s.ID, s.Detail.Cause)
+	if s.PatternID != "" { // reworded since it was grouped, and it may have founded that pattern
+		id = trace.ShortID("p", s.ID, key)
+	}
+	n, err := tx.Exec(ctx, "INSERT OR IGNORE INTO pattern_key VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?6, 0, ?7)",
+		key, id, s.Agent, w.Family, w.size(), w.Shape, s.ConversationID)
+	if err != nil || n == 0 {
+		return false, err
+	}
+	return true, found(ctx, tx, id, s)
+}
+
+func found(ctx context.Context, tx *store.Tx, id string, s trace.Signal) error {
+	return tx.Run(ctx, `INSERT INTO pattern (id, agent, kind, cause, title, template, status, severity, stale) VALUES (?, ?, ?, ?, ?, '', 'open', ?, 1)
+		ON CONFLICT DO UPDATE SET merged_into = '', stale = 1`, id, s.Agent, s.Kind, s.Detail.Cause, summary(s), string(s.Severity))
+}
+
+// generalise mines the templates of some relatives again, and merges the patterns that now share one.
+func generalise(ctx context.Context, tx *store.Tx, r relatives) error {
+	type row struct{ key, shape, template string }
+	rows, err := store.All(ctx, tx, func(k *row) []any { return []any{&k.key, &k.shape, &k.template} },
+		"SELECT key, shape, template FROM pattern_key WHERE agent = ? AND family = ? AND size = ? AND NOT placed ORDER BY shape <> template, template LIMIT ?",
+		r.agent, r.family, r.size, maxRelatives)
+	if err != nil {
 		return err
 	}
-	return st.Update(ctx, func(tx *store.Tx) error {
-		for _, p := range stale {
-			signals, err := store.Signals(ctx, tx, "WHERE pattern_id = ? LIMIT 50", p.ID)
-			if err != nil {
-				return err
+	// A known template stands for its shapes, so what was generalised stays so.
+	shapes := make([]string, len(rows))
+	for i, k := range rows {
+		shapes[i] = k.template
+	}
+	general := slices.DeleteFunc(slices.Clone(rows), func(k row) bool { return k.template == k.shape })
+	general = slices.CompactFunc(general, func(a, b row) bool { return a.template == b.template })
+	owners := map[string][]string{}
+	for i, template := range mine.Generalise(shapes) {
+		if template == rows[i].shape {
+			if j := slices.IndexFunc(general, func(k row) bool { return mine.Covers(k.template, template) }); j >= 0 {
+				template = general[j].template
 			}
-			err = tx.Run(ctx, `UPDATE pattern SET stale = 0, title = ?2, (signals, conversations, first_seen, last_seen, score) = (
-					SELECT count(*), count(DISTINCT nullif(conversation_id, '')), min(at), max(at),
-						(count(DISTINCT conversation_id) + ln(1 + count(*))) * CASE pattern.severity WHEN 'critical' THEN 3 WHEN 'warning' THEN 1 ELSE 0.001 END
-					FROM signal WHERE pattern_id = ?1)
-				WHERE id = ?1`, p.ID, title(p, signals))
-			if err != nil {
+		}
+		if owners[template] = append(owners[template], rows[i].key); template != rows[i].template {
+			if err := tx.Run(ctx, "UPDATE pattern_key SET template = ? WHERE key = ?", template, rows[i].key); err != nil {
 				return err
 			}
 		}
-		return nil
-	})
-}
-
-// title names a pattern after its tools and its template.
-func title(p trace.Pattern, signals []trace.Signal) string {
-	if p.Template == "" {
-		return p.Title
 	}
-	var subjects []string
-	for _, s := range signals {
-		if s.Detail.Subject != "" {
-			subjects = append(subjects, s.Detail.Subject)
+	for _, keys := range owners {
+		if len(keys) == 1 {
+			continue
+		}
+		ids, err := store.Column[string](ctx, tx, "SELECT DISTINCT pattern_id FROM pattern_key WHERE key IN (SELECT value FROM json_each(?))", store.List(keys))
+		if err == nil && len(ids) > 1 {
+			err = join(ctx, tx, ids)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	slices.Sort(subjects)
-	subjects = slices.Compact(subjects)
-	text := trace.Clip(strings.ReplaceAll(p.Template, Wildcard, "…"), 160)
-	if p.Kind == trace.KindCorrection {
-		text = `the user said "` + text + `"`
-	}
-	switch {
-	case len(subjects) == 0:
-		return text
-	case len(subjects) > 2:
-		subjects = append(subjects[:2], "others")
-	}
-	return strings.Join(subjects, ", ") + ": " + text
+	return nil
+}
+
+// regress marks a resolved pattern that s brings back. A conversation that ran without the pattern's change proves nothing.
+func regress(ctx context.Context, tx *store.Tx, patternID string, s trace.Signal) error {
+	return tx.Run(ctx, `UPDATE pattern SET status = 'regressed' WHERE id = ?1 AND status = 'resolved' AND iif(
+		EXISTS (SELECT 1 FROM change WHERE pattern_id = ?1 AND status = 'applied'),
+		EXISTS (SELECT 1 FROM change c WHERE pattern_id = ?1 AND status = 'applied' AND reached_at <= ?2 AND (
+			c.kind = 'gate' OR NOT EXISTS (SELECT 1 FROM pin WHERE conversation_id = ?3)
+			OR (SELECT whet_text(data) ->> c.id FROM pin LEFT JOIN blobs ON hash = arms
+				WHERE conversation_id = ?3 ORDER BY ord > ?2, abs(ord - ?2) LIMIT 1) = 'treated')),
+		?2 > ifnull(last_seen, 0))`, patternID, s.At.UnixMilli(), s.ConversationID)
 }

@@ -1,0 +1,145 @@
+package pattern
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// join merges patterns that grouping found to be one. The one that people know keeps its id,
+// and another that has a change or a person's mark stays apart.
+func join(ctx context.Context, tx *store.Tx, ids []string) error {
+	type row struct {
+		id    string
+		known bool
+	}
+	rows, err := store.All(ctx, tx, func(r *row) []any { return []any{&r.id, &r.known} }, `
+		SELECT id, status <> 'open' OR EXISTS (SELECT 1 FROM change WHERE pattern_id = pattern.id)
+			OR EXISTS (SELECT 1 FROM pattern_key WHERE pattern_id = pattern.id AND placed)
+		FROM pattern WHERE id IN (SELECT value FROM json_each(?)) AND merged_into = '' ORDER BY 2 DESC, signals = 0, first_seen, id`, store.List(ids))
+	for i := 1; i < len(rows) && err == nil; i++ {
+		if !rows[i].known {
+			err = absorb(ctx, tx, rows[0].id, rows[i].id)
+		}
+	}
+	return err
+}
+
+func absorb(ctx context.Context, tx *store.Tx, into, from string) error {
+	return errors.Join(
+		tx.Run(ctx, "UPDATE signal SET pattern_id = ? WHERE pattern_id = ?", into, from),
+		tx.Run(ctx, "UPDATE pattern_key SET pattern_id = ? WHERE pattern_id = ?", into, from),
+		tx.Run(ctx, "UPDATE change SET pattern_id = ? WHERE pattern_id = ?", into, from),
+		tx.Run(ctx, "UPDATE pattern SET merged_into = ?1 WHERE merged_into = ?2 AND agent = (SELECT agent FROM pattern WHERE id = ?2)", into, from),
+		tx.Run(ctx, "UPDATE pattern SET merged_into = ?, title = '', template = '', status = 'open' WHERE id = ?", into, from),
+		tx.Run(ctx, "UPDATE pattern SET stale = 1 WHERE id = ?", into))
+}
+
+// Merge gives one pattern the signals, wordings and changes of others, whose ids then lead to it.
+func Merge(ctx context.Context, tx *store.Tx, into trace.Pattern, others []trace.Pattern) error {
+	for _, p := range others {
+		switch {
+		case p.ID == into.ID:
+			return fmt.Errorf("%s is named twice, or the two are merged already; name different patterns", p.ID)
+		case p.Agent != into.Agent:
+			return fmt.Errorf("%s belongs to %s and %s to %s; only one agent's patterns can be merged", into.ID, into.Agent, p.ID, p.Agent)
+		}
+		if err := absorb(ctx, tx, into.ID, p.ID); err != nil {
+			return err
+		}
+	}
+	return tx.Run(ctx, `UPDATE pattern SET status = 'addressed' WHERE id = ? AND status = 'open'
+		AND EXISTS (SELECT 1 FROM change WHERE pattern_id = pattern.id AND status = 'applied')`, into.ID)
+}
+
+// Split takes signals out of a pattern, with all that are worded like them, and returns the new patterns' ids.
+// With no signal named, each wording becomes a pattern again.
+func Split(ctx context.Context, tx *store.Tx, p trace.Pattern, signalIDs []string) ([]string, error) {
+	signals, err := store.Signals(ctx, tx, "WHERE pattern_id = ? ORDER BY at, id", p.ID)
+	if err != nil {
+		return nil, err
+	}
+	byKey, keyOf := map[string][]trace.Signal{}, map[string]string{}
+	for _, s := range signals {
+		key := wordingOf(s).key(s.Agent)
+		byKey[key], keyOf[s.ID] = append(byKey[key], s), key
+	}
+	if err := tx.Run(ctx, "UPDATE pattern_key SET placed = 1, template = shape WHERE pattern_id = ?", p.ID); err != nil {
+		return nil, err
+	}
+	if len(signalIDs) == 0 {
+		return splitAll(ctx, tx, p, byKey, keyOf[signals[0].ID])
+	}
+	moving := map[string][]trace.Signal{}
+	for _, id := range signalIDs {
+		if keyOf[id] == "" {
+			return nil, fmt.Errorf("signal %q %w in %s; `whet patterns show %[3]s` lists some", id, store.ErrNotFound, p.ID)
+		}
+		moving[keyOf[id]] = byKey[keyOf[id]]
+	}
+	if len(moving) == len(byKey) { // no wording tells them apart, so the signals move by themselves
+		clear(moving)
+		for _, s := range signals {
+			if slices.Contains(signalIDs, s.ID) {
+				moving[s.ID] = []trace.Signal{s}
+			}
+		}
+		if len(moving) == len(signals) {
+			return nil, fmt.Errorf("those are all the signals of %s; leave at least one in it", p.ID)
+		}
+	}
+	id := trace.ShortID("p", p.ID, slices.Min(signalIDs))
+	for key, signals := range moving {
+		if err := move(ctx, tx, id, key, signals); err != nil {
+			return nil, err
+		}
+	}
+	return []string{id}, nil
+}
+
+func splitAll(ctx context.Context, tx *store.Tx, p trace.Pattern, byKey map[string][]trace.Signal, eldest string) (ids []string, err error) {
+	if len(byKey) == 1 {
+		return nil, fmt.Errorf("the signals of %s all have one wording; name those to take out: `whet patterns split %[1]s SIGNAL...`", p.ID)
+	}
+	founded, stays := map[string]string{}, ""
+	for key := range byKey {
+		if founded[key], err = store.Value[string](ctx, tx, "SELECT founded FROM pattern_key WHERE key = ?", key); err != nil {
+			return nil, err
+		}
+		if founded[key] == p.ID {
+			stays = key
+		}
+	}
+	delete(byKey, cmp.Or(stays, eldest))
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		if err := move(ctx, tx, founded[key], key, byKey[key]); err != nil {
+			return nil, err
+		}
+		ids = append(ids, founded[key])
+	}
+	return ids, nil
+}
+
+// move puts a key, which is a wording's or one signal's id, and its signals in the pattern id.
+func move(ctx context.Context, tx *store.Tx, id, key string, signals []trace.Signal) error {
+	s := signals[0]
+	w := wordingOf(s)
+	return errors.Join(
+		found(ctx, tx, id, s),
+		tx.Run(ctx, "INSERT INTO pattern_key VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?6, 1, ?7) ON CONFLICT DO UPDATE SET pattern_id = ?2",
+			key, id, s.Agent, w.Family, w.size(), w.Shape, s.ConversationID),
+		tx.Run(ctx, "UPDATE signal SET pattern_id = ? WHERE id IN (SELECT value FROM json_each(?))",
+			id, store.List(distinct(signals, func(s trace.Signal) string { return s.ID }))))
+}
+
+// SetStatus mutes, resolves or reopens a pattern. One that is reopened while a change is applied is addressed.
+func SetStatus(ctx context.Context, tx *store.Tx, id string, status trace.PatternStatus) error {
+	return tx.Run(ctx, `UPDATE pattern SET status = iif(?2 = 'open'
+		AND EXISTS (SELECT 1 FROM change WHERE pattern_id = ?1 AND status = 'applied' AND text <> ''), 'addressed', ?2) WHERE id = ?1`, id, string(status))
+}

@@ -1,0 +1,164 @@
+package pattern
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"whet/internal/diagnose/pattern/mine"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+var severityWeight = map[trace.Severity]float64{trace.Info: 0.001, trace.Warning: 1, trace.Critical: 3}
+
+// Rank works out the title and the score of each pattern whose signals have changed, and fades those that have gone quiet.
+func Rank(ctx context.Context, st *store.Store) error {
+	stale, err := store.All(ctx, st, func(p *trace.Pattern) []any { return []any{&p.ID, &p.Agent, &p.Signals, &p.Conversations} },
+		"SELECT id, agent, signals, conversations FROM pattern WHERE stale")
+	if err != nil {
+		return err
+	}
+	usual := map[string]outcomes{}
+	for page := range slices.Chunk(stale, 100) {
+		err := st.Update(ctx, func(tx *store.Tx) (err error) {
+			for _, p := range page {
+				if _, ok := usual[p.Agent]; !ok {
+					if usual[p.Agent], err = outcomesOf(ctx, tx, p.Agent); err != nil {
+						return err
+					}
+				}
+				if err := refresh(ctx, tx, p, usual[p.Agent]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return fade(ctx, st)
+}
+
+// outcomes describes how an agent's latest conversations ended.
+type outcomes struct{ mean, spread float64 }
+
+func outcomesOf(ctx context.Context, q store.Querier, agent string) (outcomes, error) {
+	return store.One(ctx, q, func(o *outcomes) []any { return []any{&o.mean, &o.spread} }, `SELECT ifnull(avg(outcome), 0), ifnull(max(outcome) - min(outcome), 0)
+		FROM (SELECT outcome FROM conversation WHERE agent = ? ORDER BY ended_at DESC LIMIT 2000)`, agent)
+}
+
+func refresh(ctx context.Context, tx *store.Tx, p trace.Pattern, usual outcomes) error {
+	signals, err := latest(ctx, tx, p.ID)
+	if err != nil {
+		return err
+	}
+	if len(signals) == 0 { // nothing is left of it but what a person decided
+		if err := tx.Run(ctx, `DELETE FROM pattern WHERE id = ?1 AND merged_into = '' AND status = 'open'
+			AND NOT EXISTS (SELECT 1 FROM change WHERE pattern_id = ?1)`, p.ID); err != nil {
+			return err
+		}
+		return tx.Run(ctx, "UPDATE pattern SET stale = 0, harm = 0, score = 0, title = '', template = '' WHERE id = ?", p.ID)
+	}
+	if p, err = describe(ctx, tx, p, signals); err != nil {
+		return err
+	}
+	wasted, err := waste(ctx, tx, p, signals)
+	if err != nil {
+		return err
+	}
+	gap, err := outcomeGap(ctx, tx, signals, usual)
+	if err != nil {
+		return err
+	}
+	harm := (float64(max(p.Conversations, 1)) + math.Log1p(float64(p.Signals))) * severityWeight[p.Severity]
+	if p.Signals == 1 { // it has not recurred
+		harm /= 3
+	}
+	if wasted != nil {
+		harm *= 1 + math.Log10(1+float64(*wasted)/1e4)/4
+	}
+	if gap != nil {
+		harm *= 1 + *gap
+	}
+	return tx.Run(ctx, `UPDATE pattern SET stale = 0, title = ?2, template = ?3, severity = ?4, harm = ?5, wasted_tokens = ?6, outcome_gap = ?7,
+		first_seen = (SELECT min(at) FROM signal WHERE pattern_id = ?1), last_seen = (SELECT max(at) FROM signal WHERE pattern_id = ?1) WHERE id = ?1`,
+		p.ID, p.Title, p.Template, string(p.Severity), harm, wasted, gap)
+}
+
+// describe names a pattern after its commonest wording and its tools, and gives it its signals' worst severity.
+func describe(ctx context.Context, q store.Querier, p trace.Pattern, signals []trace.Signal) (trace.Pattern, error) {
+	counts := map[Wording]int{}
+	var (
+		typical trace.Signal
+		best    Wording
+	)
+	for _, s := range slices.Backward(signals) {
+		w := wordingOf(s)
+		if counts[w]++; counts[w] > counts[best] || typical.ID == "" {
+			typical, best = s, w
+		}
+		if severityWeight[s.Severity] > severityWeight[p.Severity] {
+			p.Severity = s.Severity
+		}
+	}
+	if p.Title = summary(typical); typical.Detail.Cause != "" {
+		return p, nil
+	}
+	template, err := store.Value[string](ctx, q, "SELECT ifnull(max(template), '') FROM pattern_key WHERE key = ?", best.key(p.Agent))
+	p.Template = mine.Render(p.Title, template)
+	text := trace.Clip(strings.ReplaceAll(p.Template, mine.Wildcard, "…"), 160)
+	if status := httpStatus.FindStringSubmatch(p.Title); status != nil {
+		text += " (HTTP " + status[1] + ")"
+	}
+	if typical.Kind == trace.KindCorrection {
+		text = `the user said "` + trace.Clip(p.Title, 160) + `"`
+	}
+	subjects := distinct(signals, func(s trace.Signal) string { return s.Detail.Subject })
+	if len(subjects) > 2 {
+		subjects = append(subjects[:2], "others")
+	}
+	if p.Title = text; len(subjects) > 0 {
+		p.Title = strings.Join(subjects, ", ") + ": " + text
+	}
+	return p, err
+}
+
+// waste estimates the tokens that a pattern has cost, from its latest signals. Cached input is nearly free, and is left out.
+func waste(ctx context.Context, q store.Querier, p trace.Pattern, signals []trace.Signal) (*int64, error) {
+	var stated int64
+	calls := distinct(signals, func(s trace.Signal) string {
+		if stated += s.Detail.Wasted; s.Kind == trace.KindToolError || s.Kind == trace.KindTruncated || s.Kind == trace.KindSelfReply {
+			return s.CallID
+		}
+		return ""
+	})
+	return store.Value[*int64](ctx, q, `SELECT nullif(ifnull(sum(ifnull(input_tokens, 0) - ifnull(cache_read_tokens, 0) + ifnull(output_tokens, 0)), 0) + ?, 0) * ? / ?
+		FROM call WHERE id IN (SELECT value FROM json_each(?))`, stated, p.Signals, len(signals), store.List(calls))
+}
+
+// outcomeGap is how much worse the signals' conversations ended than usual, drawn towards 0 where they are few.
+func outcomeGap(ctx context.Context, q store.Querier, signals []trace.Signal, usual outcomes) (*float64, error) {
+	if usual.spread == 0 {
+		return nil, nil
+	}
+	return store.Value[*float64](ctx, q, `SELECT max(-0.9, min(1, (? - avg(outcome)) / ? * count(outcome) / (count(outcome) + 3)))
+		FROM conversation WHERE id IN (SELECT value FROM json_each(?))`,
+		usual.mean, usual.spread, store.List(distinct(signals, func(s trace.Signal) string { return s.ConversationID })))
+}
+
+// faded halves a pattern's harm for each fortnight that its agent has run without it, down to a quarter.
+const faded = `round(harm * (0.25 + 0.75 * pow(0.5,
+	max(0, ifnull((SELECT max(ended_at) FROM conversation WHERE agent = pattern.agent), 0) - ifnull(last_seen, 0)) / 86400000 / 14.0)), 4)`
+
+func fade(ctx context.Context, st *store.Store) error {
+	ids, err := store.Column[string](ctx, st, "SELECT id FROM pattern WHERE signals > 0 AND score <> "+faded)
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	return st.Update(ctx, func(tx *store.Tx) error {
+		return tx.Run(ctx, "UPDATE pattern SET score = "+faded+" WHERE id IN (SELECT value FROM json_each(?))", store.List(ids))
+	})
+}
