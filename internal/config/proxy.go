@@ -2,17 +2,69 @@ package config
 
 import (
 	"cmp"
+	"math"
+	"reflect"
+	"strconv"
 
 	"go.yaml.in/yaml/v3"
 )
 
 // Proxy is the part of Config that concerns proxied calls.
-type Proxy struct{}
+type Proxy struct {
+	// Prices override the built-in ones, by model. A name that ends in * stands for all that start so.
+	Prices map[string]Price `yaml:"prices"`
+}
+
+// Price is in US dollars per million tokens. Cached tokens without a price of their own cost as input.
+type Price struct {
+	Input      *Dollars `yaml:"input"`
+	Output     *Dollars `yaml:"output"`
+	CacheRead  *Dollars `yaml:"cache_read"`
+	CacheWrite *Dollars `yaml:"cache_write"`
+}
+
+// UnmarshalYAML insists on the two prices that every call needs.
+func (p *Price) UnmarshalYAML(n *yaml.Node) error {
+	type fields Price
+	if err := checkKeys(n, reflect.TypeFor[fields]()); err != nil {
+		return err
+	}
+	if n.Kind == yaml.MappingNode {
+		if err := n.Decode((*fields)(p)); err != nil {
+			return err
+		}
+	}
+	if p.Input == nil || p.Output == nil {
+		return invalid(n, "a price needs input and output, in dollars per million tokens, such as {input: 3, output: 15}")
+	}
+	return nil
+}
+
+// Dollars is an amount that is not negative.
+type Dollars float64
+
+// UnmarshalYAML checks the range.
+func (d *Dollars) UnmarshalYAML(n *yaml.Node) error {
+	f, err := strconv.ParseFloat(n.Value, 64)
+	if err != nil || !(f >= 0) || math.IsInf(f, 0) {
+		return invalid(n, "%q is not an amount; write a plain number such as 2.5", n.Value)
+	}
+	*d = Dollars(f)
+	return nil
+}
 
 // AgentProxy is the part of Agent that concerns proxied calls.
 type AgentProxy struct {
 	Filter FilterMode `yaml:"filter"`
 	Pin    PinMode    `yaml:"pin"`
+	// StartsInReasoning is for models whose template opens the reasoning tag, so that a reply only closes it.
+	StartsInReasoning bool      `yaml:"starts_in_reasoning"`
+	FilterPatterns    []Regexp  `yaml:"filter_patterns"`
+	BannedPhrases     []string  `yaml:"banned_phrases"`
+	FilterEmpty       EmptyMode `yaml:"filter_empty"`
+	FilterNotice      string    `yaml:"filter_notice"`
+	// SenderPrefix finds who wrote a group chat's message: its first group, or else all of the match.
+	SenderPrefix Regexp `yaml:"sender_prefix"`
 }
 
 func (a AgentProxy) withDefaults() AgentProxy {
@@ -33,6 +85,21 @@ const (
 // UnmarshalYAML accepts the modes only.
 func (m *FilterMode) UnmarshalYAML(n *yaml.Node) error {
 	return oneOf(n, m, FilterWatch, FilterStrip, FilterStrict)
+}
+
+// EmptyMode says what is delivered when the filter leaves nothing of a reply. The zero value means EmptyNotice.
+type EmptyMode string
+
+// The choices for a reply of which nothing is left.
+const (
+	EmptyNotice   EmptyMode = "notice"
+	EmptyOriginal EmptyMode = "original"
+	EmptyNothing  EmptyMode = "nothing"
+)
+
+// UnmarshalYAML accepts the choices only.
+func (m *EmptyMode) UnmarshalYAML(n *yaml.Node) error {
+	return oneOf(n, m, EmptyNotice, EmptyOriginal, EmptyNothing)
 }
 
 // PinMode says how long added text stays fixed.

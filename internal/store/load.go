@@ -31,11 +31,11 @@ func Calls(ctx context.Context, q Querier, rest string, args ...any) ([]trace.Ca
 		u := &c.Usage
 		return []any{&c.ID, &c.ConversationID, &c.TurnID, &c.Agent, &c.Source, &c.Dialect, &c.Model, &c.ResponseID, &c.Status,
 			&c.HTTPStatus, &c.FinishReason, Time(&c.StartedAt), &c.Ord, &c.LatencyMS, &u.Input, &u.CacheRead, &u.CacheWrite,
-			&u.Output, &c.CostUSD, &c.Meta, &c.System, &c.Tools, &c.Params, &c.Input, &c.Reply, &c.Error, &c.Pin, &c.Partial,
+			&u.Output, &c.CostUSD, &c.Meta, &c.System, &c.Tools, &c.Params, &c.Input, &c.Reply, &c.Delivered, &c.Error, &c.Pin, &c.Partial,
 			&c.Match.Reply, (*matchScanner)(&c.Match)}
 	}, `SELECT id, conversation_id, turn_id, agent, source, dialect, model, response_id, status, http_status, finish_reason,
 		started_at, ord, latency_ms, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_usd, meta,
-		system, tools, params, input, reply, error, pin, partial, reply_key, match FROM call `+rest, args...)
+		system, tools, params, input, reply, delivered, error, pin, partial, reply_key, match FROM call `+rest, args...)
 }
 
 func toolCalls(ctx context.Context, q Querier, turnIDs string) ([]trace.ToolCall, error) {
@@ -75,7 +75,7 @@ func Fill(ctx context.Context, q Querier, turns []trace.Turn) error {
 	}
 	var wanted trace.Hashes
 	each(turns, func(t *trace.Turn) { wanted = append(append(wanted, t.Opening...), t.Query) })
-	each(calls, func(c *trace.Call) { wanted = append(wanted, c.Reply, c.Error) })
+	each(calls, func(c *trace.Call) { wanted = append(wanted, c.Reply, c.Delivered, c.Error) })
 	each(tools, func(t *trace.ToolCall) { wanted = append(wanted, t.Request.Blob, t.Answer.Blob) })
 	messages, err := Messages(ctx, q, wanted)
 	if err != nil {
@@ -94,6 +94,7 @@ func Fill(ctx context.Context, q Querier, turns []trace.Turn) error {
 	}
 	for _, c := range calls {
 		c.Message, c.ErrorText, c.ToolCalls = messages[c.Reply], messages[c.Error].Text(), toolsOf[c.ID]
+		c.DeliveredText = messages[c.Delivered].Text()
 		callsOf[c.TurnID] = append(callsOf[c.TurnID], c)
 	}
 	each(turns, func(t *trace.Turn) {

@@ -156,10 +156,11 @@ func (w *writer) turn(t *trace.Turn) {
 func (w *writer) call(c *trace.Call) {
 	u := c.Usage
 	switch {
-	case w.exec("INSERT OR IGNORE INTO call VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	case w.exec("INSERT OR IGNORE INTO call VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		c.ID, c.ConversationID, c.TurnID, c.Agent, c.Source, c.Dialect, c.Model, c.ResponseID, string(c.Status), c.HTTPStatus,
 		c.FinishReason, c.StartedAt.UnixMilli(), c.Ord, c.LatencyMS, u.Input, u.CacheRead, u.CacheWrite, u.Output, c.CostUSD,
-		string(c.Meta), c.System, c.Tools, c.Params, c.Input, c.Reply, c.Error, c.Pin, c.Partial, int64(c.Match.Reply), packMatch(c.Match), w.seq):
+		string(c.Meta), c.System, c.Tools, c.Params, c.Input, c.Reply, c.Delivered, c.Error, c.Pin, c.Partial,
+		int64(c.Match.Reply), packMatch(c.Match), w.seq):
 		w.added.Calls++
 	// A transcript that was read in the middle of a reply has more of that reply when it is read again.
 	case c.Dialect == "" && w.exec(`UPDATE call SET reply = ?3, reply_key = ?4, finish_reason = ?5, latency_ms = ?6, input_tokens = ?7,

@@ -85,20 +85,23 @@ type Call struct {
 	CostUSD        *float64   `json:"cost_usd,omitempty"`
 	Meta           Meta       `json:"meta,omitempty"`
 
-	System Hash  `json:"system,omitzero"` // as the client sent it; the pin has the added text
-	Tools  Hash  `json:"tools,omitzero"`
-	Params Hash  `json:"params,omitzero"` // the rest of the request, as a JSON object
-	Input  Hash  `json:"input,omitzero"`  // the node that ends the history
-	Reply  Hash  `json:"reply,omitzero"`  // before filtering
-	Error  Hash  `json:"error,omitzero"`
-	Pin    int64 `json:"pin,omitempty"` // the Ord of the conversation's pin
+	System Hash `json:"system,omitzero"` // as the client sent it; the pin has the added text
+	Tools  Hash `json:"tools,omitzero"`
+	Params Hash `json:"params,omitzero"` // the rest of the request, as a JSON object
+	Input  Hash `json:"input,omitzero"`  // the node that ends the history
+	Reply  Hash `json:"reply,omitzero"`  // before filtering
+	// Delivered is the reply as the client got it, if the filter changed it.
+	Delivered Hash  `json:"delivered,omitzero"`
+	Error     Hash  `json:"error,omitzero"`
+	Pin       int64 `json:"pin,omitempty"` // the Ord of the conversation's pin
 	// Partial means that the source lacks some of what the model saw.
 	Partial bool  `json:"partial,omitempty"`
 	Match   Match `json:"match,omitzero"`
 
-	Message   Message    `json:"-"` // behind Reply
-	ErrorText string     `json:"-"`
-	ToolCalls []ToolCall `json:"-"`
+	Message       Message    `json:"-"` // behind Reply
+	DeliveredText string     `json:"-"` // behind Delivered
+	ErrorText     string     `json:"-"`
+	ToolCalls     []ToolCall `json:"-"`
 }
 
 // PartRef addresses one part of a stored message.

@@ -79,6 +79,7 @@ CREATE TABLE call (
   params BLOB,
   input BLOB,
   reply BLOB,
+  delivered BLOB,
   error BLOB,
   pin INTEGER NOT NULL,
   partial INTEGER NOT NULL,

@@ -1,0 +1,63 @@
+package filter
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const (
+	maxPeriod = 6 // lines in one round of a loop
+	maxRounds = 4
+)
+
+// repeats notices a reply that has fallen into a loop.
+type repeats struct {
+	recent []string
+	next   string // the line that would continue a loop
+}
+
+// add takes a line that is not blank, and reports whether it is one too many.
+func (r *repeats) add(line string) bool {
+	looping := line == r.next && isProse(line)
+	if r.recent = append(r.recent, line); len(r.recent) > 2*maxPeriod*maxRounds {
+		r.recent = slices.Delete(r.recent, 0, maxPeriod*maxRounds)
+	}
+	r.next = ""
+	for n, period := len(r.recent), 1; period <= min(maxPeriod, n) && r.next == ""; period++ {
+		round, rounds := r.recent[n-period:], 1
+		for (rounds+1)*period <= n && slices.Equal(round, r.recent[n-(rounds+1)*period:n-rounds*period]) {
+			rounds++
+		}
+		if rounds >= allowed(round) {
+			r.next = round[0]
+		}
+	}
+	return looping
+}
+
+// allowed says how often lines may stand in a row. Short ones are often data, and several may be a refrain.
+func allowed(round []string) int {
+	size := 0
+	for _, line := range round {
+		size += len(line)
+	}
+	switch {
+	case size < 8:
+		return maxRounds
+	case len(round) > 1 || size < 24:
+		return 2
+	}
+	return 1
+}
+
+// isProse tells sentences from tables, grids, rules and fences.
+func isProse(text string) bool {
+	letters, all := 0, 0
+	for _, r := range text {
+		if all++; unicode.IsLetter(r) {
+			letters++
+		}
+	}
+	return 5*letters > 3*all && letters > 1 && text[0] != '|' && !strings.ContainsAny(text, "`~")
+}
