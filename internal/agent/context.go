@@ -62,3 +62,34 @@ func Give(ctx context.Context, st *store.Store, ask Ask) (given Context, err err
 	})
 	return given, err
 }
+
+// GiveTriggered returns the text of the changes that a pinned conversation has not had yet and that m triggers.
+// m must already be redacted.
+func GiveTriggered(ctx context.Context, st *store.Store, conversationID string, m trace.Message) (texts []string, err error) {
+	err = st.Update(ctx, func(tx *store.Tx) error {
+		pin, err := store.Pin(ctx, tx, conversationID, 0)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		state, err := Load(ctx, tx, nil)
+		if err != nil {
+			return err
+		}
+		var b trace.Batch
+		for _, c := range state.Triggered(pin) {
+			if c.Trigger.Fires(m) {
+				texts = append(texts, InsertionText(c))
+				pin.Insertions = append(pin.Insertions, trace.Insertion{ChangeID: c.ID, Anchor: m.Key(), Blob: b.Add(trace.NewBlob(m)), Text: InsertionText(c)})
+			}
+		}
+		if len(texts) > 0 {
+			pin.UsedAt = time.Now()
+			b.Pins = []trace.Pin{pin}
+			_, err = tx.Put(ctx, &b)
+		}
+		return err
+	})
+	return texts, err
+}

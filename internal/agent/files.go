@@ -35,7 +35,7 @@ func (f Files) Sync(ctx context.Context) error {
 			errs = append(errs, fmt.Errorf("the files of %s: %w", agent, err))
 		}
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, f.syncBlocks(ctx))...)
 }
 
 // agents lists the stored agents, and those that only have a folder, as in a fresh clone.

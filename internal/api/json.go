@@ -62,5 +62,8 @@ func readBody[T any](r *http.Request) (body T, err error) {
 	if err := dec.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
 		return body, fmt.Errorf("%w: the body: %w", app.ErrInvalid, err)
 	}
+	if dec.More() {
+		return body, fmt.Errorf("%w: the body holds several JSON values; send them as one array", app.ErrInvalid)
+	}
 	return body, nil
 }

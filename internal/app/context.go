@@ -14,3 +14,21 @@ func (a *App) Context(ctx context.Context, name, conversation string, to trace.R
 		Agent: name, Conversation: a.Redactor().Name(conversation), Recipient: to, Mode: a.Config().Agent(name).Pin,
 	})
 }
+
+// Briefing is all that an agent should read when a conversation starts: its pinned context.
+func (a *App) Briefing(ctx context.Context, name, conversation string) (string, error) {
+	given, err := a.Context(ctx, name, conversation, trace.Recipient{})
+	return given.Text, err
+}
+
+// Triggered returns the changes for which m is the occasion in a conversation, each only once.
+func (a *App) Triggered(ctx context.Context, name, conversation string, m trace.Message) ([]string, error) {
+	m, _ = a.Redactor().Message(m)
+	return agent.GiveTriggered(ctx, a.Store, trace.ConversationID(trace.AgentName(name), a.Redactor().Name(conversation)), m)
+}
+
+// WriteContext puts an agent's context in a marked block of a file, and keeps it current from then on.
+func (a *App) WriteContext(ctx context.Context, name, path string, to trace.Recipient) (agent.Context, error) {
+	to.User = a.Redactor().Name(to.User)
+	return agent.Files{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor()}.KeepBlock(ctx, agent.Block{Agent: trace.AgentName(name), Path: path, To: to})
+}

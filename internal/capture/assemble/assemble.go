@@ -119,6 +119,9 @@ func (t *Transcript) advance(at time.Time) {
 	}
 }
 
+// TurnID is the id of the turn that has the latest call.
+func (t *Transcript) TurnID() string { return t.turn.ID }
+
 // Now is the time of the latest message.
 func (t *Transcript) Now() time.Time { return t.at }
 

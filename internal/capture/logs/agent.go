@@ -2,11 +2,14 @@ package logs
 
 import (
 	"cmp"
+	"context"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"whet/internal/config"
+	"whet/internal/store"
 	"whet/internal/trace"
 )
 
@@ -68,6 +71,25 @@ func (f *file) projectAgent(cwd string) string {
 		f.setAlias("project:"+project, name)
 	}
 	return f.agent(name)
+}
+
+// ProjectAgent returns the agent that importing a session's transcript will give. folder is the project's, or one below it.
+func ProjectAgent(ctx context.Context, st *store.Store, cfg *config.Config, transcript, folder string) (string, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	f := &file{importer: newImporter(st, cfg, Options{}, fail), ctx: ctx, path: transcript}
+	if projectFolder(transcript) == "" {
+		for dir := folder; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			if name := f.alias("project:" + notAlphanumeric.ReplaceAllString(dir, "-")); name != "" {
+				return name, nil
+			}
+		}
+	} else if name := f.alias("project:" + projectFolder(transcript)); name != "" {
+		return name, nil
+	}
+	name := f.projectAgent(folder)
+	_, err := st.Write(ctx, f.rows.Take())
+	return name, cmp.Or(context.Cause(ctx), err)
 }
 
 // projectFolder returns the folder, named after its project, in which Claude Code keeps a transcript, or "".

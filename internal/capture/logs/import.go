@@ -74,18 +74,23 @@ type importer struct {
 	streams     map[string][]*span
 }
 
-// Import reads files, folders and "-". A path that cannot be imported is an
-// error, returned with the report after the other paths have been read. A file
-// in no known format inside a folder is only skipped.
-func Import(ctx context.Context, st *store.Store, cfg *config.Config, paths []string, opts Options) (Report, error) {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
+func newImporter(st *store.Store, cfg *config.Config, opts Options, fail context.CancelCauseFunc) *importer {
 	im := &importer{
 		st: st, cfg: cfg, opts: opts, redactor: redact.New(cfg.Redact), batches: make(chan *trace.Batch, 1), fail: fail,
 		report:  Report{Formats: map[string]int{}, Ignored: map[string]int{}, Agents: []string{}, Skipped: []Skip{}},
 		aliases: map[string]string{}, streams: map[string][]*span{},
 	}
 	im.rows = im.newRows()
+	return im
+}
+
+// Import reads files, folders and "-". A path that cannot be imported is an
+// error, returned with the report after the other paths have been read. A file
+// in no known format inside a folder is only skipped.
+func Import(ctx context.Context, st *store.Store, cfg *config.Config, paths []string, opts Options) (Report, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	im := newImporter(st, cfg, opts, fail)
 	written := make(chan store.Added)
 	go func() { written <- im.write(ctx) }()
 

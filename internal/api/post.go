@@ -1,0 +1,71 @@
+package api
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+
+	"whet/internal/app"
+	"whet/internal/capture/posted"
+)
+
+// collection is a route that takes one item, or a list of them.
+type collection struct {
+	path, view, summary string
+	item                reflect.Type
+	read                func(r *http.Request, isList bool) ([]posted.Item, error)
+}
+
+var collections = []collection{
+	collectionOf[posted.Turn]("turns", "turns", "Record a turn"),
+	collectionOf[posted.Event]("events", "events", "Record an event, such as a heartbeat"),
+	collectionOf[posted.Metric]("metrics", "events", "Record a number"),
+	collectionOf[posted.Feedback]("feedback", "events", "Record thumbs or a comment"),
+	collectionOf[posted.FollowUp]("follow-ups", "events", "Record what a person had to add after a reply"),
+	collectionOf[posted.Outcome]("outcomes", "conversations", "Set a conversation's reward"),
+	collectionOf[posted.Signal]("signals", "signals", "Report something that went wrong"),
+}
+
+func init() {
+	register(func(rt *Router) {
+		for _, c := range collections {
+			rt.Agent("POST /api/v1/"+c.path, endpoint(func(r *http.Request) (any, error) { return rt.post(r, c) }).serve)
+		}
+	})
+}
+
+func collectionOf[T posted.Item](path, view, summary string) collection {
+	return collection{path, view, summary, reflect.TypeFor[T](), func(r *http.Request, isList bool) (items []posted.Item, err error) {
+		if !isList {
+			item, err := readBody[T](r)
+			return []posted.Item{item}, err
+		}
+		list, err := readBody[[]T](r)
+		for _, item := range list {
+			items = append(items, item)
+		}
+		return items, err
+	}}
+}
+
+func (rt *Router) post(r *http.Request, c collection) (any, error) {
+	body := bufio.NewReader(r.Body)
+	start, _ := body.Peek(512) // reading it reports any error
+	isList := bytes.HasPrefix(bytes.TrimSpace(start), []byte("["))
+	r.Body = io.NopCloser(body)
+	items, err := c.read(r, isList)
+	if err != nil {
+		return nil, err
+	}
+	if len(items) > maxLimit {
+		return nil, fmt.Errorf("%w: send at most %d items at once", app.ErrInvalid, maxLimit)
+	}
+	rows, err := rt.server.Post(r.Context(), items...)
+	if err != nil || isList {
+		return rows, err
+	}
+	return rows[0], nil
+}

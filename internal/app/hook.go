@@ -1,0 +1,122 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+
+	udiff "github.com/aymanbagabas/go-udiff"
+
+	"whet/internal/agent"
+	"whet/internal/capture/hook"
+	"whet/internal/capture/logs"
+	"whet/internal/capture/process"
+	"whet/internal/trace"
+)
+
+// Hook answers one of Claude Code's events. name may be "", for the agent of the project in folder.
+func (a *App) Hook(ctx context.Context, in hook.Input, name, folder string) (out hook.Output, err error) {
+	if name == "" {
+		if name, err = logs.ProjectAgent(ctx, a.Store, a.Config(), in.Transcript, folder); err != nil {
+			return out, err
+		}
+	}
+	rest := fmt.Sprintf("This was cut short. `whet context --dir %s --agent %s --conversation %s` prints all of it.",
+		trace.ShellWord(string(a.Dir)), trace.ShellWord(name), trace.ShellWord(in.Session))
+	switch in.Event {
+	case hook.SessionStart:
+		text, err := a.Briefing(ctx, name, in.Session)
+		if text != "" {
+			text = "The owner of this project keeps these notes from earlier sessions.\n\n" + text
+		}
+		return in.Tell(text, rest), err
+	case hook.UserPromptSubmit, hook.PostToolUseFailure:
+		texts, err := a.Triggered(ctx, name, in.Session, in.Occasion())
+		return in.Tell(strings.Join(texts, "\n\n"), rest), err
+	case hook.Stop, hook.SessionEnd:
+		return out, a.finishLater(name, in.Transcript)
+	}
+	return out, nil
+}
+
+// finishLater starts `whet hook finish` and does not wait, since the user would wait too.
+func (a *App) finishLater(name, transcript string) error {
+	if _, err := os.Stat(transcript); err != nil { // a session without a prompt leaves none
+		return nil
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(a.Dir.Path("run"), 0o700); err != nil {
+		return err
+	}
+	log, err := os.Create(a.Dir.Path("run", "hook.log"))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	cmd := exec.Command(self, "hook", "finish", "--dir", string(a.Dir), "--agent", name, "--", transcript)
+	cmd.Stderr = log
+	process.Detach(cmd)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	return cmd.Process.Release()
+}
+
+// FinishSession imports a transcript with those of its subagents, and runs a cycle.
+func (a *App) FinishSession(ctx context.Context, name, transcript string) error {
+	paths := []string{transcript}
+	subagents := strings.TrimSuffix(transcript, ".jsonl") + "/subagents"
+	if _, err := os.Stat(subagents); err == nil {
+		paths = append(paths, subagents)
+	}
+	_, importErr := a.Import(ctx, paths, logs.Options{Agent: name}, "")
+	_, err := a.Cycle(ctx, nil)
+	return errors.Join(importErr, err)
+}
+
+// SettingsEdit is what installing or removing the hook does to a settings file.
+type SettingsEdit struct {
+	File    string `json:"file"`
+	Diff    string `json:"diff"`
+	Written bool   `json:"written"`
+}
+
+// HookCommand is the command that runs the hook on this workspace. name may be "".
+func (a *App) HookCommand(name string) (string, error) {
+	self, err := os.Executable()
+	if strings.Contains(self, "go-build") {
+		err = errors.New("`go run` deletes this program when it ends, so no hook can name it; use `go install ./cmd/whet` first")
+	}
+	command := trace.ShellWord(self) + " hook --dir " + trace.ShellWord(string(a.Dir))
+	if name != "" {
+		command += " --agent " + trace.ShellWord(name)
+	}
+	return command, err
+}
+
+// EditSettings makes command Whet's hook in a settings file, or with "" removes Whet's hooks.
+func EditSettings(file, command string, dryRun bool) (SettingsEdit, error) {
+	data, err := os.ReadFile(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return SettingsEdit{}, err
+	}
+	text, err := hook.Uninstall(string(data))
+	if command != "" {
+		text, err = hook.Install(string(data), command)
+	}
+	if err != nil {
+		return SettingsEdit{}, fmt.Errorf("%s was left as it is: %w", file, err)
+	}
+	edit := SettingsEdit{File: file, Diff: udiff.Unified(file, file, string(data), text)}
+	if edit.Written = edit.Diff != "" && !dryRun; edit.Written {
+		err = agent.Rewrite(file, text)
+	}
+	return edit, err
+}

@@ -1,0 +1,126 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"whet/internal/capture/journal"
+	"whet/internal/capture/process"
+	"whet/internal/capture/proxy"
+	"whet/internal/trace"
+	"whet/internal/workspace"
+)
+
+// RunOptions says what to run, and as whom.
+type RunOptions struct {
+	Agent string
+	// Conversation is the run's own name for itself. The default is a new one.
+	Conversation string
+	Command      process.Command
+	Upstreams    map[string]string
+	Log          *slog.Logger
+	Handler      func(*Server) http.Handler
+}
+
+// Run is a command that has ended.
+type Run struct {
+	Agent          string `json:"agent"`
+	ConversationID string `json:"conversation_id"`
+	Code           int    `json:"code"`
+	Events         int    `json:"events"`
+}
+
+// Run runs a command behind a proxy of its own, which no other server or run can take away from it.
+// If the result has a ConversationID, its Code is the command's, whatever the error.
+func (a *App) Run(ctx context.Context, opts RunOptions) (run Run, err error) {
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx)) // an interrupt is the command's to answer
+	defer stop()
+	name, key := trace.AgentName(opts.Agent), a.Redactor().Name(cmp.Or(opts.Conversation, "run-"+trace.NewID()))
+	route := process.NewRoute(os.Getenv, opts.Upstreams)
+	s := &Server{App: a, Log: opts.Log, upstreams: route.Upstreams, Loopback: true, OperatorToken: rand.Text()}
+	defer s.Close()
+	if err := s.listenPrivately(ctx); err != nil {
+		return run, err
+	}
+	text, err := a.Briefing(ctx, name, key)
+	if err != nil {
+		return run, err
+	}
+	file := a.Dir.Path("run", "context-"+trace.NewID()+".md")
+	if err := workspace.WriteFile(file, []byte(text)); err != nil {
+		return run, err
+	}
+	defer func() { _ = os.Remove(file) }()
+
+	served := make(chan error)
+	go func() { served <- s.Run(ctx, opts.Handler(s)) }()
+	events, recorded := make(chan trace.Event, 4096), make(chan error)
+	c := trace.Conversation{ID: trace.ConversationID(name, key), Agent: name, Key: key, Source: "run"}
+	go func() { recorded <- a.recordRun(ctx, c, events, &run.Events) }()
+
+	cmd := opts.Command
+	cmd.Note = func(e trace.Event) {
+		e.At = time.Now()
+		events <- e
+	}
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WHET_OPERATOR_TOKEN=") })
+	cmd.Env = append(append(cmd.Env, route.Env(s.URL, name)...),
+		"WHET_DIR="+string(a.Dir), "WHET_URL="+s.URL, "WHET_AGENT="+name, "WHET_CONVERSATION="+key, "WHET_CONTEXT_FILE="+file)
+	if os.Getenv("PYTHONUNBUFFERED") == "" { // or Python would hold its lines back from a pipe
+		cmd.Env = append(cmd.Env, "PYTHONUNBUFFERED=1")
+	}
+	run.Code, err = cmd.Run()
+	close(events)
+	err = errors.Join(err, <-recorded)
+	stop()
+	run.Agent, run.ConversationID = name, c.ID
+	return run, errors.Join(err, <-served)
+}
+
+// listenPrivately is Listen on a free loopback port, without taking the workspace's place for a server.
+func (s *Server) listenPrivately(ctx context.Context) (err error) {
+	if s.AgentToken, err = s.Dir.Token(ctx, "agent"); err != nil {
+		return err
+	}
+	if s.setup, err = s.loadSetup(ctx); err != nil {
+		return err
+	}
+	if s.Journal, err = journal.NewWriter(s.Dir.Journal(), s.journalFailed); err != nil {
+		return err
+	}
+	s.Proxy = proxy.New(s.setup, s.Store, s.Journal, s.Log, func(reason string) { s.losses.add(reason, 1) })
+	s.cleanups = append(s.cleanups, s.flush, s.Proxy.Close)
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
+		return err
+	}
+	s.cleanups = append(s.cleanups, func() { _ = s.listener.Close() }) // Run may have closed it
+	s.URL = "http://" + s.listener.Addr().String()
+	return nil
+}
+
+// recordRun stores events as they come, as many at once as are waiting.
+func (a *App) recordRun(ctx context.Context, c trace.Conversation, events <-chan trace.Event, count *int) (err error) {
+	rows := a.rows()
+	for e := range events {
+		*count++
+		e.ID, e.Agent, e.ConversationID, e.Ord, c.StartedAt = trace.NewID(), c.Agent, c.ID, int64(*count), e.At
+		rows.Touch(c)
+		if rows.Event(e); len(events) > 0 && !rows.Full() {
+			continue
+		}
+		if _, failed := a.Store.Write(ctx, rows.Take()); failed != nil {
+			err = fmt.Errorf("some of the run's events were not stored: %w", failed)
+		}
+	}
+	return err
+}

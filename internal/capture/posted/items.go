@@ -1,0 +1,214 @@
+package posted
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/capture/assemble"
+	"whet/internal/store"
+	"whet/internal/trace"
+	"whet/internal/wire"
+)
+
+// Turn is one user message and the agent's reply.
+type Turn struct {
+	Place
+	Query        string     `json:"query" jsonschema:"The user's message."`
+	Response     string     `json:"response" jsonschema:"The agent's reply."`
+	User         string     `json:"user,omitempty"`
+	System       string     `json:"system,omitempty" jsonschema:"The system prompt."`
+	Model        string     `json:"model,omitempty"`
+	FinishReason string     `json:"finish_reason,omitempty"`
+	InputTokens  *int64     `json:"input_tokens,omitempty"`
+	OutputTokens *int64     `json:"output_tokens,omitempty"`
+	LatencyMS    *int64     `json:"latency_ms,omitempty"`
+	CostUSD      *float64   `json:"cost_usd,omitempty"`
+	ToolCalls    []ToolCall `json:"tool_calls,omitempty"`
+	Meta         Object     `json:"meta,omitempty" jsonschema:"Your own fields. channel, role, route, skill, sql and sensitive have meaning."`
+}
+
+// ToolCall is a tool that was run in a Turn.
+type ToolCall struct {
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Result    json.RawMessage `json:"result,omitempty"`
+	IsError   *bool           `json:"is_error,omitempty" jsonschema:"The default is to judge by the result's text."`
+}
+
+func (t Turn) add(p *post) (view, id string, err error) {
+	if t.Query == "" && t.Response == "" {
+		return "", "", Error("a turn needs a query or a response")
+	}
+	reply, results := trace.Message{Role: trace.RoleAssistant}, trace.Message{Role: trace.RoleTool}
+	for i, tool := range t.ToolCalls {
+		if tool.Name == "" {
+			return "", "", Error("a tool call needs a name")
+		}
+		reply.Parts = append(reply.Parts, trace.Part{Type: trace.PartToolCall, ID: strconv.Itoa(i), Name: tool.Name, Text: gjson.ParseBytes(tool.Arguments).String()})
+		result := wire.ToolResult(strconv.Itoa(i), tool.Name, gjson.ParseBytes(tool.Result).String(), gjson.Result{})
+		if tool.IsError != nil {
+			result.IsError = *tool.IsError
+		}
+		if tool.Result != nil || result.IsError {
+			results.Parts = append(results.Parts, result)
+		}
+	}
+	reply.Parts = append(reply.Parts, trace.TextMessage(reply.Role, t.Response).Parts...)
+	c := p.conversation()
+	c.ID, c.User = cmp.Or(c.ID, trace.HashID("conversation", p.Agent, p.ID)), t.User
+	rows := p.rows.Open(c, "")
+	if last, err := store.Value[int64](p.ctx, p.tx, "SELECT count(*) FROM turn WHERE conversation_id = ?", c.ID); err == nil {
+		rows.StartOrder(last * 8)
+	}
+	rows.System(trace.TextMessage(trace.RoleSystem, t.System))
+	rows.Input(trace.TextMessage(trace.RoleUser, t.Query), assemble.Entry{ID: p.ID, Meta: t.Meta.meta()})
+	rows.Reply(reply, trace.Call{ID: p.ID, Model: t.Model, FinishReason: t.FinishReason, LatencyMS: t.LatencyMS, CostUSD: t.CostUSD,
+		Usage: trace.Usage{Input: t.InputTokens, Output: t.OutputTokens}, Partial: true})
+	if len(results.Parts) > 0 {
+		rows.Answer(results)
+	}
+	return "turns", rows.TurnID(), nil
+}
+
+// Event is a structured line that is no model call.
+type Event struct {
+	Place
+	Kind string `json:"kind" jsonschema:"Such as NAV, heartbeat or fact."`
+	Text string `json:"text,omitempty"`
+	Meta Object `json:"meta,omitempty"`
+}
+
+func (e Event) add(p *post) (view, id string, err error) {
+	if strings.TrimSpace(e.Kind) == "" {
+		return "", "", Error("an event needs a kind")
+	}
+	return p.event(trace.Clip(trace.OneLine(e.Kind), 80), e.Text, e.Meta.meta())
+}
+
+// Metric is a number that the agent measured.
+type Metric struct {
+	Place
+	Name  string   `json:"name"`
+	Value *float64 `json:"value"`
+	Meta  Object   `json:"meta,omitempty"`
+}
+
+func (m Metric) add(p *post) (view, id string, err error) {
+	if m.Name == "" || m.Value == nil {
+		return "", "", Error("a metric needs a name and a value")
+	}
+	delete(m.Meta, "name")
+	delete(m.Meta, "value")
+	value := strconv.FormatFloat(*m.Value, 'f', -1, 64)
+	return p.event("metric", m.Name+"="+value, m.Meta.meta().With("name", m.Name).WithRaw("value", value))
+}
+
+// Feedback is what a person thought of a reply.
+type Feedback struct {
+	Place
+	Thumbs string `json:"thumbs,omitempty" jsonschema:"up or down. Down is also a signal. It sets the outcome to 1 or 0, unless the conversation has a reward."`
+	Text   string `json:"text,omitempty" jsonschema:"What the person said."`
+	User   string `json:"user,omitempty"`
+}
+
+// byThumbs leads the alias that marks an outcome as only a vote, which a later vote may replace.
+const byThumbs = "thumbs:"
+
+func (f Feedback) add(p *post) (view, id string, err error) {
+	vote := slices.Index([]string{"down", "up"}, f.Thumbs)
+	if vote < 0 && (f.Thumbs != "" || f.Text == "") {
+		return "", "", Error(`feedback needs thumbs, "up" or "down", or a text`)
+	}
+	if err := p.latestTurn(); err != nil {
+		return "", "", err
+	}
+	rewarded, err := store.Value[bool](p.ctx, p.tx, `SELECT EXISTS (SELECT 1 FROM conversation WHERE id = ?1 AND outcome IS NOT NULL)
+		AND NOT EXISTS (SELECT 1 FROM aliases WHERE name = ?2 || ?1)`, p.ConversationID, byThumbs)
+	if err != nil {
+		return "", "", err
+	}
+	if vote >= 0 && !rewarded {
+		p.mention(new(float64(vote)))
+		p.rows.Alias(byThumbs+p.ConversationID, "")
+	}
+	if vote == 0 {
+		p.signal(SourcePerson, "feedback", trace.Warning, cmp.Or(f.Text, "Thumbs down, with no comment"), "")
+	}
+	return p.event("feedback", f.Text, trace.Meta("").With("thumbs", f.Thumbs).With("turn_id", p.TurnID).With("user", f.User))
+}
+
+// FollowUp is what a person had to add or correct after a reply.
+type FollowUp struct {
+	Place
+	Text string `json:"text"`
+	User string `json:"user,omitempty"`
+}
+
+func (f FollowUp) add(p *post) (view, id string, err error) {
+	if strings.TrimSpace(f.Text) == "" {
+		return "", "", Error("a follow-up needs a text")
+	}
+	if err := p.latestTurn(); err != nil {
+		return "", "", err
+	}
+	return p.event("follow_up", f.Text, trace.Meta("").With("turn_id", p.TurnID).With("user", f.User))
+}
+
+// Outcome is how a conversation ended.
+type Outcome struct {
+	Place
+	Reward *float64 `json:"reward" jsonschema:"Higher is better; 0 is a failure. A later one replaces it."`
+}
+
+func (o Outcome) add(p *post) (view, id string, err error) {
+	if o.Reward == nil || p.ConversationID == "" {
+		return "", "", Error("an outcome needs a reward and a conversation")
+	}
+	p.mention(o.Reward)
+	return "conversations", p.ConversationID, p.tx.Run(p.ctx, "DELETE FROM aliases WHERE name = ?", byThumbs+p.ConversationID)
+}
+
+// The sources of the signals that are handed in.
+const (
+	SourcePerson = "person"
+	SourceAgent  = "agent"
+)
+
+// Signal is something that went wrong, as a person or the agent saw it.
+type Signal struct {
+	Place
+	Evidence string `json:"evidence" jsonschema:"What went wrong, quoted if possible."`
+	Kind     string `json:"kind,omitempty" jsonschema:"The default is reported."`
+	Severity string `json:"severity,omitempty" jsonschema:"info, warning (the default) or critical."`
+	Remedy   string `json:"remedy,omitempty" jsonschema:"What to do instead, if that is known."`
+	Source   string `json:"-"`
+}
+
+func (s Signal) add(p *post) (view, id string, err error) {
+	severity := trace.Severity(cmp.Or(s.Severity, string(trace.Warning)))
+	if !slices.Contains([]trace.Severity{trace.Info, trace.Warning, trace.Critical}, severity) {
+		return "", "", Error("the severity must be info, warning or critical")
+	}
+	if strings.TrimSpace(s.Evidence) == "" {
+		return "", "", Error("a signal needs evidence")
+	}
+	p.mention(nil)
+	kind := trace.Clip(p.redactor.Name(trace.OneLine(s.Kind)), 80)
+	return "signals", p.signal(cmp.Or(s.Source, SourceAgent), cmp.Or(kind, "reported"), severity, s.Evidence, s.Remedy), nil
+}
+
+func (p *post) signal(source, kind string, severity trace.Severity, evidence, remedy string) string {
+	evidence = p.redactor.String(evidence)
+	s := trace.Signal{
+		ID: trace.SignalID(source, kind, p.Agent, p.ID), Agent: p.Agent, ConversationID: p.ConversationID, TurnID: p.TurnID, CallID: p.CallID,
+		At: p.At, Source: source, Kind: kind, Severity: severity, Evidence: evidence,
+		Detail: trace.Detail{Summary: trace.Clip(trace.OneLine(evidence), 200), Remedy: trace.Remedy{Said: p.redactor.String(remedy)}},
+	}
+	p.signals = append(p.signals, s)
+	return s.ID
+}

@@ -1,0 +1,169 @@
+// Package posted stores what agents and people hand in directly: turns, events, metrics, feedback, outcomes and signals.
+package posted
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"whet/internal/capture/assemble"
+	"whet/internal/redact"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// Source is the source of the conversations that begin with a post.
+const Source = "api"
+
+// Error says what is wrong with an item.
+type Error string
+
+func (e Error) Error() string { return string(e) }
+
+// Item is anything that can be posted.
+type Item interface {
+	place() Place
+	// add returns the view and the id of the row that it made.
+	add(p *post) (view, id string, err error)
+}
+
+// Place says what an item is, and where it belongs.
+type Place struct {
+	ID             string    `json:"id,omitempty" jsonschema:"Your own name for the item. Posting it again then adds nothing; nor does the same content with the same time."`
+	At             time.Time `json:"at,omitzero" jsonschema:"When it happened. The default is now."`
+	Agent          string    `json:"agent,omitempty" jsonschema:"Required, unless one of Whet's ids is given."`
+	Conversation   string    `json:"conversation,omitempty" jsonschema:"Your own name for the conversation, as in X-Whet-Conversation."`
+	ConversationID string    `json:"conversation_id,omitempty" jsonschema:"Whet's id of a conversation."`
+	TurnID         string    `json:"turn_id,omitempty" jsonschema:"Whet's id of a turn."`
+	CallID         string    `json:"call_id,omitempty" jsonschema:"Whet's id of a call, as in X-Whet-Call."`
+}
+
+func (p Place) place() Place { return p }
+
+// Ref names a row of a view.
+type Ref struct{ View, ID string }
+
+// post is one item on its way into the store.
+type post struct {
+	Place
+	ctx      context.Context
+	tx       *store.Tx
+	redactor *redact.Redactor
+	rows     *assemble.Assembler
+	signals  []trace.Signal
+}
+
+// Store adds all of the items, or none.
+func Store(ctx context.Context, st *store.Store, r *redact.Redactor, items []Item) (refs []Ref, err error) {
+	err = st.Update(ctx, func(tx *store.Tx) error {
+		for i, item := range items {
+			ref, err := (&post{Place: item.place(), ctx: ctx, tx: tx, redactor: r, rows: assemble.New(r)}).store(item)
+			if err != nil && len(items) > 1 {
+				return fmt.Errorf("item %d: %w", i+1, err)
+			} else if err != nil {
+				return err
+			}
+			refs = append(refs, ref)
+		}
+		return nil
+	})
+	return refs, err
+}
+
+func (p *post) store(item Item) (ref Ref, err error) {
+	if err := p.resolve(); err != nil {
+		return ref, err
+	}
+	switch content, _ := json.Marshal(item); { // it was decoded from JSON
+	case p.ID != "":
+		p.ID = trace.HashID(fmt.Sprintf("%T", item), p.ConversationID, p.ID)
+	case !p.At.IsZero():
+		p.ID = trace.HashID(string(content))
+	default:
+		p.ID = trace.NewID()
+	}
+	p.At = cmp.Or(p.At, time.Now())
+	if ref.View, ref.ID, err = item.add(p); err != nil {
+		return ref, err
+	}
+	b := p.rows.Take()
+	b.Signals = p.signals
+	_, err = p.tx.Put(p.ctx, b)
+	return ref, err
+}
+
+// resolve fills in the place from its most particular id.
+func (p *post) resolve() (err error) {
+	p.Agent, p.Conversation = trace.AgentName(p.redactor.Name(p.Agent)), p.redactor.Name(p.Conversation)
+	for _, by := range []struct{ noun, id, query string }{
+		{"call", p.CallID, "SELECT agent, conversation_id, turn_id, id FROM call WHERE id = ?"},
+		{"turn", p.TurnID, "SELECT agent, conversation_id, id, '' FROM turn WHERE id = ?"},
+		{"conversation", p.ConversationID, "SELECT agent, id, '', '' FROM conversation WHERE id = ?"},
+	} {
+		if by.id == "" {
+			continue
+		}
+		found, err := store.One(p.ctx, p.tx, func(f *Place) []any { return []any{&f.Agent, &f.ConversationID, &f.TurnID, &f.CallID} }, by.query, by.id)
+		if errors.Is(err, store.ErrNotFound) {
+			return fmt.Errorf("%s %q %w; %s_id takes Whet's id, and conversation your own", by.noun, by.id, err, by.noun)
+		}
+		if err == nil && p.Agent != "" && p.Agent != found.Agent {
+			return Error(fmt.Sprintf("that %s belongs to another agent than %s", by.noun, p.Agent))
+		}
+		p.Agent, p.ConversationID, p.TurnID, p.CallID = found.Agent, found.ConversationID, found.TurnID, found.CallID
+		return err
+	}
+	if p.Agent == "" {
+		return Error("name the agent, or give a conversation_id, turn_id or call_id")
+	}
+	if p.Conversation != "" {
+		p.ConversationID = trace.ConversationID(p.Agent, p.Conversation)
+	}
+	return nil
+}
+
+// conversation is the row of the item's conversation, which may be its first sign.
+func (p *post) conversation() trace.Conversation {
+	return trace.Conversation{ID: p.ConversationID, Agent: p.Agent, Key: p.Conversation, Source: Source, StartedAt: p.At}
+}
+
+// mention makes sure that the item's conversation exists, without making it last any longer.
+func (p *post) mention(outcome *float64) {
+	if c := p.conversation(); c.ID != "" {
+		c.Untimed, c.Outcome = true, outcome
+		p.rows.Open(c, "")
+	}
+}
+
+func (p *post) event(kind, text string, meta trace.Meta) (view, id string, err error) {
+	p.mention(nil)
+	id = trace.HashID("event", p.Agent, p.ID)
+	p.rows.Event(trace.Event{ID: id, Agent: p.Agent, ConversationID: p.ConversationID, At: p.At, Kind: kind, Text: text, Meta: meta})
+	return "events", id, nil
+}
+
+// latestTurn places an item that names only a conversation at its last turn so far.
+func (p *post) latestTurn() (err error) {
+	if p.ConversationID == "" {
+		return Error("say what this is about, with conversation, conversation_id, turn_id or call_id")
+	}
+	if p.TurnID == "" {
+		p.TurnID, err = store.Value[string](p.ctx, p.tx, `SELECT ifnull((SELECT id FROM turn WHERE conversation_id = ? AND subagent = ''
+			ORDER BY started_at > ?, started_at DESC, ord DESC LIMIT 1), '')`, p.ConversationID, p.At.UnixMilli())
+	}
+	return err
+}
+
+// Object is a JSON object of the sender's own fields.
+type Object map[string]json.RawMessage
+
+func (o Object) meta() trace.Meta {
+	if len(o) == 0 {
+		return ""
+	}
+	data, _ := json.Marshal(o) // it was decoded from JSON
+	return trace.Meta(data)
+}

@@ -1,0 +1,68 @@
+package process
+
+import (
+	"net/url"
+	"strings"
+)
+
+// baseURLs are the variables from which the providers' clients take their server.
+var baseURLs = []struct {
+	upstream, suffix string // the suffix is what a client expects the variable to end in
+	names            []string
+}{
+	{"openai", "/v1", []string{"OPENAI_BASE_URL", "OPENAI_API_BASE"}},
+	{"anthropic", "", []string{"ANTHROPIC_BASE_URL"}},
+	{"gemini", "", []string{"GOOGLE_GEMINI_BASE_URL"}},
+	{"ollama", "", []string{"OLLAMA_HOST"}},
+}
+
+// Route is how a command's model calls reach the proxy.
+type Route struct {
+	// Upstreams are those that the command would have used without Whet, where its variables say so.
+	Upstreams map[string]string
+	paths     map[string]string // by variable
+}
+
+// NewRoute reads the variables that are set already. given overrides them.
+func NewRoute(getenv func(string) string, given map[string]string) Route {
+	r := Route{Upstreams: map[string]string{}, paths: map[string]string{}}
+	for _, base := range baseURLs {
+		own, path := getenv(base.names[0]), base.upstream+base.suffix
+		if own == "" {
+			own = getenv(base.names[len(base.names)-1])
+		}
+		switch {
+		case given[base.upstream] != "" || own == "":
+		case strings.Contains(own, "/proxy/"): // it goes through Whet already
+			continue
+		default:
+			r.Upstreams[base.upstream], path = absolute(own), base.upstream
+		}
+		for _, name := range base.names {
+			r.paths[name] = path
+		}
+	}
+	for name, address := range given {
+		r.Upstreams[name] = address
+	}
+	return r
+}
+
+// absolute completes a bare host, as OLLAMA_HOST may be.
+func absolute(address string) string {
+	if strings.Contains(address, "://") {
+		return address
+	}
+	if !strings.Contains(address, ":") {
+		address += ":11434"
+	}
+	return "http://" + address
+}
+
+// Env returns the variables that send an agent's calls to the proxy of a server.
+func (r Route) Env(server, agent string) (env []string) {
+	for name, path := range r.paths {
+		env = append(env, name+"="+server+"/proxy/"+url.PathEscape(agent)+"/"+path)
+	}
+	return env
+}

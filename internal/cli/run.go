@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/api"
+	"whet/internal/app"
+	"whet/internal/capture/process"
+	"whet/internal/config"
+	"whet/internal/trace"
+)
+
+func init() { register(groupCapture, runCommand) }
+
+func runCommand(s *session) *cobra.Command {
+	var (
+		opts      app.RunOptions
+		upstreams []string
+	)
+	cmd := &cobra.Command{
+		Use:   "run --agent AGENT -- COMMAND...",
+		Short: "Run an agent's command with its model calls and its output captured",
+		Long: `Run a command behind the proxy. Its input, output, signals and exit code pass through. Lines such as
+"NAV | moving down", and errors on stderr, become events. A cycle runs when it ends.
+
+The command gets OPENAI_BASE_URL, ANTHROPIC_BASE_URL and the like, and also WHET_DIR, WHET_URL, WHET_AGENT,
+WHET_CONVERSATION and WHET_CONTEXT_FILE, a file of what Whet has learned about it.`,
+		Example: "  while whet run --agent player -- python step.py; do :; done",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: s.writing(func(ctx context.Context, a *app.App, args []string) (err error) {
+			if opts.Agent, err = a.SoleAgent(ctx, opts.Agent); err != nil {
+				return err
+			}
+			opts.Upstreams = map[string]string{}
+			for _, flag := range upstreams {
+				name, url, _ := strings.Cut(flag, "=")
+				if _, err := config.ParseUpstream(name, url); err != nil {
+					return usagef("--upstream takes NAME=URL: %v", err)
+				}
+				opts.Upstreams[name] = url
+			}
+			opts.Command = process.Command{Args: args, Stdin: s.stdin, Stdout: s.out.w, Stderr: s.notes.w}
+			opts.Log = slog.New(slog.NewTextHandler(s.notes.w, &slog.HandlerOptions{Level: slog.LevelWarn}))
+			opts.Handler = func(server *app.Server) http.Handler { return api.New(server) }
+			run, err := a.Run(ctx, opts)
+			if run.ConversationID == "" {
+				return err
+			}
+			if err != nil {
+				s.notes.line("whet: %v", err)
+			}
+			s.afterRun(ctx, a, run)
+			if run.Code != 0 {
+				return &exitError{code: run.Code}
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().StringVar(&opts.Agent, "agent", "", "the agent (default: the only one)")
+	cmd.Flags().StringVar(&opts.Conversation, "conversation", "", "your own name for this run (default: a new one)")
+	cmd.Flags().StringArrayVar(&upstreams, "upstream", nil, "add or replace an upstream, as NAME=URL (repeatable)")
+	return cmd
+}
+
+// afterRun runs a cycle. Stdout is the command's, so even JSON goes to stderr.
+func (s *session) afterRun(ctx context.Context, a *app.App, run app.Run) {
+	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	_, err := a.Cycle(ctx, s.notes.progress)
+	if s.notes.endProgress(); err != nil {
+		s.notes.line("whet: the cycle after the run failed: %v", err)
+	}
+	waiting, _ := a.List(ctx, "changes", app.Selection{Where: map[string]string{"agent": run.Agent, "status": "proposed"}}) // only a hint
+	if s.json {
+		_ = s.notes.json(run) // the exit code is the command's
+	} else if len(waiting) > 0 {
+		s.notes.line("whet: %s to decide: %s", trace.Count(len(waiting), "change"), s.command("changes"))
+	}
+}
