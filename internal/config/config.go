@@ -33,8 +33,15 @@ type Agent struct {
 
 	Holdback     Holdback `yaml:"holdback"`
 	TrialHorizon Duration `yaml:"trial_horizon"`
+	Replay       Replay   `yaml:"replay"`
 	// IdleGap is the silence that ends a conversation in a flat log.
 	IdleGap Duration `yaml:"idle_gap"`
+}
+
+// Replay says how to reach the agent itself for a replay. With neither field set, the model is called.
+type Replay struct {
+	Command string `yaml:"command"` // for the shell
+	URL     URL    `yaml:"url"`
 }
 
 // Agent returns the settings of the named agent, which need not be in the file.

@@ -1,23 +1,81 @@
 package config
 
+import (
+	"cmp"
+	"net/url"
+
+	"go.yaml.in/yaml/v3"
+)
+
 // Models is the part of Config that concerns Whet's own model calls.
 type Models struct {
-	Model  *Model `yaml:"model"`
-	Budget Budget `yaml:"budget"`
+	Model *Model `yaml:"model"`
+	// StageModels overrides Model for a stage. What an entry leaves out comes from Model, unless it names a provider.
+	StageModels map[string]Model `yaml:"stage_models"`
+	Budget      Budget           `yaml:"budget"`
+}
+
+// ModelFor returns the model of a stage, and whether there is one.
+func (m Models) ModelFor(stage string) (Model, bool) {
+	own, overridden := m.StageModels[stage]
+	if m.Model == nil || own.Provider != "" {
+		return own, overridden
+	}
+	base := *m.Model
+	if own.BaseURL != "" { // another server must not get this one's key
+		base.BaseURL, base.KeyEnv = own.BaseURL, ""
+	}
+	base.Name, base.KeyEnv, base.ContextTokens = cmp.Or(own.Name, base.Name), cmp.Or(own.KeyEnv, base.KeyEnv), cmp.Or(own.ContextTokens, base.ContextTokens)
+	return base, true
 }
 
 // AgentModels is the part of Agent that concerns Whet's own model calls.
 type AgentModels struct {
-	ModelCalls bool   `yaml:"model_calls"`
-	AutoApply  *Share `yaml:"auto_apply"`
+	ModelCalls bool `yaml:"model_calls"`
+	// SendSensitive lets turns that are marked sensitive go to the model too.
+	SendSensitive bool   `yaml:"send_sensitive"`
+	AutoApply     *Share `yaml:"auto_apply"`
 }
 
-// Model names the model that Whet itself may call.
+// Model names a model that Whet itself may call.
 type Model struct {
-	Provider string `yaml:"provider"`
-	BaseURL  string `yaml:"base_url"`
-	Name     string `yaml:"name"`
-	KeyEnv   string `yaml:"key_env"`
+	Provider Provider `yaml:"provider"`
+	BaseURL  URL      `yaml:"base_url"`
+	Name     string   `yaml:"name"`
+	KeyEnv   string   `yaml:"key_env"`
+	// Command is the program of ProviderCommand and its arguments.
+	Command       []string `yaml:"command"`
+	ContextTokens int      `yaml:"context_tokens"`
+}
+
+// Provider is a way of reaching a model.
+type Provider string
+
+// The providers.
+const (
+	ProviderOpenAI     Provider = "openai" // and every compatible server
+	ProviderAnthropic  Provider = "anthropic"
+	ProviderGemini     Provider = "gemini"
+	ProviderCommand    Provider = "command"
+	ProviderClaudeCode Provider = "claude-code"
+)
+
+// UnmarshalYAML accepts the providers only.
+func (p *Provider) UnmarshalYAML(n *yaml.Node) error {
+	return oneOf(n, p, ProviderOpenAI, ProviderAnthropic, ProviderGemini, ProviderCommand, ProviderClaudeCode)
+}
+
+// URL is an http or https address.
+type URL string
+
+// UnmarshalYAML checks the scheme and the host.
+func (u *URL) UnmarshalYAML(n *yaml.Node) error {
+	parsed, err := url.Parse(n.Value)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return invalid(n, "this needs a URL such as http://127.0.0.1:8080/v1")
+	}
+	*u = URL(n.Value)
+	return nil
 }
 
 // Budget limits Whet's own model calls. A nil limit is not set.

@@ -1,0 +1,122 @@
+package llm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/config"
+	"whet/internal/redact"
+	"whet/internal/trace"
+)
+
+const maxAnswer = 64 << 20
+
+// object is a request body, whose shape is each provider's own.
+type object = map[string]any
+
+// post sends body to the model's server, or gets path if body is nil.
+func (c *Client) post(ctx context.Context, model config.Model, path string, body object) (string, *Error) {
+	// Only the variable that the operator named is read: a key in the environment is not consent.
+	key := os.Getenv(model.KeyEnv)
+	if model.KeyEnv != "" && key == "" {
+		return "", &Error{Outcome: Failed, Reason: "the variable " + model.KeyEnv + ", which key_env names, is not set", unbilled: true}
+	}
+	req, err := newRequest(ctx, model, path, body, key)
+	if err != nil {
+		return "", &Error{Outcome: Failed, Reason: err.Error(), unbilled: true}
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		if quoted, ok := errors.AsType[*url.Error](err); ok {
+			err = quoted.Err
+		}
+		op, _ := errors.AsType[*net.OpError](err)
+		return "", &Error{Outcome: Failed, Reason: fmt.Sprintf("cannot reach %s: %v", req.URL.Host, err),
+			retryable: ctx.Err() == nil, unbilled: op != nil && op.Op == "dial"}
+	}
+	defer func() { _ = resp.Body.Close() }()
+	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	switch {
+	case err != nil:
+		return "", &Error{Outcome: Failed, Reason: "the answer broke off: " + err.Error(), retryable: ctx.Err() == nil}
+	case resp.StatusCode == http.StatusOK:
+		return string(answer), nil
+	}
+	reason := cmp.Or(gjson.GetBytes(answer, "error.message").Str, string(answer))
+	if key != "" {
+		reason = strings.ReplaceAll(reason, key, redact.Mark)
+	}
+	return "", &Error{Outcome: Failed, Reason: resp.Status + ": " + trace.Clip(trace.OneLine(reason), 300),
+		retryable: retryable(resp), wait: retryAfter(resp.Header), unbilled: true}
+}
+
+func newRequest(ctx context.Context, model config.Model, path string, body object, key string) (*http.Request, error) {
+	p, method := providerOf(model), http.MethodGet
+	var data []byte
+	if body != nil {
+		var err error
+		if data, err = json.Marshal(body); err != nil {
+			return nil, err
+		}
+		method = http.MethodPost
+	}
+	req, err := http.NewRequestWithContext(ctx, method, p.base(model)+path, bytes.NewReader(data))
+	if err == nil {
+		req.Header.Set("Content-Type", "application/json")
+		p.sign(req.Header, key)
+	}
+	return req, err
+}
+
+func retryable(resp *http.Response) bool {
+	if told, err := strconv.ParseBool(resp.Header.Get("X-Should-Retry")); err == nil {
+		return told
+	}
+	status := resp.StatusCode
+	return status == http.StatusRequestTimeout || status == http.StatusConflict || status == http.StatusTooManyRequests || status >= 500
+}
+
+func retryAfter(h http.Header) time.Duration {
+	if ms, err := strconv.ParseFloat(h.Get("Retry-After-Ms"), 64); err == nil {
+		return time.Duration(ms * float64(time.Millisecond))
+	}
+	if seconds, err := strconv.ParseFloat(h.Get("Retry-After"), 64); err == nil {
+		return time.Duration(seconds * float64(time.Second))
+	}
+	if at, err := http.ParseTime(h.Get("Retry-After")); err == nil {
+		return time.Until(at)
+	}
+	return 0
+}
+
+// Models lists the models on a server. It sends no logged text, so it needs no consent.
+func (c *Client) Models(ctx context.Context, model config.Model) ([]string, error) {
+	answer, failure := c.post(ctx, model, "/models", nil)
+	if failure != nil {
+		return nil, failure
+	}
+	var names []string
+	for _, path := range []string{"data.#.id", "models.#.name"} {
+		for _, name := range gjson.Get(answer, path).Array() {
+			names = append(names, strings.TrimPrefix(name.Str, "models/"))
+		}
+		if len(names) > 0 {
+			break
+		}
+	}
+	return names, nil
+}

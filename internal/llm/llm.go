@@ -1,0 +1,224 @@
+// Package llm makes Whet's own model calls. Each needs the operator's consent, is
+// entered in the ledger before it goes out, and stays within the budget.
+package llm
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"whet/internal/config"
+	"whet/internal/redact"
+	"whet/internal/store"
+	"whet/internal/trace"
+	"whet/internal/wire"
+)
+
+// The reasons for which a call is not made.
+var (
+	ErrNoModel   = errors.New("no model is set; name one under `model` in whet.yaml")
+	ErrNoConsent = errors.New("model calls are off")
+	ErrSensitive = errors.New("the text is marked sensitive, and stays here unless the agent has `send_sensitive: true`")
+	ErrBudget    = errors.New("the budget does not cover this call")
+)
+
+// Outcome is how a call ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OK        Outcome = "ok"
+	Refused   Outcome = "refused"
+	Truncated Outcome = "truncated"
+	Malformed Outcome = "malformed"
+	Failed    Outcome = "error"
+)
+
+// Error is a call that was made and gave no usable answer.
+type Error struct {
+	Outcome Outcome
+	Reason  string
+
+	retryable bool
+	wait      time.Duration // what the provider asked for
+	unbilled  bool          // it certainly used no tokens
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("model call: %s: %s", e.Outcome, e.Reason) }
+
+// Request is one question to a model. Its text must already be redacted.
+type Request struct {
+	Agent, Stage string
+	System       string
+	Messages     []trace.Message
+	Tools        []Tool
+	MaxTokens    int
+	Temperature  *float64
+	// Turns lists the turns whose text is in the request, and Sensitive says whether any is marked so.
+	Turns     []string
+	Sensitive bool
+
+	schema json.RawMessage
+}
+
+// Tool is a tool that the model may ask for. Whet never runs it.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+// Text is the request as a person would read it, and as a command is given it.
+func (r Request) Text() string {
+	blocks := []string{r.System}
+	for _, m := range r.Messages {
+		for _, p := range m.Parts {
+			if len(r.Messages) == 1 {
+				blocks = append(blocks, p.Text)
+			} else {
+				blocks = append(blocks, fmt.Sprintf("[%s]\n%s", strings.TrimSpace(string(m.Role)+" "+p.Name), p.Text))
+			}
+		}
+	}
+	return strings.TrimSpace(strings.Join(blocks, "\n\n"))
+}
+
+const (
+	defaultMaxTokens = 1024
+	maxAttempts      = 3
+	maxWait          = time.Minute
+	callTimeout      = 10 * time.Minute
+)
+
+// Client is safe for concurrent use.
+type Client struct {
+	st       *store.Store
+	cfg      *config.Config
+	redactor *redact.Redactor
+	http     *http.Client
+	backoff  time.Duration
+}
+
+// New returns a client for the models in cfg.
+func New(st *store.Store, cfg *config.Config) *Client {
+	// A redirect would carry the key and the text to a host that the operator did not name.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{st: st, cfg: cfg, redactor: redact.New(cfg.Redact), http: &http.Client{CheckRedirect: stay}, backoff: 500 * time.Millisecond}
+}
+
+// Allowed returns nil if a stage may call a model about an agent, and otherwise why not.
+func (c *Client) Allowed(agent, stage string) error {
+	if _, ok := c.cfg.ModelFor(stage); !ok {
+		return ErrNoModel
+	}
+	return c.consent(agent)
+}
+
+func (c *Client) consent(agent string) error {
+	if !c.cfg.Agent(agent).ModelCalls {
+		return fmt.Errorf("%w for %s; set `model_calls: true` under that agent in whet.yaml", ErrNoConsent, agent)
+	}
+	return nil
+}
+
+// Complete returns the model's reply as it is, even if it was cut short or is a refusal.
+func (c *Client) Complete(ctx context.Context, req Request) (wire.Reply, error) {
+	reply, err := c.call(ctx, req, nil)
+	if failure, ok := errors.AsType[*Error](err); ok && (failure.Outcome == Truncated || failure.Outcome == Refused) {
+		return reply, nil
+	}
+	return reply, err
+}
+
+// call asks the stage's model. check, if set, says what is wrong with an answer.
+func (c *Client) call(ctx context.Context, req Request, check func(string) error) (reply wire.Reply, err error) {
+	if err := c.Allowed(req.Agent, req.Stage); err != nil {
+		return reply, err
+	}
+	if req.Sensitive && !c.cfg.Agent(req.Agent).SendSensitive {
+		return reply, ErrSensitive
+	}
+	model, _ := c.cfg.ModelFor(req.Stage)
+	req.MaxTokens = cmp.Or(req.MaxTokens, defaultMaxTokens)
+	entry := entry{agent: req.Agent, stage: req.Stage, model: model, sent: req.Text(), turns: req.Turns, maxOutput: req.MaxTokens}
+	entry.maxInput = len(entry.sent) + len(req.schema) + 16*len(req.Messages) + 256
+	for _, tool := range req.Tools {
+		entry.maxInput += len(tool.Name) + len(tool.Description) + len(tool.Parameters) + 64
+	}
+	err = c.attempt(ctx, entry, func(ctx context.Context) (bill, *Error) {
+		var (
+			stated  *float64
+			failure *Error
+		)
+		if reply, stated, failure = c.send(ctx, model, req); failure == nil {
+			failure = judge(reply, check)
+		}
+		return bill{reply.Usage, stated}, failure
+	})
+	return reply, err
+}
+
+func judge(reply wire.Reply, check func(string) error) *Error {
+	switch reason := strings.ToLower(reply.FinishReason); {
+	case reply.Error != "":
+		return &Error{Outcome: Failed, Reason: reply.Error}
+	case !reply.Complete:
+		return &Error{Outcome: Failed, Reason: "the server's answer is not a reply in the provider's format; check base_url and provider"}
+	case reason == "length" || reason == "max_tokens" || reason == "model_context_window_exceeded":
+		return &Error{Outcome: Truncated, Reason: "the reply ran into the token limit"}
+	case strings.Contains(" refusal content_filter safety prohibited_content blocklist recitation spii ", " "+reason+" "):
+		return &Error{Outcome: Refused, Reason: cmp.Or(trace.Clip(reply.Message.Text(), 200), reason)}
+	case check != nil:
+		if err := check(reply.Message.Text()); err != nil {
+			return &Error{Outcome: Malformed, Reason: trace.Clip(err.Error(), 300)}
+		}
+	}
+	return nil
+}
+
+// attempt runs try under the budget, again if the provider says that it may work later. Each try is a row in the ledger.
+func (c *Client) attempt(ctx context.Context, e entry, try func(context.Context) (bill, *Error)) error {
+	for n := 1; ; n++ {
+		id, err := c.reserve(ctx, e)
+		if err != nil {
+			return err
+		}
+		limited, cancel := context.WithTimeout(ctx, callTimeout)
+		used, failure := try(limited)
+		cancel()
+		if err := c.settle(context.WithoutCancel(ctx), id, e, used, failure); err != nil || failure == nil {
+			return err
+		}
+		if !failure.retryable || n == maxAttempts || failure.wait > maxWait {
+			return failure
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(cmp.Or(failure.wait, c.backoff<<(n-1))):
+		}
+	}
+}
+
+func (c *Client) send(ctx context.Context, model config.Model, req Request) (reply wire.Reply, cost *float64, failure *Error) {
+	if model.Provider == config.ProviderCommand || model.Provider == config.ProviderClaudeCode {
+		return runCommand(ctx, model, req)
+	}
+	p := providerOf(model)
+	path, body := p.encode(model, req)
+	answer, failure := c.post(ctx, model, path, body)
+	if failure != nil {
+		return reply, nil, failure
+	}
+	reader := wire.For(strings.TrimSuffix(p.base(model), "/") + path).NewReader()
+	reader.Body(answer)
+	if reply = reader.Reply(); p.refused(answer) {
+		reply.FinishReason, reply.Complete, reply.Error = "refusal", true, ""
+	}
+	return reply, nil, nil
+}
