@@ -112,5 +112,5 @@ func (a *App) Env(progress func(string)) cycle.Env {
 
 // Cycle runs every stage once. progress may be nil.
 func (a *App) Cycle(ctx context.Context, progress func(string)) (cycle.Report, error) {
-	return cycle.Run(ctx, a.Env(progress))
+	return cycle.Run(ctx, a.Env(progress), cycle.Free, cycle.Slow)
 }

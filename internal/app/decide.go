@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"whet/internal/change"
+	"whet/internal/prove/trial"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -16,8 +17,10 @@ func (a *App) decide(ctx context.Context, fn func(*store.Tx) (trace.Change, erro
 		return c, err
 	}
 	err = a.Store.Update(ctx, func(tx *store.Tx) (err error) {
-		c, err = fn(tx)
-		return err
+		if c, err = fn(tx); err != nil {
+			return err
+		}
+		return trial.Close(ctx, tx)
 	})
 	if err != nil {
 		return c, err
@@ -48,11 +51,7 @@ func (a *App) Approve(ctx context.Context, id string, how Approval) (trace.Chang
 }
 
 func (a *App) apply(ctx context.Context, tx *store.Tx, c trace.Change, noTrial bool) (trace.Change, error) {
-	var holdback float64
-	if c.PatternID != "" && !noTrial {
-		holdback = a.Config().Agent(c.Agent).Holdback.Share
-	}
-	return change.Approve(ctx, tx, c.ID, holdback)
+	return trial.Approve(ctx, tx, c, a.Config().Agent(c.Agent), noTrial)
 }
 
 // Reject turns a proposed change down.

@@ -8,6 +8,8 @@ import (
 	"whet/internal/agent"
 	"whet/internal/change"
 	"whet/internal/improve/promote"
+	"whet/internal/prove/replay"
+	"whet/internal/prove/trial"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -20,6 +22,8 @@ type ChangeDetail struct {
 	Diff     string
 	// Delivery says whether an applied change has reached the agent, and if not, how it will.
 	Delivery string
+	Replay   replay.Check
+	Trial    *trial.Trial // nil if it has none
 }
 
 // Change describes a change, with up to evidence signals.
@@ -32,6 +36,12 @@ func (a *App) Change(ctx context.Context, id string, evidence int) (d ChangeDeta
 		return d, err
 	}
 	d.Diff = agent.Diff(before, after)
+	if d.Replay, err = a.Env(nil).Replayer().CheckOf(ctx, d.Change); err != nil {
+		return d, err
+	}
+	if d.Trial, err = trial.Of(ctx, a.Store, d.ID); err != nil {
+		return d, err
+	}
 	if d.Delivery, err = a.Delivery(ctx, d.Change); err != nil || d.PatternID == "" {
 		return d, err
 	}
@@ -85,7 +95,7 @@ func (a *App) Pattern(ctx context.Context, id string, evidence int) (d PatternDe
 	return d, err
 }
 
-// ChangeRow returns a change's row of the view, with its diff, its delivery and its evidence added.
+// ChangeRow returns a change's row of the view, with its diff, delivery, replay result and its evidence added.
 func (a *App) ChangeRow(ctx context.Context, d ChangeDetail) (store.Row, error) {
 	row, err := store.RowByID(ctx, a.Store, "changes", d.ID)
 	evidence := make([]store.Row, len(d.Evidence))
@@ -94,6 +104,6 @@ func (a *App) ChangeRow(ctx context.Context, d ChangeDetail) (store.Row, error) 
 			evidence[i], err = store.RowByID(ctx, a.Store, "signals", s.ID)
 		}
 	}
-	row.Columns, row.Values = append(row.Columns, "diff", "delivery", "evidence"), append(row.Values, d.Diff, d.Delivery, evidence)
+	row.Columns, row.Values = append(row.Columns, "diff", "delivery", "replay", "evidence"), append(row.Values, d.Diff, d.Delivery, d.Replay, evidence)
 	return row, err
 }

@@ -85,6 +85,12 @@ func (s *session) printChange(d app.ChangeDetail) {
 	}
 	s.out.paragraph("  ", d.Rationale)
 	s.printEvidence(d.Evidence)
+	s.out.heading("Replay")
+	s.out.paragraph("  ", d.Replay.Summary)
+	if d.Trial != nil {
+		s.out.heading("Trial")
+		s.out.paragraph("  ", d.Trial.Summary)
+	}
 	s.out.heading("Diff")
 	s.out.diff(d.Diff)
 	switch {
@@ -172,7 +178,9 @@ func (s *session) printDecision(ctx context.Context, a *app.App, c trace.Change,
 		s.out.line("New conversations are without it. Running ones keep the text that they started with.")
 	case trace.ChangeApplied:
 		d, err := a.Change(ctx, c.ID, 0)
-		s.out.paragraph("", d.Delivery)
+		if s.out.paragraph("", d.Delivery); d.Trial != nil {
+			s.out.paragraph("", d.Trial.Plan())
+		}
 		return err
 	}
 	return nil

@@ -2,6 +2,7 @@
 package cycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ type Report struct {
 	Turns    int      `json:"turns"`
 	Signals  int      `json:"signals"`
 	Proposed []string `json:"proposed"`
+	// Decided lists the changes whose trials reached a verdict.
+	Decided []string `json:"decided"`
 }
 
 type stage struct {
@@ -37,7 +40,19 @@ type stage struct {
 	run  func(context.Context, Env, *Report) error
 }
 
-var stages = slices.Concat([]stage{{"drain", runDrain}}, diagnosis, []stage{{"files", runFiles}})
+// Lane is stages that run in order, under one lock.
+type Lane struct {
+	lock   string
+	stages []stage
+}
+
+// A model can take minutes to answer, and a harmful change must not wait for it. So a server runs the lanes side by side.
+var (
+	// Free is the stages that call no model.
+	Free = Lane{"cycle", slices.Concat([]stage{{"drain", runDrain}}, diagnosis, []stage{{"trials", runTrials}, {"files", runFiles}})}
+	// Slow is the stages that may call a model or the agent itself.
+	Slow = Lane{"cycle-slow", []stage{{"replay", runReplay}}}
+)
 
 func runDrain(ctx context.Context, env Env, _ *Report) error {
 	return journal.Drain(ctx, env.Dir, env.Store)
@@ -47,26 +62,32 @@ func runFiles(ctx context.Context, env Env, _ *Report) error {
 	return agent.Files{Dir: env.Dir, Store: env.Store, Redactor: env.Redactor}.Sync(ctx)
 }
 
-// Run runs every stage once, after any cycle that another process is running. A stage that fails does not stop the others.
-func Run(ctx context.Context, env Env) (Report, error) {
-	report := Report{Proposed: []string{}}
-	unlock, err := env.Dir.Lock(ctx, "cycle")
-	if err != nil {
-		return report, err
-	}
-	defer unlock()
+// Run runs each stage of the lanes once, after any other process that is running them. A stage that fails does not stop the others.
+func Run(ctx context.Context, env Env, lanes ...Lane) (Report, error) {
+	report := Report{Proposed: []string{}, Decided: []string{}}
 	if env.Progress == nil {
 		env.Progress = func(string) {}
 	}
 	var errs []error
-	for _, s := range stages {
-		if err := runStage(ctx, s, env, &report); ctx.Err() != nil {
-			return report, ctx.Err()
-		} else if err != nil {
+	for _, lane := range lanes {
+		errs = append(errs, lane.run(ctx, env, &report))
+	}
+	return report, cmp.Or(ctx.Err(), errors.Join(errs...))
+}
+
+func (l Lane) run(ctx context.Context, env Env, report *Report) error {
+	unlock, err := env.Dir.Lock(ctx, l.lock)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	var errs []error
+	for _, s := range l.stages {
+		if err := runStage(ctx, s, env, report); err != nil {
 			errs = append(errs, fmt.Errorf("stage %s: %w", s.name, err))
 		}
 	}
-	return report, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 func runStage(ctx context.Context, s stage, env Env, report *Report) (err error) {

@@ -1,0 +1,76 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/app"
+)
+
+const (
+	systemPrompt   = "You take bookings for a restaurant, and answer questions about its menu."
+	bookingRequest = "A table for %d on March %d, please."
+	takenTable     = 1
+	freeTable      = 7
+	tools          = `[{"type":"function","function":{"name":"find_table","parameters":{"type":"object","properties":{"guests":{"type":"integer"}}}}},` +
+		`{"type":"function","function":{"name":"book_table","parameters":{"type":"object","properties":{"date":{"type":"string"},"guests":{"type":"integer"},"table":{"type":"integer"}}}}}]`
+)
+
+// converse is the simulated agent's nth conversation. It knows Whet only as a base URL.
+func converse(ctx context.Context, server *app.Server, n int) error {
+	random := rand.New(rand.NewPCG(uint64(n), 1))
+	query := "What is on the menu tonight?"
+	if random.Float64() < 0.65 {
+		query = fmt.Sprintf(bookingRequest, 2+random.IntN(6), 1+random.IntN(28))
+	}
+	messages := []string{`{"role":"system","content":` + quote(systemPrompt) + `}`, `{"role":"user","content":` + quote(query) + `}`}
+	for {
+		body := fmt.Sprintf(`{"model":"simulated","seed":%d,"user":"guest-%d","tools":%s,"messages":[%s]}`, n, n, tools, strings.Join(messages, ","))
+		reply, err := complete(ctx, server, body)
+		call := reply.Get("tool_calls.0")
+		if err != nil || !call.Exists() {
+			return err
+		}
+		result := runTool(call.Get("function.name").Str, gjson.Parse(call.Get("function.arguments").Str))
+		messages = append(messages, reply.Raw, `{"role":"tool","tool_call_id":`+call.Get("id").Raw+`,"content":`+quote(result)+`}`)
+	}
+}
+
+func runTool(name string, arguments gjson.Result) string {
+	date := arguments.Get("date").Str
+	switch _, err := time.Parse(time.DateOnly, date); {
+	case name == "find_table":
+		return fmt.Sprintf("table %d is free", freeTable)
+	case err != nil:
+		return "Error: cannot parse the date " + date
+	case arguments.Get("table").Int() != freeTable:
+		return "Error: table " + arguments.Get("table").Raw + " is already taken"
+	}
+	return "booked"
+}
+
+func complete(ctx context.Context, server *app.Server, body string) (gjson.Result, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, server.URL+"/proxy/"+Agent+"/"+Upstream+"/v1/chat/completions", strings.NewReader(body))
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("X-Whet-Token", server.AgentToken)
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	data, err := io.ReadAll(resp.Body)
+	if err == nil && resp.StatusCode != http.StatusOK {
+		err = fmt.Errorf("the proxy answered %s: %s", resp.Status, data)
+	}
+	return gjson.GetBytes(data, "choices.0.message"), err
+}

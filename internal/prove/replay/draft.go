@@ -1,0 +1,48 @@
+package replay
+
+import (
+	"context"
+	"encoding/json"
+
+	"whet/internal/change"
+	"whet/internal/llm"
+	"whet/internal/redact"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// Draft has the judge's model propose a rule for a backlog item, and returns the change's id.
+// It returns "" where there is no model, where no rule would help, or where that rule was decided before.
+func (r Replayer) Draft(ctx context.Context, item Item) (string, error) {
+	client := llm.New(r.Store, r.Config)
+	if client.Allowed(item.Agent, JudgeStage) != nil || item.Place == NewSource {
+		return "", nil
+	}
+	turn, err := store.Turn(ctx, r.Store, item.Turns[0])
+	if err != nil || turn.Sensitive && !r.Config.Agent(item.Agent).SendSensitive {
+		return "", err
+	}
+	system, err := llm.Prompt(r.Dir, prompts, "draft", nil)
+	if err != nil {
+		return "", err
+	}
+	data, _ := json.Marshal(map[string]string{"query": trace.Clip(turn.QueryText, 2000), "finding": item.Note, // strings always encode
+		"reply": trace.Clip(turn.Calls[len(turn.Calls)-1].Message.Text(), 3000)})
+	answer, err := llm.Ask[struct {
+		Rule string `json:"rule"`
+	}](ctx, client, llm.Request{Agent: item.Agent, Stage: JudgeStage, System: system, MaxTokens: 300,
+		Messages: []trace.Message{trace.TextMessage(trace.RoleUser, string(data))}, Turns: []string{turn.ID}, Sensitive: turn.Sensitive})
+	text := redact.New(r.Config.Redact).String(trace.OneLine(answer.Rule))
+	if err != nil || text == "" {
+		return "", err
+	}
+	c := trace.Change{ID: trace.ShortID("c", Stage, item.Agent, text), Agent: item.Agent, PatternID: item.PatternID, Text: text, Author: Stage, Rationale: item.Note}
+	err = r.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		c, _, err = change.Propose(ctx, tx, c, turn.ConversationID)
+		return err
+	})
+	if c.Status != trace.ChangeProposed {
+		return "", err
+	}
+	return c.ID, err
+}

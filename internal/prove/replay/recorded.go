@@ -1,0 +1,108 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"whet/internal/agent"
+	"whet/internal/change"
+	"whet/internal/config"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// recorded is a turn as it happened, and what it is to be run with now.
+type recorded struct {
+	conversation trace.Conversation
+	turn         trace.Turn
+	settings     config.Agent
+	failures     []trace.Signal // what makes it known-bad
+
+	version   int64
+	added     string
+	triggered []trace.Change
+
+	// start is the call from which the turn runs again, and input is what the model saw there.
+	start   int
+	input   store.Input
+	partial bool
+}
+
+func (r Replayer) load(ctx context.Context, turnID, patternID string, proposed trace.Change) (rec *recorded, err error) {
+	found, err := store.Turn(ctx, r.Store, turnID)
+	if err != nil {
+		return nil, err
+	}
+	rec = &recorded{settings: r.Config.Agent(found.Agent), turn: found}
+	if proposed.ID != "" && proposed.Agent != found.Agent {
+		return nil, fmt.Errorf("turn %s belongs to %s, and change %s to %s", found.ID, found.Agent, proposed.ID, proposed.Agent)
+	}
+	if len(found.Calls) == 0 {
+		return nil, fmt.Errorf("turn %s got no reply, so there is nothing to compare a replay with", found.ID)
+	}
+	if rec.conversation, err = store.Conversation(ctx, r.Store, found.ConversationID); err != nil {
+		return nil, err
+	}
+	rec.failures, err = store.Signals(ctx, r.Store, "WHERE conversation_id = ? AND turn_id = ? AND severity <> 'info' AND ? IN ('', pattern_id) ORDER BY at",
+		found.ConversationID, found.ID, patternID)
+	if err != nil {
+		return nil, err
+	}
+	version, err := change.Current(ctx, r.Store, found.Agent)
+	if rec.version = version.Number; err == nil && proposed.ID != "" && proposed.Status != trace.ChangeApplied {
+		_, version, err = change.Around(ctx, r.Store, proposed)
+	}
+	var given []trace.Change
+	for _, e := range version.Entries {
+		if e.Audience.Includes(rec.recipient()) {
+			if given = append(given, e.Change); !e.Trigger.IsZero() {
+				rec.triggered = append(rec.triggered, e.Change)
+			}
+		}
+	}
+	rec.added = agent.Render(given)
+	return rec, err
+}
+
+func (rec *recorded) recipient() trace.Recipient {
+	meta := func(key string) string { return cmp.Or(rec.turn.Meta.Get(key), rec.conversation.Meta.Get(key)) }
+	return trace.Recipient{User: cmp.Or(rec.turn.User, rec.conversation.User), Role: meta("role"), Channel: meta("channel")}
+}
+
+// freeze rebuilds what the model saw. A model starts at the call that went wrong: from any
+// earlier one it would mostly leave the record before it got there. An agent can only start at the query.
+func (r Replayer) freeze(ctx context.Context, rec *recorded, fromQuery bool) (err error) {
+	if !fromQuery {
+		rec.start = max(0, slices.IndexFunc(rec.turn.Calls, func(c trace.Call) bool {
+			return slices.ContainsFunc(rec.failures, func(s trace.Signal) bool { return s.CallID == c.ID })
+		}))
+	}
+	call := rec.turn.Calls[rec.start]
+	if rec.input, err = store.InputOf(ctx, r.Store, call); err != nil {
+		return err
+	}
+	rec.partial = call.Partial || call.Source != store.SourceProxy && (rec.input.System == "" || rec.input.Tools == "" && len(rec.record()) > 0)
+	if rec.input.System == "" && call.Source != store.SourceProxy {
+		rec.input.System, err = agent.Identity(ctx, r.Dir, r.Store, rec.turn.Agent)
+	}
+	return err
+}
+
+// record lists the conversation's answered tool calls, the likeliest to be repeated first.
+func (rec *recorded) record() []trace.ToolCall {
+	calls := slices.Clone(rec.turn.Calls[rec.start:])
+	for _, turn := range slices.Backward(rec.conversation.Turns) {
+		calls = append(calls, turn.Calls...)
+	}
+	var answered []trace.ToolCall
+	for _, c := range calls {
+		for _, t := range c.ToolCalls {
+			if t.Answered() {
+				answered = append(answered, t)
+			}
+		}
+	}
+	return answered
+}
