@@ -129,7 +129,8 @@ func (f Files) proposeEdits(ctx context.Context, tx *store.Tx, agent string, bef
 		}
 		old, edit := shown[i], trace.Change{Replaces: shown[i].ID, PatternID: shown[i].PatternID, Audience: shown[i].Audience}
 		if j := slices.IndexFunc(added, func(a string) bool { return alike(a, text) }); j >= 0 {
-			edit.Text, added = added[j], slices.Delete(added, j, j+1)
+			edit.Text = added[j]
+			added = slices.Delete(added, j, j+1)
 		}
 		if old.Status == trace.ChangeProposed {
 			if _, err := change.Reject(ctx, tx, old.ID, "edited again in "+rulesFile); err != nil {
