@@ -4,6 +4,9 @@ package detect
 
 import (
 	"cmp"
+	"maps"
+	"slices"
+	"strings"
 
 	"whet/internal/config"
 	"whet/internal/trace"
@@ -13,25 +16,84 @@ import (
 type Detector struct {
 	Name string
 	Doc  string
-	run  func(Input) []trace.Signal
+	// Thresholds holds the defaults, which an agent's config may override.
+	Thresholds Thresholds
+	// Off means that it runs only for agents whose config names it.
+	Off bool
+
+	run     func(Input) []trace.Signal   // reads one conversation
+	survey  func(Survey) []trace.Signal  // reads an agent's latest turns, across conversations
+	harvest func(Harvest) []trace.Signal // reads what was gathered outside conversations
 }
 
-// Detectors lists every detector.
-var Detectors = []*Detector{&toolErrors, &repeatedCalls, &truncatedReplies, &leakedReasoning}
+// Thresholds is a detector's numbers, by name.
+type Thresholds map[string]float64
 
-// Input is what detectors look at.
+func (t Thresholds) count(name string) int { return int(t[name]) }
+
+// Detectors lists every detector.
+var Detectors = []*Detector{
+	&replyLength, &truncatedReplies, &leakedReasoning, &formulaic, &bannedPhrases, &promptRecited, &wrongAddressee, &selfReply,
+	&outOfScope, &steering, &userCorrection, &repeatedRequest,
+	&toolErrors, &providerErrors, &stuckLoops, &tokenSpikes, &drift, &contextBloat, &staleDate,
+	&imbalance, &missingMetadata,
+	&runErrors, &missedHeartbeat, &noCommit, &gateWarnings, &stagnantMetric, &harvested,
+}
+
+func init() {
+	for _, d := range Detectors {
+		config.DeclareDetector(d.Name, slices.Sorted(maps.Keys(d.Thresholds)))
+	}
+}
+
+// For returns a detector's thresholds for an agent, and whether it runs for it.
+func (d *Detector) For(settings config.Agent) (Thresholds, bool) {
+	own, named := settings.Detectors[d.Name]
+	if len(own.Thresholds) == 0 {
+		return d.Thresholds, !own.Off && (named || !d.Off)
+	}
+	all := maps.Clone(d.Thresholds)
+	maps.Copy(all, own.Thresholds)
+	return all, true
+}
+
+// Input is what detectors look at. Only Conversation is needed: a detector that lacks the rest finds less.
 type Input struct {
 	// Conversation has its turns, or the latest of them, with their text.
 	Conversation *trace.Conversation
 	Settings     config.Agent
+	// Events is the conversation's events in order, or the latest of them, with their text.
+	Events []trace.Event
+	// Prompts holds the text behind the calls' System hashes.
+	Prompts map[trace.Hash]string
+	Profile Profile
+
+	limits Thresholds // of the detector that is running
 }
 
 // Run returns what all detectors find. The same input gives the same signals, with the same ids.
 func Run(in Input) []trace.Signal {
+	return collect(in.Conversation.Agent, in.Settings, trace.SourceDetector, func(d *Detector, limits Thresholds) (found []trace.Signal) {
+		if in.limits = limits; d.run != nil {
+			found = d.run(in)
+		}
+		for i := range found {
+			found[i].ConversationID = in.Conversation.ID
+		}
+		return found
+	})
+}
+
+// collect asks each detector that is on, and completes its signals.
+func collect(agent string, settings config.Agent, source string, find func(*Detector, Thresholds) []trace.Signal) []trace.Signal {
 	var all []trace.Signal
 	for _, d := range Detectors {
-		for _, s := range d.run(in) {
-			s.Source, s.Agent, s.ConversationID = trace.SourceDetector, in.Conversation.Agent, in.Conversation.ID
+		limits, on := d.For(settings)
+		if !on {
+			continue
+		}
+		for _, s := range find(d, limits) {
+			s.Source, s.Agent = source, agent
 			s.ID = cmp.Or(s.ID, trace.SignalID(s.Source, s.Kind, cmp.Or(s.ToolCallID, s.CallID, s.TurnID)))
 			s.Evidence = trace.Clip(s.Evidence, maxEvidence)
 			all = append(all, s)
@@ -40,11 +102,67 @@ func Run(in Input) []trace.Signal {
 	return all
 }
 
+// named completes a signal whose cause is known.
+func named(s trace.Signal, cause, title, evidence string) trace.Signal {
+	s.Detail.Cause, s.Detail.Summary, s.Evidence = cause, title, evidence
+	return s
+}
+
 const maxEvidence = 1000
 
 // onCall starts a signal about a call.
 func onCall(c *trace.Call, kind string, severity trace.Severity) trace.Signal {
 	return trace.Signal{TurnID: c.TurnID, CallID: c.ID, At: c.StartedAt, Kind: kind, Severity: severity}
+}
+
+// onTurn starts a signal about what a turn opened with.
+func onTurn(t *trace.Turn, kind string, severity trace.Severity) trace.Signal {
+	s := trace.Signal{TurnID: t.ID, At: t.StartedAt, Kind: kind, Severity: severity}
+	if len(t.Calls) > 0 {
+		s.CallID = t.Calls[0].ID
+	}
+	s.ID = trace.SignalID(trace.SourceDetector, kind, t.ID)
+	return s
+}
+
+// onEvent starts a signal about an event.
+func onEvent(e trace.Event, kind string, severity trace.Severity) trace.Signal {
+	return trace.Signal{ID: eventSignalID(kind, e), At: e.At, Kind: kind, Severity: severity, Evidence: e.Text}
+}
+
+func eventSignalID(kind string, e trace.Event) string {
+	return trace.SignalID(trace.SourceDetector, kind, e.ID)
+}
+
+// reply is a call that answers the user, and asks for no tool.
+type reply struct {
+	*trace.Call
+	turn *trace.Turn
+	text string
+}
+
+func replies(c *trace.Conversation) []reply {
+	var all []reply
+	for _, turn := range ownTurns(c) {
+		for i := range turn.Calls {
+			call := &turn.Calls[i]
+			if call.Status == trace.CallOK && !call.Message.Has(trace.PartToolCall) && i == len(turn.Calls)-1 {
+				all = append(all, reply{call, turn, strings.TrimSpace(call.Message.Text())})
+			}
+		}
+	}
+	return all
+}
+
+// ownTurns lists the turns that are not a subagent's.
+func ownTurns(c *trace.Conversation) []*trace.Turn {
+	var all []*trace.Turn
+	for i := range c.Turns {
+		if c.Turns[i].Subagent == "" {
+			all = append(all, &c.Turns[i])
+		}
+	}
+	return all
 }
 
 // calls lists a conversation's calls in order.

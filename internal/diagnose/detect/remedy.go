@@ -65,7 +65,7 @@ func describeRecovery(r *trace.Remedy, failed, worked action, between, earlier [
 	for _, name := range r.Fields {
 		for _, value := range leaves(after[name]) {
 			_, notNumber := strconv.ParseFloat(value, 64)
-			r.Amounts = r.Amounts || notNumber == nil && !slices.Contains(leaves(before[name]), value)
+			r.Amounts = r.Amounts || notNumber == nil && !strings.Contains(after[name].Raw, `"`+value+`"`) && !slices.Contains(leaves(before[name]), value)
 			if r.From == "" && len(value) >= 3 && !strings.Contains(failed.Arguments, value) {
 				r.From = origin(value, failed, slices.Concat(earlier, between))
 			}

@@ -20,29 +20,12 @@ const (
 
 // Group gives each new or changed signal its pattern, ranks what that changed, and returns how many signals it read.
 func Group(ctx context.Context, st *store.Store) (total int, err error) {
-	for {
-		from, err := store.Cursor(ctx, st, cursor)
-		if err != nil {
-			return total, err
-		}
-		to, err := store.Value[int64](ctx, st, "SELECT ifnull(max(seq), 0) FROM (SELECT seq FROM signal WHERE seq > ? ORDER BY seq LIMIT ?)", from, pageSize)
-		if err != nil {
-			return total, err
-		}
-		if to == 0 {
-			return total, Rank(ctx, st)
-		}
-		signals, err := store.Signals(ctx, st, "WHERE seq > ? AND seq <= ? ORDER BY at, id", from, to)
-		if err != nil {
-			return total, err
-		}
-		err = st.Update(ctx, func(tx *store.Tx) error {
-			return errors.Join(assign(ctx, tx, signals), tx.SetCursor(ctx, cursor, to))
-		})
-		if total += len(signals); err != nil {
-			return total, err
-		}
-	}
+	err = st.Follow(ctx, cursor, "signal", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
+		signals, err := store.Signals(ctx, st, "WHERE seq > ? AND seq <= ? ORDER BY +at, +id", from, to)
+		total += len(signals)
+		return func(tx *store.Tx) error { return assign(ctx, tx, signals) }, err
+	})
+	return total, errors.Join(err, Rank(ctx, st))
 }
 
 // relatives names the shapes that could share a template.

@@ -23,6 +23,9 @@ CREATE INDEX signal_latest ON signal (pattern_id, at);
 -- Finds what is new in a conversation that never ends.
 CREATE INDEX turn_changed ON turn (conversation_id, seq);
 
+-- Finds a looping agent's few heartbeats, metrics and runs among its many events.
+CREATE INDEX event_declared ON event (agent, lower(kind), at, ord) WHERE lower(kind) IN ('heartbeat', 'metric', 'run_start', 'exit');
+
 CREATE TABLE pattern (
   id TEXT PRIMARY KEY,
   agent TEXT NOT NULL,

@@ -1,0 +1,224 @@
+package detect
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"whet/internal/trace"
+)
+
+var formulaic = Detector{
+	Name:       trace.KindFormulaic,
+	Doc:        "The same phrase recurs across conversations, and the identity does not prescribe it. For an agent that works with tools it is only noted.",
+	Thresholds: Thresholds{"conversations": 4, "share": 0.3},
+	run:        findKnownPhrases,
+	survey:     findNewPhrases,
+}
+
+const (
+	gramSize   = 4
+	maxPhrases = 3
+)
+
+func phraseSignal(s trace.Signal, phrase, text string, p Profile) trace.Signal {
+	if p.UsesTools {
+		s.Severity = trace.Info
+	}
+	s.ID, s.Detail.Subject = trace.SignalID(trace.SourceDetector, s.Kind, s.CallID, phrase), phrase
+	return named(s, PhraseCause+phrase, fmt.Sprintf("Replies keep saying %q", phrase), sentenceWith(text, phrase))
+}
+
+// PhraseCause starts the cause of a signal about a phrase. The phrase follows.
+const PhraseCause = "phrase:"
+
+func findKnownPhrases(in Input) []trace.Signal {
+	if len(in.Profile.Phrases) == 0 {
+		return nil
+	}
+	var signals []trace.Signal
+	for _, r := range replies(in.Conversation) {
+		text := plain(prose(r.text))
+		for _, phrase := range in.Profile.Phrases {
+			if says(text, phrase) {
+				signals = append(signals, phraseSignal(onCall(r.Call, trace.KindFormulaic, trace.Warning), phrase, r.text, in.Profile))
+			}
+		}
+	}
+	return signals
+}
+
+// spoken is one sentence of a reply.
+type spoken struct {
+	text   string // plain
+	sample *Sample
+}
+
+func findNewPhrases(sv Survey) []trace.Signal {
+	var said []spoken
+	conversations, answered := map[string]bool{}, 0
+	for i, t := range sv.Turns {
+		if t.Reply == "" || strings.ContainsAny(t.Reply[:1], "{[<") {
+			continue
+		}
+		conversations[t.ConversationID], answered = true, answered+1
+		for _, sentence := range sentences(trace.Clip(prose(t.Reply), 3000)) {
+			text := plain(sentence)
+			if !slices.ContainsFunc(sv.Profile.Phrases, func(known string) bool { return says(text, known) }) {
+				said = append(said, spoken{text, &sv.Turns[i]})
+			}
+		}
+	}
+	need := max(sv.limits.count("conversations"), int(sv.limits["share"]*float64(len(conversations))), 2)
+	var signals []trace.Signal
+	for range maxPhrases - len(sv.Profile.Phrases) {
+		phrase := commonestPhrase(said, need, answered/10, plain(sv.Profile.Identity))
+		if phrase == "" {
+			break
+		}
+		said = slices.DeleteFunc(said, func(s spoken) bool {
+			if t := s.sample; says(s.text, phrase) {
+				signals = append(signals, phraseSignal(trace.Signal{ConversationID: t.ConversationID, TurnID: t.TurnID, CallID: t.CallID, At: t.At,
+					Kind: trace.KindFormulaic, Severity: trace.Warning}, phrase, t.Reply, sv.Profile))
+				return true
+			}
+			return false
+		})
+	}
+	return signals
+}
+
+// commonestPhrase returns the phrase that most conversations have, if that is enough of them, and enough replies.
+func commonestPhrase(said []spoken, conversations, replies int, identity string) string {
+	uses := map[string][]spoken{}
+	for _, s := range said {
+		var spaces []int
+		for i := range len(s.text) {
+			if s.text[i] != ' ' {
+				continue
+			}
+			if spaces = append(spaces, i); len(spaces) > gramSize {
+				gram := s.text[spaces[len(spaces)-1-gramSize] : i+1]
+				uses[gram] = append(uses[gram], s)
+			}
+		}
+	}
+	var grams []string
+	for gram, in := range uses {
+		if len(in) >= max(conversations, replies) {
+			grams = append(grams, gram)
+		}
+	}
+	slices.SortFunc(grams, func(a, b string) int { return cmp.Or(len(uses[b])-len(uses[a]), cmp.Compare(a, b)) })
+	for _, gram := range grams {
+		seen, questions, echoes := map[string]bool{}, map[string]bool{}, 0
+		phrase := extend(gram, uses[gram])
+		content := contentWords(strings.Fields(phrase))
+		for _, s := range uses[gram] {
+			seen[s.sample.ConversationID], questions[s.sample.Query] = true, true
+			if shareIn(plain(trace.Clip(s.sample.Query, 1000)), content) >= 0.5 {
+				echoes++
+			}
+		}
+		// The same question deserves the same answer, and the words of the question or the identity are the topic.
+		if len(seen) >= conversations && len(questions) >= min(3, conversations) && len(content) >= 2 &&
+			echoes*3 < len(uses[gram]) && !prescribed(identity, phrase, content) && !strings.ContainsAny(phrase, "0123456789") {
+			return strings.TrimSpace(phrase)
+		}
+	}
+	return ""
+}
+
+// prescribed reports whether an identity has the phrase, a good part of it, or most of its words close together.
+func prescribed(identity, phrase string, content []string) bool {
+	words := strings.Fields(phrase)
+	for i := range len(words) - gramSize + 1 {
+		if strings.Contains(identity, " "+strings.Join(words[i:i+gramSize], " ")+" ") {
+			return true
+		}
+	}
+	const near = 300
+	for at := 0; at < len(identity); at += near / 2 {
+		if shareIn(identity[at:min(len(identity), at+near)], content) >= 0.6 {
+			return true
+		}
+	}
+	return false
+}
+
+func shareIn(text string, words []string) float64 {
+	n := 0
+	for _, word := range words {
+		if strings.Contains(text, " "+word+" ") {
+			n++
+		}
+	}
+	return float64(n) / float64(max(len(words), 1))
+}
+
+// extend grows a phrase by the words that nearly all of its uses have around it.
+func extend(phrase string, uses []spoken) string {
+	for {
+		counts, best := map[string]int{}, ""
+		for _, s := range uses {
+			before, after, ok := strings.Cut(s.text, phrase)
+			if ok && before != "" {
+				counts[before[strings.LastIndexByte(before, ' '):]+phrase]++
+			}
+			if next, _, _ := strings.Cut(after, " "); next != "" {
+				counts[phrase+next+" "]++
+			}
+		}
+		for longer, n := range counts {
+			if n*10 >= len(uses)*8 && (best == "" || longer < best) {
+				best = longer
+			}
+		}
+		if best == "" || len(best) > 120 {
+			return phrase
+		}
+		phrase = best
+	}
+}
+
+var bannedPhrases = Detector{
+	Name: trace.KindBannedPhrase,
+	Doc:  "A reply has a phrase from banned_phrases, or one that the identity says never to say.",
+	run:  findBannedPhrases,
+}
+
+var (
+	neverSay   = regexp.MustCompile(`(?i)\b(?:never|do not|don't) (?:say|use the (?:words?|phrases?))[: ]+((?:["“][^"”\n]{2,60}["”](?:,? (?:or |and )?)?)+)(?:[.\n]|$)`)
+	quotedText = regexp.MustCompile(`["“]([^"”\n]+)["”]`)
+)
+
+func bannedBy(identity string) (phrases []string) {
+	for _, rule := range neverSay.FindAllStringSubmatch(identity, -1) {
+		for _, quote := range quotedText.FindAllStringSubmatch(rule[1], -1) {
+			phrases = append(phrases, strings.TrimRight(quote[1], ".,"))
+		}
+	}
+	return phrases
+}
+
+func findBannedPhrases(in Input) []trace.Signal {
+	banned := slices.Concat(in.Settings.BannedPhrases, in.Profile.Banned)
+	if len(banned) == 0 {
+		return nil
+	}
+	var signals []trace.Signal
+	for _, c := range calls(in.Conversation) {
+		text := prose(c.Message.Text())
+		words := plain(text)
+		for _, phrase := range banned {
+			if says(words, phrase) || plain(phrase) == "  " && strings.TrimSpace(phrase) != "" && strings.Contains(text, phrase) {
+				s := onCall(c, trace.KindBannedPhrase, trace.Warning)
+				s.ID, s.Detail.Subject = trace.SignalID(trace.SourceDetector, s.Kind, c.ID, strings.ToLower(phrase)), phrase
+				signals = append(signals, named(s, PhraseCause+strings.ToLower(phrase), fmt.Sprintf("Replies use the banned phrase %q", phrase), sentenceWith(text, phrase)))
+			}
+		}
+	}
+	return signals
+}

@@ -1,0 +1,151 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"whet/internal/config"
+	"whet/internal/diagnose/detect"
+	"whet/internal/shell"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+const (
+	// maxReadings is how many of the latest heartbeats, and readings of each metric, are judged.
+	maxReadings = 200
+	// latestOfKind repeats the condition of the index event_declared, so that the index applies.
+	latestOfKind = "WHERE lower(kind) IN ('heartbeat', 'metric', 'run_start', 'exit') AND agent = ? AND lower(kind) = ? "
+)
+
+// Harvest looks at what whet.yaml declares for looping agents: heartbeats, metrics, a repository and commands.
+func (sc Scanner) Harvest(ctx context.Context, now time.Time) error {
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(sc.Config.Agents)) {
+		settings := sc.Config.Agent(name)
+		if settings.Heartbeat == 0 && settings.Repository == "" && len(settings.Metrics)+len(settings.Harvesters) == 0 {
+			continue
+		}
+		if err := sc.harvest(ctx, detect.Harvest{Agent: name, Settings: settings, Now: now.UTC()}); err != nil {
+			errs = append(errs, fmt.Errorf("agent %s: %w", name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (sc Scanner) harvest(ctx context.Context, h detect.Harvest) error {
+	if err := sc.readEvents(ctx, &h); err != nil {
+		return err
+	}
+	// A repository or a command that fails does not hold up the rest.
+	outside := errors.Join(sc.readRepository(ctx, &h), sc.runHarvesters(ctx, &h))
+	signals := detect.RunHarvest(h)
+	// A heartbeat that was delivered late shows that a firing was stale.
+	var stale []string
+	if len(h.Heartbeats) > 1 {
+		var err error
+		if stale, err = sc.staleFirings(ctx, h); err != nil {
+			return err
+		}
+	}
+	stored, err := store.Column[string](ctx, sc.Store, "SELECT id FROM signal WHERE id IN (SELECT value FROM json_each(?))", ids(signals))
+	signals = slices.DeleteFunc(signals, func(s trace.Signal) bool { return slices.Contains(stored, s.ID) })
+	if err != nil || len(signals)+len(stale)+len(h.Output) == 0 {
+		return errors.Join(err, outside)
+	}
+	return errors.Join(outside, sc.Store.Update(ctx, func(tx *store.Tx) error {
+		errs := []error{put(ctx, tx, signals), tx.Run(ctx, "DELETE FROM signal WHERE id IN (SELECT value FROM json_each(?))", store.List(stale))}
+		for name := range h.Output {
+			errs = append(errs, tx.SetCursor(ctx, harvesterCursor(h.Agent, name), h.Now.UnixMilli()))
+		}
+		return errors.Join(errs...)
+	}))
+}
+
+func (sc Scanner) staleFirings(ctx context.Context, h detect.Harvest) ([]string, error) {
+	var met []string
+	for i, beat := range h.Heartbeats[:len(h.Heartbeats)-1] {
+		met = append(met, fmt.Sprintf(`["%s",%d]`, detect.SilenceID(h.Agent, beat), h.Heartbeats[i+1].At.UnixMilli()))
+	}
+	return store.Column[string](ctx, sc.Store, "SELECT s.id FROM json_each(?) j CROSS JOIN signal s ON s.id = j.value ->> 0 WHERE s.at >= j.value ->> 1", "["+strings.Join(met, ",")+"]")
+}
+
+func (sc Scanner) readEvents(ctx context.Context, h *detect.Harvest) error {
+	latest, err := store.Conversations(ctx, sc.Store, "WHERE agent = ? ORDER BY ended_at DESC LIMIT 1", h.Agent)
+	if len(latest) > 0 {
+		h.Latest = latest[0]
+	}
+	if err == nil && h.Settings.Heartbeat != 0 {
+		h.Heartbeats, err = events(ctx, sc.Store, latestOfKind+"ORDER BY at DESC, ord DESC LIMIT ?", h.Agent, "heartbeat", maxReadings)
+		slices.Reverse(h.Heartbeats)
+	}
+	if err != nil || len(h.Settings.Metrics) == 0 {
+		return err
+	}
+	readings, err := events(ctx, sc.Store, latestOfKind+"ORDER BY at DESC, ord DESC LIMIT ?", h.Agent, "metric", 10*maxReadings)
+	h.Readings = map[string][]trace.Event{}
+	for _, e := range slices.Backward(readings) {
+		h.Readings[e.Meta.Get("name")] = append(h.Readings[e.Meta.Get("name")], e)
+	}
+	return err
+}
+
+func (sc Scanner) readRepository(ctx context.Context, h *detect.Harvest) error {
+	folder := h.Settings.Repository
+	if folder == "" || h.Latest.ID == "" {
+		return nil
+	}
+	if !filepath.IsAbs(folder) {
+		folder = filepath.Join(filepath.Dir(string(sc.Dir)), folder)
+	}
+	out, err := exec.CommandContext(ctx, "git", "-C", folder, "log", "-1", "--all", "--no-show-signature", "--format=%H %ct").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("read the repository %s; check `repository` in whet.yaml: %w: %s", folder, err, trace.OneLine(string(out)))
+	}
+	var seconds int64
+	if _, err := fmt.Sscan(string(out), &h.Commit, &seconds); err == nil { // a new repository prints nothing
+		h.CommittedAt = time.Unix(seconds, 0)
+	}
+	return nil
+}
+
+func harvesterCursor(agent, name string) string { return "harvester/" + trace.HashID(agent, name) }
+
+func (sc Scanner) runHarvesters(ctx context.Context, h *detect.Harvest) error {
+	h.Output = map[string]string{}
+	if h.Settings.Detectors[trace.KindHarvested].Off {
+		return nil
+	}
+	var errs []error
+	for name, harvester := range h.Settings.Harvesters {
+		last, err := store.Cursor(ctx, sc.Store, harvesterCursor(h.Agent, name))
+		if err != nil {
+			return err
+		}
+		// It is due after its interval and, unless it has one of its own, after each run.
+		runs, err := store.Value[bool](ctx, sc.Store, "SELECT EXISTS (SELECT 1 FROM event "+latestOfKind+"AND at > ?)", h.Agent, "exit", last)
+		if due := h.Now.Sub(time.UnixMilli(last)) >= time.Duration(cmp.Or(harvester.Every, config.Duration(5*time.Minute))); !due && (!runs || harvester.Every != 0) {
+			errs = append(errs, err)
+			continue
+		}
+		result, err := shell.Run(ctx, shell.Script{Text: harvester.Command, Workspace: string(sc.Dir), Agent: h.Agent,
+			Dir: filepath.Dir(string(sc.Dir)), Timeout: time.Duration(harvester.Timeout)})
+		h.Output[name] = sc.Redactor.String(result.Stdout)
+		// Like grep, a check may exit with 1 in silence when it finds nothing.
+		if err == nil && result.Code != 0 && result.Stdout == "" && (result.Code > 1 || result.Stderr != "") {
+			err = fmt.Errorf("exit code %d: %s", result.Code, trace.Clip(trace.OneLine(sc.Redactor.String(result.Stderr)), 300))
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("the harvester %s failed; check its command in whet.yaml: %w", name, err))
+		}
+	}
+	return errors.Join(errs...)
+}

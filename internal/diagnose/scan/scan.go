@@ -1,0 +1,149 @@
+// Package scan feeds the detectors what is new in the store, and keeps what they find.
+package scan
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"whet/internal/config"
+	"whet/internal/diagnose/detect"
+	"whet/internal/redact"
+	"whet/internal/store"
+	"whet/internal/trace"
+	"whet/internal/workspace"
+)
+
+const (
+	cursor = "detect"
+	// lookBack is how many unchanged turns before a changed one are read again, for context and for late remedies.
+	lookBack = 30
+	// pageSize is about how many conversations are committed together.
+	pageSize = 200
+)
+
+// Scanner reads one workspace.
+type Scanner struct {
+	Dir      workspace.Dir
+	Store    *store.Store
+	Config   *config.Config
+	Redactor *redact.Redactor
+}
+
+// Conversations runs the detectors on the turns that have changed since the last scan, and returns how many those were.
+func (sc Scanner) Conversations(ctx context.Context, progress func(turns int)) (turns int, err error) {
+	st, agents := sc.Store, &surveys{Scanner: sc, byAgent: map[string]*detect.Survey{}, samples: map[string][]detect.Sample{}}
+	err = st.Follow(ctx, cursor, "conversation", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
+		page, err := store.Conversations(ctx, st, "WHERE seq > ? AND seq <= ?", from, to)
+		found := findings{prompts: map[trace.Hash]string{}}
+		for i := 0; i < len(page) && err == nil; i++ {
+			err = found.scan(ctx, agents, &page[i])
+		}
+		turns += found.changed
+		progress(turns)
+		return func(tx *store.Tx) error { return found.commit(ctx, tx) }, err
+	})
+	return turns, err
+}
+
+// findings is the result of scanning some conversations.
+type findings struct {
+	changed       int
+	conversations []string
+	marks         map[string]int64 // for each with new turns, the latest change that was read
+	judged        []string         // the turns whose signals are all in signals
+	signals       []trace.Signal
+	prompts       map[trace.Hash]string
+}
+
+func (f *findings) scan(ctx context.Context, agents *surveys, c *trace.Conversation) error {
+	q := agents.Store
+	f.conversations = append(f.conversations, c.ID)
+	// A busy conversation keeps moving ahead of the cursor, so each has a mark of its own.
+	type news struct{ count, at, ord, seq int64 }
+	changed, err := store.All(ctx, q, func(n *news) []any { return []any{&n.at, &n.ord, &n.count, &n.seq} }, `
+		SELECT started_at, ord, count(*) OVER (), max(seq) OVER () FROM turn INDEXED BY turn_changed
+		WHERE conversation_id = ?1 AND seq > (SELECT ifnull(max(seq), 0) FROM scanned WHERE conversation_id = ?1) ORDER BY 1, 2 LIMIT 1`, c.ID)
+	if err != nil || len(changed) == 0 {
+		return err
+	}
+	first := changed[0]
+	before, err := store.Turns(ctx, q, "WHERE conversation_id = ? AND (started_at, ord) < (?, ?) ORDER BY started_at DESC, ord DESC LIMIT ?", c.ID, first.at, first.ord, lookBack)
+	if err != nil {
+		return err
+	}
+	slices.Reverse(before)
+	after, err := store.Turns(ctx, q, "WHERE conversation_id = ? AND (started_at, ord) >= (?, ?) ORDER BY started_at, ord", c.ID, first.at, first.ord)
+	c.Turns = append(before, after...)
+	if err := errors.Join(err, store.Fill(ctx, q, c.Turns), f.loadPrompts(ctx, q, c)); err != nil {
+		return err
+	}
+	survey, surveyed, err := agents.of(ctx, c.Agent)
+	if err != nil {
+		return err
+	}
+	// The oldest turns read lack their own context, so what was found in them before stands.
+	judged := map[string]bool{}
+	for _, t := range c.Turns[max(0, len(before)-lookBack/2):] {
+		judged[t.ID] = true
+	}
+	for _, s := range detect.Run(detect.Input{Conversation: c, Settings: survey.Settings, Prompts: f.prompts, Profile: survey.Profile}) {
+		if judged[s.TurnID] {
+			f.signals = append(f.signals, s)
+		}
+	}
+	if f.marks == nil {
+		f.marks = map[string]int64{}
+	}
+	f.signals, f.judged = append(f.signals, surveyed...), slices.AppendSeq(f.judged, maps.Keys(judged))
+	f.marks[c.ID], f.changed, c.Turns = first.seq, f.changed+int(first.count), nil
+	return nil
+}
+
+func (f *findings) loadPrompts(ctx context.Context, q store.Querier, c *trace.Conversation) error {
+	for _, t := range c.Turns {
+		for _, call := range t.Calls {
+			if _, ok := f.prompts[call.System]; !ok {
+				m, err := store.Message(ctx, q, call.System)
+				if f.prompts[call.System] = m.Text(); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// commit stores the signals, and retracts those that no longer hold.
+func (f *findings) commit(ctx context.Context, tx *store.Tx) error {
+	errs := []error{
+		tx.Run(ctx, `DELETE FROM signal WHERE conversation_id IN (SELECT value FROM json_each(?)) AND source = ?
+			AND turn_id IN (SELECT value FROM json_each(?)) AND id NOT IN (SELECT value FROM json_each(?))`,
+			store.List(f.conversations), trace.SourceDetector, store.List(f.judged), ids(f.signals)),
+		// An outcome may have arrived, which bears on rank.
+		tx.Run(ctx, `UPDATE pattern SET stale = 1 WHERE id IN (SELECT pattern_id FROM signal WHERE conversation_id IN (SELECT value FROM json_each(?)))`,
+			store.List(f.conversations)),
+		put(ctx, tx, f.signals),
+	}
+	for id, mark := range f.marks {
+		errs = append(errs, tx.Run(ctx, "INSERT OR REPLACE INTO scanned VALUES (?, ?)", id, mark))
+	}
+	return errors.Join(errs...)
+}
+
+func ids(signals []trace.Signal) string {
+	all := make([]string, len(signals))
+	for i, s := range signals {
+		all[i] = s.ID
+	}
+	return store.List(all)
+}
+
+func put(ctx context.Context, tx *store.Tx, signals []trace.Signal) error {
+	if len(signals) == 0 {
+		return nil
+	}
+	_, err := tx.Put(ctx, &trace.Batch{Signals: signals})
+	return err
+}
