@@ -4,6 +4,7 @@ package promote
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"whet/internal/change"
 	"whet/internal/store"
@@ -24,14 +25,20 @@ func Recurs(p trace.Pattern) bool {
 		return false
 	case p.Kind == trace.KindCorrection: // a person should not have to say it twice
 		return true
+	case p.Kind == trace.KindStagnantMetric || p.Kind == trace.KindPendingIgnored: // one signal already spans several runs
+		return true
+	case p.Kind == trace.KindNoCommit:
+		return p.Signals >= 2
+	case p.Conversations == 0: // its signals come from outside conversations
+		return p.Signals >= 3
 	}
 	return p.Conversations >= 3 || p.Cause != "" && p.Signals >= 3 && p.Kind == trace.KindToolError || p.Conversations >= 2 && p.Signals >= 5
 }
 
-// Run proposes a change for each recurring pattern that has never had one, and whose remedy the logs show.
+// Run proposes a change for each recurring pattern that has none waiting, and for which a response is left to try.
 func Run(ctx context.Context, st *store.Store) ([]trace.Change, error) {
 	patterns, err := store.Patterns(ctx, st, `status IN ('open', 'regressed') AND severity <> 'info'
-		AND NOT EXISTS (SELECT 1 FROM change WHERE pattern_id = pattern.id) ORDER BY score DESC, id`)
+		AND NOT EXISTS (SELECT 1 FROM change WHERE pattern_id = pattern.id AND status = 'proposed') ORDER BY score DESC, id`)
 	if err != nil {
 		return nil, err
 	}
@@ -56,37 +63,61 @@ func propose(ctx context.Context, st *store.Store, p trace.Pattern) (c trace.Cha
 	if err != nil || waiting >= maxWaiting {
 		return c, false, err
 	}
-	signals, err := store.Evidence(ctx, st, p.ID, sampleSize)
-	if err != nil {
+	c, signals, err := next(ctx, st, p)
+	if err != nil || c.Text == "" {
 		return c, false, err
-	}
-	if c, err = Write(p, signals); err != nil || c.Text == "" {
-		return c, false, err
-	}
-	var sources []string
-	for _, s := range signals {
-		sources = append(sources, s.ConversationID)
 	}
 	err = st.Update(ctx, func(tx *store.Tx) (err error) {
-		c, isNew, err = change.Propose(ctx, tx, c, sources...)
+		c, isNew, err = change.Propose(ctx, tx, c, sources(signals)...)
 		return err
 	})
 	return c, isNew, err
 }
 
-// NeedsRemedy reports whether a pattern recurs, has no change waiting, and its logs show no remedy, so that only the operator can give one.
+// next returns the response to try next, with its evidence. Its text is empty if there is none.
+//
+// A change that is applied while its pattern is active has failed, and another kind may do better.
+// One that a person turned down or took back ends the matter, since another kind would say much the same.
+func next(ctx context.Context, q store.Querier, p trace.Pattern) (c trace.Change, signals []trace.Signal, err error) {
+	tried, err := change.List(ctx, q, "WHERE pattern_id = ?", p.ID)
+	if err != nil || slices.ContainsFunc(tried, func(t trace.Change) bool { return t.Status != trace.ChangeApplied && t.Status != trace.ChangeSuperseded }) {
+		return c, nil, err
+	}
+	if signals, err = store.Evidence(ctx, q, p.ID, sampleSize); err != nil {
+		return c, nil, err
+	}
+	responses, err := Responses(p, signals)
+	i := slices.IndexFunc(responses, func(r trace.Change) bool {
+		return !slices.ContainsFunc(tried, func(t trace.Change) bool { return t.Kind == r.Kind })
+	})
+	if err != nil || i < 0 {
+		return c, nil, err
+	}
+	// The same words may have been proposed for another pattern, such as the one that this was split from.
+	known, err := store.Value[bool](ctx, q, "SELECT EXISTS (SELECT 1 FROM change WHERE agent = ? AND text = ?)", p.Agent, responses[i].Text)
+	if err != nil || known {
+		return c, nil, err
+	}
+	return responses[i], signals, nil
+}
+
+func sources(signals []trace.Signal) []string {
+	ids := make([]string, len(signals))
+	for i, s := range signals {
+		ids[i] = s.ConversationID
+	}
+	return ids
+}
+
+// NeedsRemedy reports whether a pattern recurs, has no change waiting, and has no response left to try, so that only the operator can give one.
 func NeedsRemedy(ctx context.Context, q store.Querier, p trace.Pattern) (bool, error) {
-	if !Recurs(p) {
+	if !Recurs(p) || Advice(p) != "" {
 		return false, nil
 	}
-	changes, err := change.List(ctx, q, "WHERE pattern_id = ? ORDER BY status = 'proposed' DESC LIMIT 1", p.ID)
-	if err != nil || len(changes) > 0 {
-		return err == nil && changes[0].Status != trace.ChangeProposed, err
-	}
-	signals, err := store.Evidence(ctx, q, p.ID, sampleSize)
-	if err != nil {
+	waiting, err := store.Value[bool](ctx, q, "SELECT EXISTS (SELECT 1 FROM change WHERE pattern_id = ? AND status = 'proposed')", p.ID)
+	if err != nil || waiting {
 		return false, err
 	}
-	c, err := Write(p, signals)
+	c, _, err := next(ctx, q, p)
 	return c.Text == "", err
 }

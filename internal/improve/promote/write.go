@@ -26,6 +26,8 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 
 // facts is what a pattern's signals agree on. It holds nothing of any one conversation.
 type facts struct {
+	Cause string
+	Subject string // the commonest of Subjects
 	Subjects []string
 	Failure  string
 	Fields   []string
@@ -43,32 +45,96 @@ type facts struct {
 	recovered int
 }
 
-// Write returns the rule for a pattern. Its text is empty if no remedy is known.
-func Write(p trace.Pattern, signals []trace.Signal) (trace.Change, error) {
-	c := trace.Change{ID: trace.ShortID("c", p.ID, change.ByTemplate), Agent: p.Agent, Kind: trace.ChangeRule, PatternID: p.ID, Author: change.ByTemplate}
-	t := cmp.Or(templates.Lookup(p.Cause+".tmpl"), templates.Lookup(p.Kind+".tmpl"))
-	if t == nil || len(signals) == 0 {
-		return c, nil
+func execute(name string, data any) (string, error) {
+	t := templates.Lookup(name)
+	if t == nil {
+		return "", nil
+	}
+	var text strings.Builder
+	err := t.Execute(&text, data)
+	return text.String(), err
+}
+
+// Advice returns what the operator can do about a pattern that no change to the agent can help, or "".
+func Advice(p trace.Pattern) string {
+	text, _ := execute("advice "+p.Kind, nil) // constant text cannot fail
+	return text
+}
+
+// Responses returns the changes that could answer a pattern, in the order in which to try them.
+func Responses(p trace.Pattern, signals []trace.Signal) ([]trace.Change, error) {
+	if len(signals) == 0 || p.Severity == trace.Info {
+		return nil, nil
 	}
 	f := gather(p, signals)
-	var text strings.Builder
-	if err := t.Execute(&text, f); err != nil {
-		return c, err
+	kinds := []trace.ChangeKind{trace.ChangeRule, trace.ChangeGate, trace.ChangeStrategy, trace.ChangeNudge}
+	if p.Kind == trace.KindSteering { // few conversations need it, so the others are spared the words
+		kinds = []trace.ChangeKind{trace.ChangeNudge, trace.ChangeRule}
 	}
-	c.Text = trace.OneLine(text.String())
+	var responses []trace.Change
+	for _, kind := range kinds {
+		c, err := write(kind, p, f, signals)
+		if err != nil {
+			return nil, err
+		}
+		// Without a remedy, a nudge is worth giving only to an agent that keeps resending the call.
+		if c.Text != "" && (kind != trace.ChangeNudge || len(responses) > 0 || f.Resent || p.Kind == trace.KindSteering) {
+			responses = append(responses, explained(c, p, f, len(signals)))
+		}
+	}
+	return responses, nil
+}
+
+func write(kind trace.ChangeKind, p trace.Pattern, f facts, signals []trace.Signal) (c trace.Change, err error) {
+	c = trace.Change{ID: trace.ShortID("c", p.ID, change.ByTemplate, string(kind)), Agent: p.Agent, Kind: kind, PatternID: p.ID, Author: change.ByTemplate}
+	switch kind {
+	case trace.ChangeGate:
+		if p.Kind == trace.KindRunError || p.Kind == trace.KindToolError || p.Kind == trace.KindHarvested {
+			c.Name, c.Text, err = writeGate(signals)
+		}
+		return c, err
+	case trace.ChangeNudge:
+		if c.Trigger = triggerFor(p, f); len(c.Trigger.Words) == 0 {
+			return c, nil
+		}
+	}
+	name := string(kind) + " " + p.Cause
+	if p.Kind != trace.KindToolError || p.Cause == "" {
+		name = string(kind) + " " + p.Kind
+	}
+	c.Text, err = execute(name, f)
+	c.Text = trace.OneLine(c.Text)
+	return c, err
+}
+
+// triggerFor returns the occasion of a nudge: the constant words of the error, or the words with which users steer.
+func triggerFor(p trace.Pattern, f facts) trace.Trigger {
+	if p.Kind == trace.KindSteering {
+		return trace.Trigger{On: trace.OnQuery, Words: trace.Words(f.Subject)}
+	}
+	words := trace.Words(p.Template)
+	return trace.Trigger{On: trace.OnToolError, Words: words[:min(len(words), 6)]}
+}
+
+// explained gives a change its rationale and its confidence.
+func explained(c trace.Change, p trace.Pattern, f facts, read int) trace.Change {
 	c.Rationale = fmt.Sprintf("Seen %s in %s.", trace.Count(p.Signals, "time"), trace.Count(p.Conversations, "conversation"))
 	confidence := 0.6
 	switch {
+	case c.Kind == trace.ChangeGate:
+		c.Rationale += " This is a fault of the machine, so a script checks for it. Read the script: once approved, it runs as you."
+	case c.Kind == trace.ChangeStrategy:
+		c.Rationale, confidence = c.Rationale+" No check or single instruction can stop this, so the remedy is a way of working.", 0.4
 	case f.Said != "":
 		c.Rationale, confidence = c.Rationale+" The remedy is the user's own words.", 0.8
 	case f.recovered > 0:
-		c.Rationale += fmt.Sprintf(" The remedy is what the agent did when it recovered, which it did in %d of the %d cases read.", f.recovered, len(signals))
-		confidence = 0.5 + 0.3*float64(f.recovered)/float64(len(signals)+1)
+		c.Rationale += fmt.Sprintf(" The remedy is what the agent did when it recovered, which it did in %d of the %d cases read.", f.recovered, read)
+		confidence = 0.5 + 0.3*float64(f.recovered)/float64(read+1)
 	case f.Advice != "":
 		c.Rationale, confidence = c.Rationale+" The remedy is the error's own instruction.", 0.5
 	}
 	c.Confidence = new(float64(int(confidence*100)) / 100)
-	return c, nil
+	return c
 }
 
 func gather(p trace.Pattern, signals []trace.Signal) facts {
@@ -95,6 +161,7 @@ func gather(p trace.Pattern, signals []trace.Signal) facts {
 			asked++
 		}
 	}
+	f.Cause, f.Subject = p.Cause, subjects.best(1)
 	most := (f.recovered + 1) / 2
 	f.Subjects, f.Failure = subjects.top(3, 1), trace.Clip(firstSentence(strings.ReplaceAll(p.Template, "<*>", "…")), 140)
 	f.Fields, f.Formats, f.Via = fields.top(3, most), formats.top(3, most), via.top(2, most)

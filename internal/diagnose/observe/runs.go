@@ -1,0 +1,62 @@
+package observe
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// run is one `whet run` with the conversations that began during it. For an agent that has none, it is one conversation.
+type run struct {
+	start, end    time.Time
+	conversations []string
+	work
+}
+
+type work struct{ tokens, calls, toolCalls, errors float64 }
+
+const (
+	maxRuns = 20
+	// maxTurns bounds what is read of a conversation that never ends.
+	maxTurns    = 500
+	latestTurns = `SELECT t.id FROM json_each(?1) j, turn t WHERE t.id IN (
+		SELECT id FROM turn WHERE conversation_id = j.value ORDER BY started_at DESC, ord DESC LIMIT ?2)`
+)
+
+// latestRuns returns an agent's latest runs, the last one first.
+func latestRuns(ctx context.Context, q store.Querier, agent string) ([]run, error) {
+	all, err := store.Conversations(ctx, q, "WHERE agent = ? ORDER BY ended_at DESC LIMIT 500", agent)
+	wrapped := slices.ContainsFunc(all, func(c trace.Conversation) bool { return c.Source == "run" })
+	var runs []run
+	for _, c := range all {
+		if wrapped && c.Source != "run" || len(runs) == maxRuns || err != nil {
+			continue
+		}
+		r := run{start: c.StartedAt, end: c.EndedAt, conversations: []string{c.ID}}
+		for _, inner := range all {
+			if wrapped && inner.Source != "run" && !inner.StartedAt.Before(r.start) && !inner.StartedAt.After(r.end) {
+				r.conversations = append(r.conversations, inner.ID)
+			}
+		}
+		r.work, err = store.One(ctx, q, func(w *work) []any { return []any{&w.tokens, &w.calls, &w.toolCalls, &w.errors} }, `
+			WITH turns AS (`+latestTurns+`)
+			SELECT total(input_tokens) + total(output_tokens), count(*), (SELECT count(*) FROM tool_call WHERE turn_id IN turns),
+				(SELECT count(*) FROM signal WHERE conversation_id IN (SELECT value FROM json_each(?1)) AND severity <> 'info')
+			FROM call WHERE turn_id IN turns`, store.List(r.conversations), maxTurns)
+		runs = append(runs, r)
+	}
+	return runs, err
+}
+
+// filesWritten lists the files that a run's tools wrote or edited.
+func filesWritten(ctx context.Context, q store.Querier, r run) ([]string, error) {
+	return store.Column[string](ctx, q, `SELECT DISTINCT path FROM (
+			SELECT iif(json_valid(arguments), coalesce(arguments ->> 'file_path', arguments ->> 'path', arguments ->> 'filename', arguments ->> 'notebook_path'), NULL) AS path
+			FROM (SELECT whet_part(data, request_part) AS arguments FROM tool_call JOIN blobs ON hash = request
+				WHERE turn_id IN (`+latestTurns+`) AND NOT is_error
+					AND (name LIKE '%write%' OR name LIKE '%edit%' OR name LIKE '%create%file%' OR name LIKE '%save%' OR name LIKE '%patch%')))
+		WHERE path IS NOT NULL ORDER BY 1`, store.List(r.conversations), maxTurns)
+}

@@ -1,0 +1,179 @@
+// Package search finds turns and events by their words and, with an embedder, by their meaning.
+package search
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"whet/internal/embed"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// maxToolText is how much of a tool's arguments and of its result is indexed.
+const maxToolText = 2000
+
+// passage is a turn or an event.
+type passage struct {
+	n                         int64
+	id, agent, conversationID string
+	isEvent, sensitive        bool
+	seq                       int64
+	at                        time.Time
+	text                      string
+}
+
+func turnPassages(ctx context.Context, q store.Querier, rest string, args ...any) ([]passage, error) {
+	turns, err := store.Turns(ctx, q, rest, args...)
+	if err != nil || len(turns) == 0 {
+		return nil, err
+	}
+	err = store.Fill(ctx, q, turns)
+	passages := make([]passage, len(turns))
+	for i, t := range turns {
+		said, done := []string{t.QueryText}, []string{}
+		for _, c := range t.Calls {
+			said = append(said, c.Message.Text(), c.ErrorText)
+			for _, tool := range c.ToolCalls {
+				done = append(done, tool.Name, trace.Clip(tool.Arguments, maxToolText), trace.Clip(tool.Result, maxToolText))
+			}
+		}
+		passages[i] = passage{id: t.ID, agent: t.Agent, conversationID: t.ConversationID, sensitive: t.Sensitive, seq: t.Seq, at: t.StartedAt,
+			text: strings.Join(append(said, done...), "\n")}
+	}
+	return passages, err
+}
+
+func eventPassages(ctx context.Context, q store.Querier, where string, args ...any) ([]passage, error) {
+	return store.All(ctx, q, func(p *passage) []any {
+		p.isEvent = true
+		return []any{&p.id, &p.agent, &p.conversationID, &p.seq, store.Time(&p.at), &p.text}
+	}, "SELECT id, agent, conversation_id, seq, at, kind || ' | ' || ifnull((SELECT whet_text(data) FROM blobs WHERE hash = body), '') FROM event "+where, args...)
+}
+
+// Index adds the words of what has changed. It runs behind the writer, so importing does not wait for it.
+func Index(ctx context.Context, st *store.Store, progress func(passages int)) error {
+	total := 0
+	commit := func(passages []passage, err error) (func(*store.Tx) error, error) {
+		total += len(passages)
+		progress(total)
+		return func(tx *store.Tx) error { return add(ctx, tx, passages) }, err
+	}
+	return errors.Join(
+		st.Follow(ctx, "index", "conversation", 100, func(from, to int64) (func(*store.Tx) error, error) {
+			return commit(turnPassages(ctx, st, `WHERE id IN (SELECT t.id FROM conversation c CROSS JOIN turn t INDEXED BY turn_changed ON t.conversation_id = c.id
+				AND t.seq > (SELECT ifnull(max(seq), 0) FROM passage WHERE conversation_id = c.id AND is_event = 0) WHERE c.seq > ? AND c.seq <= ?)`, from, to))
+		}),
+		st.Follow(ctx, "index_events", "event", 2000, func(from, to int64) (func(*store.Tx) error, error) {
+			return commit(eventPassages(ctx, st, "WHERE seq > ? AND seq <= ?", from, to))
+		}))
+}
+
+// add writes the rows first and their words after, since FTS5 flushes its buffer whenever a statement with a trigger runs.
+func add(ctx context.Context, tx *store.Tx, passages []passage) error {
+	ids := make([]string, len(passages))
+	for i, p := range passages {
+		ids[i] = p.id
+	}
+	err := tx.Run(ctx, "DELETE FROM passage WHERE id IN (SELECT value FROM json_each(?))", store.List(ids))
+	last, lastErr := store.Value[int64](ctx, tx, "SELECT ifnull(max(n), 0) FROM passage")
+	err = errors.Join(err, lastErr)
+	for i := 0; i < len(passages) && err == nil; i++ {
+		p := passages[i]
+		err = tx.Run(ctx, "INSERT INTO passage VALUES (?, ?, ?, ?, ?, ?)", last+1+int64(i), p.id, p.isEvent, p.agent, p.conversationID, p.seq)
+	}
+	for i := 0; i < len(passages) && err == nil; i++ {
+		err = tx.Run(ctx, "INSERT INTO passage_words (rowid, text) VALUES (?, ?)", last+1+int64(i), spaced(passages[i].text))
+	}
+	return err
+}
+
+// spaced makes each character of a script without spaces a word, so that any run of them can be found as a phrase.
+func spaced(text string) string {
+	unspaced := func(r rune) bool { return r >= 0x3040 && r <= 0x9FFF }
+	if !strings.ContainsFunc(text, unspaced) {
+		return text
+	}
+	var b strings.Builder
+	for _, r := range text {
+		if unspaced(r) {
+			b.WriteString(" " + string(r) + " ")
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+const (
+	embedBatch = 16
+	// embeddedText is how much of a turn's start stands for its meaning.
+	embeddedText = 400
+)
+
+// Embed gives vectors to the turns of some agents, the latest first, until more reports false.
+// A sensitive turn is never sent to an endpoint.
+func Embed(ctx context.Context, st *store.Store, e *embed.Embedder, agents []string, more func(done int) bool) error {
+	done := 0
+	for _, agent := range agents {
+		for below := int64(1 << 62); e.Allows(agent) && more(done); {
+			rows, err := store.All(ctx, st, func(p *passage) []any { return []any{&p.n, &p.id} }, `SELECT n, id FROM passage p WHERE n < ? AND +agent = ? AND NOT is_event
+				AND NOT EXISTS (SELECT 1 FROM passage_vector WHERE n = p.n AND model = ?) ORDER BY n DESC LIMIT ?`, below, agent, e.Name, embedBatch)
+			if err == nil && len(rows) > 0 {
+				below, done, err = rows[len(rows)-1].n, done+len(rows), embedTurns(ctx, st, e, agent, rows)
+			}
+			if err != nil {
+				return err
+			}
+			if len(rows) < embedBatch {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+func embedTurns(ctx context.Context, st *store.Store, e *embed.Embedder, agent string, rows []passage) error {
+	loaded, err := load(ctx, st, rows)
+	if err != nil {
+		return err
+	}
+	var ids, texts []string
+	for _, row := range rows {
+		if p := loaded[row.id]; strings.TrimSpace(p.text) != "" && (!p.sensitive || !e.Remote) {
+			ids, texts = append(ids, p.id), append(texts, trace.Clip(trace.OneLine(p.text), embeddedText))
+		}
+	}
+	vectors, err := e.Embed(ctx, agent, texts)
+	if err != nil {
+		return err
+	}
+	byID := map[string]embed.Vector{}
+	for i, id := range ids {
+		byID[id] = vectors[i]
+	}
+	return st.Update(ctx, func(tx *store.Tx) (err error) {
+		for _, row := range rows { // one that was left out gets an empty vector, so that it is not tried again
+			err = errors.Join(err, tx.Run(ctx, "INSERT OR REPLACE INTO passage_vector SELECT n, ?, ifnull(?, x'') FROM passage WHERE id = ?", e.Name, byID[row.id], row.id))
+		}
+		return err
+	})
+}
+
+// load reads the text of passages, by id. Those that were erased are absent.
+func load(ctx context.Context, q store.Querier, rows []passage) (map[string]passage, error) {
+	ids := make([]string, len(rows))
+	for i, p := range rows {
+		ids[i] = p.id
+	}
+	const byID = "WHERE id IN (SELECT value FROM json_each(?))"
+	turns, turnsErr := turnPassages(ctx, q, byID, store.List(ids))
+	events, err := eventPassages(ctx, q, byID, store.List(ids))
+	loaded := map[string]passage{}
+	for _, p := range append(turns, events...) {
+		loaded[p.id] = p
+	}
+	return loaded, errors.Join(turnsErr, err)
+}

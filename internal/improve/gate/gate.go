@@ -1,0 +1,91 @@
+// Package gate runs the check scripts that a person has approved.
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"whet/internal/change"
+	"whet/internal/redact"
+	"whet/internal/shell"
+	"whet/internal/store"
+	"whet/internal/trace"
+	"whet/internal/workspace"
+)
+
+// Status is how a gate ended.
+type Status string
+
+// The statuses. A gate warns by exiting 0 with output that starts with "warn".
+const (
+	Passed Status = "passed"
+	Warned Status = "warned"
+	Failed Status = "failed"
+)
+
+// Result is one run of one gate.
+type Result struct {
+	ChangeID string `json:"change_id"`
+	Agent    string `json:"agent"`
+	Name     string `json:"name"`
+	Status   Status `json:"status"`
+	Code     int    `json:"code"`
+	Output   string `json:"output"`
+}
+
+// Runner runs the gates of one workspace.
+type Runner struct {
+	Dir      workspace.Dir
+	Store    *store.Store
+	Redactor *redact.Redactor
+}
+
+// Run runs the gates in an agent's current version, in folder, and records each that does not pass as an event.
+// Scripts come from the version alone: an applied change is immutable, so what runs is what was approved.
+func (r Runner) Run(ctx context.Context, agent, folder string) ([]Result, error) {
+	version, err := change.Current(ctx, r.Store, agent)
+	results := []Result{}
+	var (
+		batch     trace.Batch
+		unreached []string
+	)
+	for _, e := range version.Entries {
+		if e.Kind != trace.ChangeGate || e.Text == "" {
+			continue
+		}
+		result := r.check(ctx, e.Change, folder)
+		if results = append(results, result); e.ReachedAt.IsZero() {
+			unreached = append(unreached, e.ID)
+		}
+		if result.Status != Passed {
+			batch.Events = append(batch.Events, trace.Event{ID: trace.NewID(), Agent: agent, At: time.Now(), Kind: "gate",
+				Body: batch.AddText(result.Output), Meta: trace.Meta("").With("name", result.Name).With("status", string(result.Status))})
+		}
+	}
+	if err != nil || len(batch.Events)+len(unreached) == 0 {
+		return results, err
+	}
+	return results, r.Store.Update(ctx, func(tx *store.Tx) error {
+		_, err := tx.Put(ctx, &batch)
+		return errors.Join(err, change.MarkReached(ctx, tx, unreached))
+	})
+}
+
+func (r Runner) check(ctx context.Context, c trace.Change, folder string) Result {
+	ran, err := shell.Run(ctx, shell.Script{Text: c.Text, Workspace: string(r.Dir), Agent: c.Agent, Dir: folder})
+	output := trace.Clip(r.Redactor.String(strings.TrimSpace(ran.Stdout+"\n"+ran.Stderr)), 2000)
+	result := Result{ChangeID: c.ID, Agent: c.Agent, Name: cmp.Or(c.Name, c.ID), Status: Passed, Code: ran.Code, Output: output}
+	switch {
+	case err != nil:
+		result.Status, result.Output = Failed, "The script failed: "+err.Error()
+	case ran.Code != 0:
+		result.Status, result.Output = Failed, cmp.Or(output, fmt.Sprint("exit code ", ran.Code))
+	case strings.HasPrefix(strings.ToLower(output), "warn"):
+		result.Status = Warned
+	}
+	return result
+}
