@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -50,6 +51,10 @@ func patternsCommand(s *session) *cobra.Command {
 			return nil
 		}),
 	})
+	cmd.AddCommand(mergeCommand(s), splitCommand(s), graphCommand(s),
+		markCommand(s, "mute", "Keep a pattern out of findings, proposals and observations", trace.PatternMuted),
+		markCommand(s, "unmute", "Open a muted or resolved pattern again", trace.PatternOpen),
+		markCommand(s, "resolve", "Mark a pattern as fixed; it is regressed if it comes back", trace.PatternResolved))
 	return cmd
 }
 
@@ -71,6 +76,7 @@ func (s *session) printPattern(d app.PatternDetail) {
 		s.out.heading("No remedy is known")
 		s.askRemedy(d.Pattern)
 	}
+	s.printAdvice(d.Pattern)
 }
 
 func (s *session) printEvidence(signals []trace.Signal) {
@@ -78,7 +84,7 @@ func (s *session) printEvidence(signals []trace.Signal) {
 		s.out.heading("Evidence")
 	}
 	for _, signal := range signals {
-		s.out.styled(faint, "  %s  conversation %s  %s", signal.At.Format(time.RFC3339), signal.ConversationID, trace.OneLine(signal.Detail.Subject))
+		s.out.styled(faint, "  %s  signal %s  conversation %s  %s", signal.At.Format(time.RFC3339), signal.ID, cmp.Or(signal.ConversationID, "none"), trace.OneLine(signal.Detail.Subject))
 		s.out.paragraph("    ", trace.Clip(trace.OneLine(signal.Evidence), 300))
 	}
 }

@@ -3,16 +3,61 @@ package cycle
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
 	"time"
 
+	"whet/internal/diagnose/observe"
 	"whet/internal/diagnose/pattern"
 	"whet/internal/diagnose/scan"
+	"whet/internal/diagnose/search"
+	"whet/internal/embed"
 	"whet/internal/improve/promote"
+	"whet/internal/llm"
+	"whet/internal/store"
 	"whet/internal/trace"
 )
 
-// diagnosis is the stages that need no model.
-var diagnosis = []stage{{"detect", runDetect}, {"harvest", runHarvest}, {"group", runGroup}, {"promote", runPromote}}
+// diagnosis is the stages that need no language model.
+var diagnosis = []stage{
+	{"detect", runDetect},
+	{"harvest", runHarvest},
+	{"escalate", forAgents(runEscalate)},
+	{"group", runGroup},
+	{"paraphrases", forAgents(runParaphrases)},
+	{"promote", runPromote},
+	{"pending", forAgents(runPending)},
+	{"observe", runObserve},
+	{"index", runIndex},
+}
+
+// Detection is the part of Free that brings signals and patterns up to date.
+var Detection = Lane{Free.lock, []stage{{"detect", runDetect}, {"group", runGroup}}}
+
+// Agents lists the agents that have been seen or are configured.
+func (env Env) Agents(ctx context.Context) ([]string, error) {
+	agents, err := store.Column[string](ctx, env.Store, "SELECT agent FROM sources UNION SELECT agent FROM change UNION SELECT agent FROM pattern")
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(agents, maps.Keys(env.Config.Agents))))), err
+}
+
+// forAgents makes a stage of what is done for each agent. It stops at the first failure, which the others would repeat.
+func forAgents(run func(context.Context, Env, string) error) func(context.Context, Env, *Report) error {
+	return func(ctx context.Context, env Env, _ *Report) error {
+		agents, err := env.Agents(ctx)
+		for i := 0; i < len(agents) && err == nil; i++ {
+			if err = run(ctx, env, agents[i]); err != nil {
+				err = fmt.Errorf("agent %s: %w", agents[i], err)
+			}
+		}
+		return err
+	}
+}
+
+func (env Env) scanner() scan.Scanner {
+	return scan.Scanner{Dir: env.Dir, Store: env.Store, Config: env.Config, Redactor: env.Redactor}
+}
 
 func runDetect(ctx context.Context, env Env, r *Report) (err error) {
 	r.Turns, err = env.scanner().Conversations(ctx, func(turns int) { env.Progress("read " + trace.Count(turns, "turn")) })
@@ -23,13 +68,41 @@ func runHarvest(ctx context.Context, env Env, _ *Report) error {
 	return env.scanner().Harvest(ctx, time.Now())
 }
 
-func (env Env) scanner() scan.Scanner {
-	return scan.Scanner{Dir: env.Dir, Store: env.Store, Config: env.Config, Redactor: env.Redactor}
+func runEscalate(ctx context.Context, env Env, agent string) error {
+	return promote.Escalate(ctx, env.Store, agent)
 }
 
 func runGroup(ctx context.Context, env Env, r *Report) (err error) {
 	r.Signals, err = pattern.Group(ctx, env.Store)
 	return err
+}
+
+// Embedder returns the configured embedder, or nil.
+func (env Env) Embedder() *embed.Embedder {
+	return embed.New(env.Dir, env.Config, func(ctx context.Context, agent string, texts, turns []string) ([][]float32, error) {
+		return llm.New(env.Store, env.Config).Embed(ctx, llm.Embedding{Agent: agent, Endpoint: env.Config.Embeddings.Model, Texts: texts, Turns: turns})
+	})
+}
+
+const (
+	// embedLimit keeps an endpoint that hangs from holding up the stages that follow.
+	embedLimit = 30 * time.Second
+	// embedShare is how long a cycle goes on embedding turns. `whet embed` does the rest.
+	embedShare = 500 * time.Millisecond
+)
+
+func runParaphrases(ctx context.Context, env Env, agent string) error {
+	e := env.Embedder()
+	if e == nil || !e.Allows(agent) {
+		return nil
+	}
+	threshold := pattern.DefaultJoin
+	if join := env.Config.Embeddings.Join; join != nil {
+		threshold = float64(*join)
+	}
+	ctx, cancel := context.WithTimeout(ctx, embedLimit)
+	defer cancel()
+	return pattern.JoinParaphrases(ctx, env.Store, e, agent, threshold)
 }
 
 func runPromote(ctx context.Context, env Env, r *Report) error {
@@ -38,4 +111,46 @@ func runPromote(ctx context.Context, env Env, r *Report) error {
 		r.Proposed = append(r.Proposed, c.ID)
 	}
 	return err
+}
+
+func runPending(ctx context.Context, env Env, agent string) error {
+	_, err := promote.Publish(ctx, env.Dir, env.Store, agent)
+	return err
+}
+
+// runObserve keeps the notes up to date of the agents that are run by Whet, or were observed before.
+func runObserve(ctx context.Context, env Env, r *Report) error {
+	return forAgents(func(ctx context.Context, env Env, agent string) error {
+		ran, err := store.Value[int64](ctx, env.Store, "SELECT ifnull(max(ended_at), 0) FROM (SELECT source, ended_at FROM conversation WHERE agent = ? ORDER BY ended_at DESC LIMIT 50) WHERE source = 'run'", agent)
+		file, absent := os.Stat(observe.ObservationsPath(env.Dir, agent))
+		if err != nil || absent != nil && ran == 0 || absent == nil && r.Turns+r.Signals == 0 && file.ModTime().UnixMilli() > ran {
+			return err
+		}
+		_, err = observe.Write(ctx, env.Dir, env.Store, observe.Options{Agent: agent, Tokens: int(env.Config.Agent(agent).ObservationTokens)})
+		return err
+	})(ctx, env, r)
+}
+
+func runIndex(ctx context.Context, env Env, _ *Report) error {
+	return env.Index(ctx, embedShare)
+}
+
+// Index brings the search index up to date, and then embeds turns for about as long as given, or to the end for 0.
+func (env Env) Index(ctx context.Context, limit time.Duration) error {
+	err := search.Index(ctx, env.Store, func(n int) { env.Progress("indexed " + trace.Count(n, "passage")) })
+	e := env.Embedder()
+	if err != nil || e == nil {
+		return err
+	}
+	agents, err := env.Agents(ctx)
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit+embedLimit)
+		defer cancel()
+	}
+	started := time.Now()
+	return errors.Join(err, search.Embed(ctx, env.Store, e, agents, func(done int) bool {
+		env.Progress("embedded " + trace.Count(done, "turn"))
+		return limit == 0 || time.Since(started) < limit
+	}))
 }

@@ -26,8 +26,8 @@ type Embedder struct {
 	embed  Endpoint
 }
 
-// Endpoint embeds texts on behalf of an agent.
-type Endpoint func(ctx context.Context, agent string, texts []string) ([][]float32, error)
+// Endpoint embeds texts on behalf of an agent. turns lists where they come from.
+type Endpoint func(ctx context.Context, agent string, texts, turns []string) ([][]float32, error)
 
 // New returns the configured Embedder, or nil if there is none. A local model is loaded on first use.
 func New(dir workspace.Dir, cfg *config.Config, remote Endpoint) *Embedder {
@@ -36,7 +36,7 @@ func New(dir workspace.Dir, cfg *config.Config, remote Endpoint) *Embedder {
 	}
 	e := &Embedder{Name: cfg.Embeddings.Name, Remote: isRemote(cfg.Embeddings), config: cfg, embed: remote}
 	if !e.Remote {
-		e.embed = func(ctx context.Context, _ string, texts []string) ([][]float32, error) {
+		e.embed = func(ctx context.Context, _ string, texts, _ []string) ([][]float32, error) {
 			m, err := open(dir, e.Name)
 			vectors := make([][]float32, len(texts))
 			for i := 0; i < len(texts) && err == nil; i++ {
@@ -53,12 +53,12 @@ func isRemote(e *config.Embeddings) bool { return e.BaseURL != "" || e.Provider 
 // Allows reports whether an agent's text may be embedded. An endpoint needs its consent.
 func (e *Embedder) Allows(agent string) bool { return !e.Remote || e.config.Agent(agent).ModelCalls }
 
-// Embed returns a unit vector for each text.
-func (e *Embedder) Embed(ctx context.Context, agent string, texts []string) ([]Vector, error) {
+// Embed returns a unit vector for each text. turns lists where they come from, for the ledger.
+func (e *Embedder) Embed(ctx context.Context, agent string, texts []string, turns ...string) ([]Vector, error) {
 	if len(texts) == 0 {
 		return nil, nil
 	}
-	raw, err := e.embed(ctx, agent, texts)
+	raw, err := e.embed(ctx, agent, texts, turns)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,9 @@ func (v Vector) Cosine(other Vector) float64 {
 }
 
 // Value encodes v.
-func (v Vector) Value() (driver.Value, error) { return binary.Append(nil, binary.LittleEndian, []float32(v)) }
+func (v Vector) Value() (driver.Value, error) {
+	return binary.Append(nil, binary.LittleEndian, []float32(v))
+}
 
 // Scan reads what Value stored.
 func (v *Vector) Scan(src any) error {

@@ -72,7 +72,9 @@ func load(folder string) (*Model, error) {
 	m.types = w.tensor("embeddings.token_type_embeddings.weight", max(size("type_vocab_size"), 1)*m.width)
 	m.norm = w.affine("embeddings.LayerNorm", m.width, 1)
 	for i := 0; i < size("num_hidden_layers") && w.err == nil; i++ {
-		part := func(name string, out, in int) affine { return w.affine(fmt.Sprintf("encoder.layer.%d.%s", i, name), out, in) }
+		part := func(name string, out, in int) affine {
+			return w.affine(fmt.Sprintf("encoder.layer.%d.%s", i, name), out, in)
+		}
 		m.layers = append(m.layers, layer{
 			query: part("attention.self.query", m.width, m.width), key: part("attention.self.key", m.width, m.width),
 			value: part("attention.self.value", m.width, m.width), mix: part("attention.output.dense", m.width, m.width),

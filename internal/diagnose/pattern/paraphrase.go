@@ -26,11 +26,15 @@ func JoinParaphrases(ctx context.Context, st *store.Store, e *embed.Embedder, ag
 	if err != nil || len(fresh) == 0 {
 		return err
 	}
-	texts := make([]string, len(fresh))
+	ids, texts := make([]string, len(fresh)), make([]string, len(fresh))
 	for i, p := range fresh {
-		texts[i] = trace.OneLine(strings.ReplaceAll(p.Template, mine.Wildcard, " ")) + "."
+		ids[i], texts[i] = p.ID, trace.OneLine(strings.ReplaceAll(p.Template, mine.Wildcard, " "))+"."
 	}
-	vectors, err := e.Embed(ctx, agent, texts)
+	turns, err := store.Column[string](ctx, st, `SELECT ifnull((SELECT turn_id FROM signal WHERE pattern_id = value ORDER BY at LIMIT 1), '') FROM json_each(?)`, store.List(ids))
+	if err != nil {
+		return err
+	}
+	vectors, err := e.Embed(ctx, agent, texts, slices.DeleteFunc(turns, func(id string) bool { return id == "" })...)
 	if err != nil {
 		return err
 	}

@@ -146,7 +146,7 @@ func embedTurns(ctx context.Context, st *store.Store, e *embed.Embedder, agent s
 			ids, texts = append(ids, p.id), append(texts, trace.Clip(trace.OneLine(p.text), embeddedText))
 		}
 	}
-	vectors, err := e.Embed(ctx, agent, texts)
+	vectors, err := e.Embed(ctx, agent, texts, ids...)
 	if err != nil {
 		return err
 	}

@@ -80,7 +80,9 @@ func propose(ctx context.Context, st *store.Store, p trace.Pattern) (c trace.Cha
 // One that a person turned down or took back ends the matter, since another kind would say much the same.
 func next(ctx context.Context, q store.Querier, p trace.Pattern) (c trace.Change, signals []trace.Signal, err error) {
 	tried, err := change.List(ctx, q, "WHERE pattern_id = ?", p.ID)
-	if err != nil || slices.ContainsFunc(tried, func(t trace.Change) bool { return t.Status != trace.ChangeApplied && t.Status != trace.ChangeSuperseded }) {
+	if err != nil || slices.ContainsFunc(tried, func(t trace.Change) bool {
+		return t.Status != trace.ChangeApplied && t.Status != trace.ChangeSuperseded
+	}) {
 		return c, nil, err
 	}
 	if signals, err = store.Evidence(ctx, q, p.ID, sampleSize); err != nil {

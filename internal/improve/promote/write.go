@@ -26,8 +26,8 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 
 // facts is what a pattern's signals agree on. It holds nothing of any one conversation.
 type facts struct {
-	Cause string
-	Subject string // the commonest of Subjects
+	Cause    string
+	Subject  string // the commonest of Subjects
 	Subjects []string
 	Failure  string
 	Fields   []string

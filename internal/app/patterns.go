@@ -1,0 +1,103 @@
+package app
+
+import (
+	"context"
+	"errors"
+
+	"whet/internal/cycle"
+	"whet/internal/diagnose/detect"
+	"whet/internal/diagnose/pattern"
+	"whet/internal/improve/promote"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// Detector is a detector as it is set for one agent.
+type Detector struct {
+	Name       string             `json:"name"`
+	Doc        string             `json:"doc"`
+	On         bool               `json:"on"`
+	Thresholds map[string]float64 `json:"thresholds,omitempty"`
+}
+
+// Detectors lists the detectors with an agent's settings, or with the defaults for "".
+func (a *App) Detectors(agent string) []Detector {
+	var all []Detector
+	for _, d := range detect.Detectors {
+		thresholds, on := d.For(a.Config().Agent(agent))
+		all = append(all, Detector{d.Name, d.Doc, on, thresholds})
+	}
+	return all
+}
+
+// Diagnose brings signals and patterns up to date, and proposes nothing. progress may be nil.
+func (a *App) Diagnose(ctx context.Context, progress func(string)) error {
+	_, err := cycle.Run(ctx, a.Env(progress), cycle.Detection)
+	return err
+}
+
+// Advice returns what the operator can do about a pattern that no change to the agent can help, or "".
+func Advice(p trace.Pattern) string {
+	if !p.Active() {
+		return ""
+	}
+	return promote.Advice(p)
+}
+
+// editPatterns commits an edit of the patterns with some ids, and then updates what follows from them. It returns the first one's full id.
+func (a *App) editPatterns(ctx context.Context, ids []string, edit func(*store.Tx, []trace.Pattern) error) (string, error) {
+	patterns := make([]trace.Pattern, len(ids))
+	err := a.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		for i, id := range ids {
+			if patterns[i], err = store.Pattern(ctx, tx, id); err != nil {
+				return err
+			}
+		}
+		return edit(tx, patterns)
+	})
+	if err != nil {
+		return "", err
+	}
+	rankErr := pattern.Rank(ctx, a.Store)
+	_, err = a.Pending(ctx, patterns[0].Agent)
+	return patterns[0].ID, errors.Join(rankErr, err)
+}
+
+// MergePatterns gives the first pattern the signals and changes of the others, and returns its id.
+func (a *App) MergePatterns(ctx context.Context, into string, others []string) (string, error) {
+	return a.editPatterns(ctx, append([]string{into}, others...), func(tx *store.Tx, p []trace.Pattern) error { return pattern.Merge(ctx, tx, p[0], p[1:]) })
+}
+
+// SplitPattern takes signals out of a pattern, or parts all of its wordings if none is named. It returns the pattern's id and the new ones.
+func (a *App) SplitPattern(ctx context.Context, id string, signals []string) (ids []string, err error) {
+	id, err = a.editPatterns(ctx, []string{id}, func(tx *store.Tx, p []trace.Pattern) (err error) {
+		ids, err = pattern.Split(ctx, tx, p[0], signals)
+		return err
+	})
+	return append([]string{id}, ids...), err
+}
+
+// MarkPattern mutes, resolves or reopens a pattern, and returns its id.
+func (a *App) MarkPattern(ctx context.Context, id string, status trace.PatternStatus) (string, error) {
+	return a.editPatterns(ctx, []string{id}, func(tx *store.Tx, p []trace.Pattern) error { return pattern.SetStatus(ctx, tx, p[0].ID, status) })
+}
+
+// CauseGraph returns the clusters of an agent's patterns, or of every agent's for "".
+func (a *App) CauseGraph(ctx context.Context, agent string) ([]pattern.Cluster, error) {
+	agents, err := a.agentsNamed(ctx, agent)
+	all := []pattern.Cluster{}
+	for i := 0; i < len(agents) && err == nil; i++ {
+		var clusters []pattern.Cluster
+		clusters, err = pattern.Graph(ctx, a.Store, agents[i])
+		all = append(all, clusters...)
+	}
+	return all, err
+}
+
+// agentsNamed returns the one agent, or all of them for "".
+func (a *App) agentsNamed(ctx context.Context, agent string) ([]string, error) {
+	if agent != "" {
+		return []string{trace.AgentName(agent)}, nil
+	}
+	return a.Env(nil).Agents(ctx)
+}
