@@ -26,10 +26,9 @@ type Embeddings struct {
 type AgentDiagnosis struct {
 	Detectors Detectors `yaml:"detectors"`
 
-	Platform      Platform `yaml:"platform"`
-	BannedPhrases []string `yaml:"banned_phrases"`
-	Scope         Scope    `yaml:"scope"`
-	RequiredMeta  []string `yaml:"required_meta"`
+	Platform     Platform `yaml:"platform"`
+	Scope        Scope    `yaml:"scope"`
+	RequiredMeta []string `yaml:"required_meta"`
 
 	// PositionField is the field of an event that says where the agent is.
 	PositionField string `yaml:"position_field"`

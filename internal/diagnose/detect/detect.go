@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"whet/internal/config"
+	"whet/internal/filter"
 	"whet/internal/trace"
 )
 
@@ -80,7 +81,8 @@ func Run(in Input) []trace.Signal {
 		for i := range found {
 			found[i].ConversationID = in.Conversation.ID
 		}
-		return found
+		// Banned phrases have a detector of their own.
+		return slices.DeleteFunc(found, func(s trace.Signal) bool { return s.Kind == trace.KindLeak && s.Detail.Cause == filter.CausePhrase })
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet/internal/filter"
 	"whet/internal/trace"
 )
 
@@ -216,6 +217,9 @@ func findBannedPhrases(in Input) []trace.Signal {
 			if says(words, phrase) || plain(phrase) == "  " && strings.TrimSpace(phrase) != "" && strings.Contains(text, phrase) {
 				s := onCall(c, trace.KindBannedPhrase, trace.Warning)
 				s.ID, s.Detail.Subject = trace.SignalID(trace.SourceDetector, s.Kind, c.ID, strings.ToLower(phrase)), phrase
+				if len(signals) == 0 || signals[len(signals)-1].CallID != c.ID { // it takes the place of the filter's, and counts once
+					s.ID = trace.SignalID(filter.Source, trace.KindLeak, c.ID, filter.CausePhrase)
+				}
 				signals = append(signals, named(s, PhraseCause+strings.ToLower(phrase), fmt.Sprintf("Replies use the banned phrase %q", phrase), sentenceWith(text, phrase)))
 			}
 		}

@@ -61,6 +61,15 @@ func Advice(p trace.Pattern) string {
 	return text
 }
 
+// Write returns the first response to a pattern. Its text is empty if none is known.
+func Write(p trace.Pattern, signals []trace.Signal) (trace.Change, error) {
+	responses, err := Responses(p, signals)
+	if len(responses) == 0 {
+		return trace.Change{}, err
+	}
+	return responses[0], err
+}
+
 // Responses returns the changes that could answer a pattern, in the order in which to try them.
 func Responses(p trace.Pattern, signals []trace.Signal) ([]trace.Change, error) {
 	if len(signals) == 0 || p.Severity == trace.Info {
