@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"whet/internal/agent"
@@ -13,21 +14,51 @@ import (
 
 // Import reads logs. identity, if set, is a file that becomes the identity of the agents in them.
 func (a *App) Import(ctx context.Context, paths []string, opts logs.Options, identity string) (logs.Report, error) {
-	var text string
-	if identity != "" {
-		var err error
-		if text, err = agent.ReadText(identity); err != nil {
-			return logs.Report{}, fmt.Errorf("--identity: %w", err)
-		}
-		if strings.TrimSpace(text) == "" {
-			return logs.Report{}, fmt.Errorf("--identity: %s is empty; it should hold the agent's system prompt or policy", identity)
-		}
+	text, err := readIdentity(identity)
+	if err != nil {
+		return logs.Report{}, err
 	}
 	report, err := logs.Import(ctx, a.Store, a.Config(), paths, opts)
-	if identity != "" {
-		for _, name := range report.Agents {
+	return report, errors.Join(err, a.setIdentity(report.Agents, text))
+}
+
+// Follow is Import that goes on with whatever is added, until ctx ends. tell gets the report of each pass that has news.
+func (a *App) Follow(ctx context.Context, paths []string, opts logs.Options, identity string, tell func(logs.Report, error)) error {
+	if slices.Contains(paths, "-") {
+		return fmt.Errorf("%w: --follow needs files or folders; to capture a program's output as it runs, use `whet run`", ErrInvalid)
+	}
+	text, err := readIdentity(identity)
+	if err != nil {
+		return err
+	}
+	var known []string
+	logs.Follow(ctx, a.Store, a.Config, paths, opts, func(report logs.Report, err error) {
+		met := slices.DeleteFunc(slices.Clone(report.Agents), func(name string) bool { return slices.Contains(known, name) })
+		known = append(known, met...)
+		tell(report, errors.Join(err, a.setIdentity(met, text)))
+	})
+	return nil
+}
+
+func readIdentity(file string) (string, error) {
+	if file == "" {
+		return "", nil
+	}
+	text, err := agent.ReadText(file)
+	if err != nil {
+		return "", fmt.Errorf("--identity: %w", err)
+	}
+	if strings.TrimSpace(text) == "" {
+		return "", fmt.Errorf("--identity: %s is empty; it should hold the agent's system prompt or policy", file)
+	}
+	return text, nil
+}
+
+func (a *App) setIdentity(agents []string, text string) (err error) {
+	for _, name := range agents {
+		if text != "" {
 			err = errors.Join(err, workspace.WriteFile(agent.IdentityPath(a.Dir, name), []byte(a.Redactor().String(text))))
 		}
 	}
-	return report, err
+	return err
 }

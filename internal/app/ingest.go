@@ -20,7 +20,7 @@ func (a *App) Post(ctx context.Context, items ...posted.Item) ([]store.Row, erro
 	if err := journal.Drain(ctx, a.Dir, a.Store); err != nil { // an item may name a call that has only just ended
 		return nil, err
 	}
-	refs, err := posted.Store(ctx, a.Store, a.Redactor(), items)
+	refs, err := posted.Store(ctx, a.Store, a.Redactor(), a.Config(), items)
 	if _, ok := errors.AsType[posted.Error](err); ok {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	} else if err != nil {
@@ -58,4 +58,4 @@ func (a *App) Receive(ctx context.Context, e otlp.Export, agent string) error {
 	return err
 }
 
-func (a *App) rows() *assemble.Assembler { return assemble.New(a.Redactor()) }
+func (a *App) rows() *assemble.Assembler { return assemble.New(a.Redactor(), a.Config()) }

@@ -22,6 +22,7 @@ func init() { register(groupCapture, importCommand) }
 type importFlags struct {
 	agent, identity, format, dates string
 	fields                         []string
+	follow                         bool
 }
 
 func (f *importFlags) addTo(cmd *cobra.Command) {
@@ -29,19 +30,28 @@ func (f *importFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.identity, "identity", "", "a file with the agent's system prompt or policy")
 	cmd.Flags().StringVar(&f.format, "format", "", "skip detection: "+strings.Join(logs.FormatNames(), ", "))
 	cmd.Flags().StringVar(&f.dates, "dates", "", "how to read a date such as 01/02/2026: dmy or mdy")
+	cmd.Flags().BoolVar(&f.follow, "follow", false, "go on to read what is added: growing, rotating and new files")
 	cmd.Flags().StringArrayVar(&f.fields, "map", nil, "where a flat log keeps a field, as FIELD=PATH (repeatable): "+strings.Join(logs.FieldNames(), ", "))
 }
 
 func importCommand(s *session) *cobra.Command {
 	var flags importFlags
+	long := "Read log files, folders, or - for stdin: plain, gzip or zstd. Importing again adds only what is new. These formats are detected:\n"
+	for _, f := range logs.Formats {
+		long += fmt.Sprintf("\n  %-12s %s", f.Name, f.Doc)
+	}
 	cmd := &cobra.Command{
 		Use:   "import PATH...",
 		Short: "Read log files, folders, or - for stdin",
-		Long:  "Read log files, folders, or - for stdin: plain, gzip or zstd. The format is detected, and importing again adds only what is new.",
+		Long:  long,
 		Example: `  whet import ~/.claude/projects
   whet import bot.jsonl --agent reed --map query=input.text --map response=output.text`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: s.writing(func(ctx context.Context, a *app.App, paths []string) error {
+			if flags.follow {
+				s.notes.line("Following %s. Press Ctrl-C to stop.", strings.Join(paths, ", "))
+				return s.followLogs(ctx, a, paths, flags)
+			}
 			report, err := s.importLogs(ctx, a, paths, flags)
 			switch {
 			case err != nil && report.Files == 0:
@@ -62,39 +72,77 @@ func importCommand(s *session) *cobra.Command {
 // maxWarnings is how many skipped lines and files are named on stderr.
 const maxWarnings = 20
 
-func (s *session) importLogs(ctx context.Context, a *app.App, paths []string, flags importFlags) (report logs.Report, err error) {
-	opts := logs.Options{Agent: flags.agent, Dates: logs.DateOrder(flags.dates), Stdin: s.stdin, Progress: func(done, total int64) {
+func (s *session) importOptions(flags importFlags) (opts logs.Options, err error) {
+	opts = logs.Options{Agent: flags.agent, Dates: logs.DateOrder(flags.dates), Stdin: s.stdin, Progress: func(done, total int64) {
 		if total >= done {
 			s.notes.progress(fmt.Sprintf("importing: %d of %d MB", done>>20, total>>20))
 		} else {
 			s.notes.progress(fmt.Sprintf("importing: %d MB", done>>20))
 		}
 	}}
-	if err := oneOf("dates", flags.dates, string(logs.DayFirst), string(logs.MonthFirst)); err != nil {
-		return report, err
-	}
 	if flags.format != "" {
 		if opts.Format, err = logs.FormatNamed(flags.format); err != nil {
-			return report, usagef("%v", err)
+			return opts, usagef("%v", err)
 		}
 	}
 	if opts.Map, err = logs.ParseMap(flags.fields); err != nil {
-		return report, usagef("%v", err)
+		return opts, usagef("%v", err)
+	}
+	return opts, oneOf("dates", flags.dates, string(logs.DayFirst), string(logs.MonthFirst))
+}
+
+func (s *session) importLogs(ctx context.Context, a *app.App, paths []string, flags importFlags) (report logs.Report, err error) {
+	opts, err := s.importOptions(flags)
+	if err != nil {
+		return report, err
 	}
 	report, err = a.Import(ctx, paths, opts, flags.identity)
+	s.printSkipped(report.Skipped)
+	return report, err
+}
+
+// followLogs prints a line, or with --json a report, whenever something was added.
+func (s *session) followLogs(ctx context.Context, a *app.App, paths []string, flags importFlags) error {
+	opts, err := s.importOptions(flags)
+	if err != nil {
+		return err
+	}
+	progress := opts.Progress
+	opts.Progress = func(done, total int64) {
+		if done >= 1<<20 {
+			progress(done, total)
+		}
+	}
+	return a.Follow(ctx, paths, opts, flags.identity, func(report logs.Report, err error) {
+		if s.printSkipped(report.Skipped); err != nil {
+			s.notes.line("warning: %v", err)
+		}
+		if s.json {
+			_ = s.out.json(report) // the rows are stored, whether or not anyone reads this
+		} else if report.Added != (store.Added{}) {
+			s.printAdded(report.Added)
+		}
+	})
+}
+
+func (s *session) printSkipped(skipped []logs.Skip) {
 	s.notes.endProgress()
-	for i, skip := range report.Skipped {
+	for i, skip := range skipped {
 		switch {
 		case i == maxWarnings:
-			s.notes.line("and %s more; --json lists them", trace.Number(len(report.Skipped)-i))
-			return report, err
+			s.notes.line("and %s more; --json lists them", trace.Number(len(skipped)-i))
+			return
 		case skip.Line > 0:
 			s.notes.line("%s:%d: skipped: %s", skip.File, skip.Line, skip.Reason)
 		default:
 			s.notes.line("%s: skipped: %s", skip.File, skip.Reason)
 		}
 	}
-	return report, err
+}
+
+func (s *session) printAdded(added store.Added) {
+	s.out.line("Added %s, %s, %s, %s and %s.", trace.Count(added.Conversations, "conversation"), trace.Count(added.Turns, "turn"),
+		trace.Count(added.Calls, "call"), trace.Count(added.ToolCalls, "tool call"), trace.Count(added.Events, "event"))
 }
 
 func (s *session) printImport(r logs.Report) {
@@ -107,8 +155,7 @@ func (s *session) printImport(r logs.Report) {
 	if added := r.Added; added == (store.Added{}) {
 		s.out.line("Nothing in them was new.")
 	} else {
-		s.out.line("Added %s, %s, %s, %s and %s.", trace.Count(added.Conversations, "conversation"), trace.Count(added.Turns, "turn"),
-			trace.Count(added.Calls, "call"), trace.Count(added.ToolCalls, "tool call"), trace.Count(added.Events, "event"))
+		s.printAdded(added)
 	}
 	if r.Damaged > 0 {
 		s.out.line("Skipped %s.", trace.Count(r.Damaged, "damaged record"))

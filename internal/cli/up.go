@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"io"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -43,10 +45,29 @@ func upCommand(s *session) *cobra.Command {
 				}
 				s.out.line("")
 			}
+			if importing.follow && len(paths) > 0 {
+				defer s.followBehind(ctx, a, paths, importing)()
+			}
 			return s.serve(ctx, server)
 		}),
 	}
 	serving.addTo(cmd)
 	importing.addTo(cmd)
 	return cmd
+}
+
+// followBehind follows logs beside a server, with only its warnings shown, until stop is called.
+func (s *session) followBehind(ctx context.Context, a *app.App, paths []string, flags importFlags) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	quiet := &session{out: newPrinter(io.Discard), notes: newPrinter(s.notes.w)}
+	var following sync.WaitGroup
+	following.Go(func() {
+		if err := quiet.followLogs(ctx, a, paths, flags); err != nil {
+			quiet.notes.line("warning: %v", err)
+		}
+	})
+	return func() {
+		cancel()
+		following.Wait()
+	}
 }

@@ -52,16 +52,21 @@ func (r Row) MarshalJSON() ([]byte, error) {
 
 // Rows runs one of Whet's own queries on the views. The result is never nil, so it encodes as an array.
 func Rows(ctx context.Context, q Querier, query string, args ...any) ([]Row, error) {
-	rows, err := q.Query(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
 	all := []Row{}
-	err = eachRow(rows, func(r Row) error {
+	err := EachRow(ctx, q, func(r Row) error {
 		all = append(all, r)
 		return nil
-	})
+	}, query, args...)
 	return all, err
+}
+
+// EachRow is Rows for a result that may not fit in memory.
+func EachRow(ctx context.Context, q Querier, fn func(Row) error, query string, args ...any) error {
+	rows, err := q.Query(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	return eachRow(rows, fn)
 }
 
 // RowByID returns the row of a view that has the id. view is one of Whet's own names.

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"whet/internal/config"
+	"whet/internal/price"
 	"whet/internal/redact"
 	"whet/internal/trace"
 )
@@ -15,13 +17,16 @@ import (
 // Assembler collects the rows of any number of transcripts. It is for one goroutine.
 type Assembler struct {
 	redactor *redact.Redactor
+	cfg      *config.Config
 	batch    *trace.Batch
 	size     int
 	dirty    []*Transcript
 }
 
-// New returns an empty Assembler.
-func New(r *redact.Redactor) *Assembler { return &Assembler{redactor: r, batch: &trace.Batch{}} }
+// New returns an empty Assembler. cfg has the operator's prices.
+func New(r *redact.Redactor, cfg *config.Config) *Assembler {
+	return &Assembler{redactor: r, cfg: cfg, batch: &trace.Batch{}}
+}
 
 // Full reports whether enough has gathered for one transaction.
 func (a *Assembler) Full() bool { return a.size > 4<<20 || a.batch.Rows() > 4000 }
@@ -241,6 +246,9 @@ func (t *Transcript) Reply(m trace.Message, c trace.Call) {
 	c.Status, c.Error = cmp.Or(c.Status, trace.CallOK), t.a.text(c.ErrorText)
 	c.System, c.Tools, c.Input = t.system, t.tools, t.cutNode()
 	c.Meta, _ = t.a.redactor.Meta(c.Meta)
+	if c.CostUSD == nil {
+		c.CostUSD = price.Cost(t.a.cfg, c.Model, c.Usage)
+	}
 	if c.ResponseID != "" {
 		c.Match.Reply = m.Key()
 	}

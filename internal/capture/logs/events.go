@@ -76,7 +76,7 @@ func readEvents(f *file) error {
 	for f.pace(f.ctx) {
 		r := record{line: lines.line, offset: lines.offset}
 		err := lines.readLine()
-		if err != nil && (!errors.Is(err, io.EOF) || len(lines.buf) == 0 || f.opts.following) {
+		if err != nil && (!errors.Is(err, io.EOF) || len(lines.buf) == 0 || f.opts.follower != nil) {
 			return ignoreEOF(err)
 		}
 		line := strings.TrimSpace(strings.TrimPrefix(string(lines.buf), "\ufeff"))

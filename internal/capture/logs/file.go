@@ -116,7 +116,7 @@ func (f *file) records() iter.Seq[record] {
 			} else {
 				return
 			}
-			if r.damage == cutOff && f.opts.following {
+			if r.damage == cutOff && f.opts.follower != nil {
 				return
 			}
 			f.report.Records++

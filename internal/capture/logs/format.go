@@ -20,7 +20,7 @@ type Format struct {
 
 // Formats lists every format, the most particular first.
 var Formats = []*Format{
-	&claudeCode, &codex, &otel, &langfuse, &atif, &sweAgent, &speakers, &shareGPT, &messageLists, &flatLog, &eventLog,
+	&archive, &claudeCode, &codex, &otel, &langfuse, &atif, &sweAgent, &speakers, &shareGPT, &messageLists, &flatLog, &eventLog,
 }
 
 // FormatNames lists the formats' names.

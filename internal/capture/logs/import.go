@@ -29,7 +29,7 @@ type Options struct {
 	// Progress, if set, is called now and then with the bytes read and their total, which is 0 if unknown.
 	Progress func(done, total int64)
 
-	following bool // files are still being written, so an unfinished last record is no damage
+	follower *follower // set while files are still being written, so that an unfinished last record is no damage
 }
 
 // Report says what an import read and what it skipped.
@@ -113,14 +113,17 @@ func Import(ctx context.Context, st *store.Store, cfg *config.Config, paths []st
 	if err := context.Cause(ctx); err != nil {
 		return im.report, fmt.Errorf("import stopped; run it again to add the rest: %w", err)
 	}
+	if opts.follower != nil {
+		opts.follower.commit()
+	}
 	return im.report, errors.Join(errs...)
 }
 
-func (im *importer) newRows() *assemble.Assembler { return assemble.New(im.redactor) }
+func (im *importer) newRows() *assemble.Assembler { return assemble.New(im.redactor, im.cfg) }
 
 func (im *importer) write(ctx context.Context) (total store.Added) {
 	for b := range im.batches {
-		if b.Rows() == 0 {
+		if b.Rows() == 0 || ctx.Err() != nil {
 			continue
 		}
 		added, err := im.st.Write(ctx, b)
@@ -195,7 +198,7 @@ func (im *importer) importPath(ctx context.Context, path string, files []string)
 			errs = append(errs, fmt.Errorf("%s: %w", name, err))
 		}
 	}
-	if len(errs) == 0 && skipped > 0 && im.report.Files+im.report.EmptyFiles == before {
+	if len(errs) == 0 && skipped > 0 && im.opts.follower == nil && im.report.Files+im.report.EmptyFiles == before {
 		return fmt.Errorf("%s: no file in this folder is in a known log format; import one by name to see what --map it needs", path)
 	}
 	return errors.Join(errs...)
@@ -213,16 +216,23 @@ func (im *importer) importFile(ctx context.Context, name string) error {
 		f.name, source = name, opened
 		if info, err := opened.Stat(); err == nil && info.Mode().IsRegular() {
 			f.modified = info.ModTime()
-			f.path, _ = filepath.Abs(name)
+			if f.path, _ = filepath.Abs(name); im.opts.follower != nil {
+				return f.follow(opened, info.Size())
+			}
 		}
 	}
-	done, err := f.open(&countingReader{source, im})
+	return f.readAll(source, func() {})
+}
+
+// readAll detects the format of source and reads it. ready is called in between.
+func (f *file) readAll(source io.Reader, ready func()) error {
+	done, err := f.open(&countingReader{source, f.importer})
 	defer done()
 	if err != nil {
 		return err
 	}
 	if f.err == nil && len(f.sample) == 0 && (f.scanner != nil || f.table != nil || strings.TrimSpace(f.head) == "") {
-		im.report.EmptyFiles++
+		f.report.EmptyFiles++
 		return nil
 	}
 	if f.format = f.detect(); f.format == nil || (len(f.sample) == 0) != (f.format == &eventLog) {
@@ -231,8 +241,9 @@ func (im *importer) importFile(ctx context.Context, name string) error {
 		}
 		return f.unknown()
 	}
-	im.report.Files++
-	im.report.Formats[f.format.Name]++
+	f.report.Files++
+	f.report.Formats[f.format.Name]++
+	ready()
 	return errors.Join(f.format.read(f), f.err)
 }
 

@@ -30,7 +30,7 @@ type table struct {
 func newTable(f *file) *table {
 	for i, line := range firstLines(f.head, titleLines) {
 		for _, separator := range separators {
-			t := &table{lines: &scanner{r: f.text, line: 1}, growing: f.opts.following, separator: separator, headerAt: i + 1}
+			t := &table{lines: &scanner{r: f.text, line: 1}, growing: f.opts.follower != nil, separator: separator, headerAt: i + 1}
 			t.header, _ = splitRow(toUTF8(line), separator)
 			if row := f.opts.Map.row(t.object(t.header)); row.has("query") && row.has("response") {
 				return t

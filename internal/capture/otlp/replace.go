@@ -20,9 +20,6 @@ func note[T any](m made, table string, rows []T, id func(T) string) {
 	}
 }
 
-// ofCall selects the signals of the stored call ?1, by way of an index.
-const ofCall = "call_id = ?1 AND conversation_id = (SELECT conversation_id FROM call WHERE id = ?1)"
-
 // replace stores b in the place of the rows that the chain gave before.
 func (u *update) replace(chain []string, b *trace.Batch) {
 	before, now, conversation := made{}, made{}, b.Conversations[0].ID
@@ -39,11 +36,6 @@ func (u *update) replace(chain []string, b *trace.Batch) {
 	u.run("UPDATE span_trace SET conversation_id = ?, made = iif(id = ?, ?, '{}') WHERE id IN (SELECT value FROM json_each(?))",
 		conversation, chain[0], string(data), store.List(chain))
 
-	for _, c := range b.Calls {
-		if digest, ok := before["call "+c.ID]; ok && digest != now["call "+c.ID] {
-			u.run("UPDATE signal SET conversation_id = ?2, turn_id = ?3 WHERE "+ofCall, c.ID, c.ConversationID, c.TurnID)
-		}
-	}
 	for _, name := range slices.Sorted(maps.Keys(before)) {
 		if table, id, _ := strings.Cut(name, " "); before[name] != now[name] {
 			u.drop(table, id, now[name] == "")
@@ -68,8 +60,9 @@ func (u *update) drop(table, id string, gone bool) {
 	case "turn":
 		u.added.Turns -= u.count("DELETE FROM turn WHERE id = ?", id)
 	case "call":
+		u.run("DELETE FROM signal WHERE source = ?2 AND call_id = ?1 AND conversation_id = (SELECT conversation_id FROM call WHERE id = ?1)",
+			id, trace.SourceDetector) // the next cycle looks at the call again
 		if gone {
-			u.run("DELETE FROM signal WHERE source = ?2 AND "+ofCall, id, trace.SourceDetector)
 			u.run("DELETE FROM aliases WHERE name IN ('same:' || ?1, 'twin:' || ?2 || ':' || (SELECT target FROM aliases WHERE name = 'same:' || ?1))", id, u.Source)
 		}
 		u.added.Calls -= u.count("DELETE FROM call WHERE id = ?", id)

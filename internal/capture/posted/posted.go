@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"whet/internal/capture/assemble"
+	"whet/internal/config"
 	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -57,10 +58,10 @@ type post struct {
 }
 
 // Store adds all of the items, or none.
-func Store(ctx context.Context, st *store.Store, r *redact.Redactor, items []Item) (refs []Ref, err error) {
+func Store(ctx context.Context, st *store.Store, r *redact.Redactor, cfg *config.Config, items []Item) (refs []Ref, err error) {
 	err = st.Update(ctx, func(tx *store.Tx) error {
 		for i, item := range items {
-			ref, err := (&post{Place: item.place(), ctx: ctx, tx: tx, redactor: r, rows: assemble.New(r)}).store(item)
+			ref, err := (&post{Place: item.place(), ctx: ctx, tx: tx, redactor: r, rows: assemble.New(r, cfg)}).store(item)
 			if err != nil && len(items) > 1 {
 				return fmt.Errorf("item %d: %w", i+1, err)
 			} else if err != nil {

@@ -1,0 +1,100 @@
+package export
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// lineRows is how many events or signals share a line.
+const lineRows = 2000
+
+// writeJSONL files each conversation under the day on which it began, and what has no conversation under its own day.
+// Whole days are written, so that a later export replaces a file with no less.
+func writeJSONL(j *job) error {
+	const day = int64(24 * time.Hour / time.Millisecond)
+	days, err := store.Column[int64](j.ctx, j.st, `SELECT DISTINCT at / ?3 * ?3 FROM (
+			SELECT started_at AS at, agent FROM conversation WHERE ended_at >= ?2
+			UNION ALL SELECT at, agent FROM event WHERE conversation_id = '' AND at >= ?2
+			UNION ALL SELECT at, agent FROM signal WHERE conversation_id = '' AND at >= ?2 AND source <> 'detector')
+		WHERE ?1 IN ('', agent) ORDER BY 1`, j.Agent, j.Since.UnixMilli(), day)
+	for _, start := range days {
+		name := filepath.Join("date="+time.UnixMilli(start).UTC().Format(time.DateOnly), "conversations.jsonl")
+		err = j.create(name, func(w *bufio.Writer, wrote func()) error {
+			a := archiver{job: j, out: json.NewEncoder(w)}
+			a.out.SetEscapeHTML(false)
+			conversations, err := store.Conversations(j.ctx, j.st, `WHERE agent IN (SELECT agent FROM sources WHERE ?1 IN ('', agent))
+				AND ended_at >= ?2 AND started_at >= ?2 AND started_at < ?3 ORDER BY started_at, id`, j.Agent, start, start+day)
+			for i := 0; err == nil && i < len(conversations); i++ {
+				err = a.conversation(conversations[i].ID)
+				wrote()
+			}
+			return errors.Join(err, a.remarks(trace.Batch{}, "conversation_id = '' AND ? IN ('', agent) AND at >= ? AND at < ?", j.Agent, start, start+day))
+		})
+		if err != nil {
+			break
+		}
+	}
+	return err
+}
+
+type archiver struct {
+	*job
+	out *json.Encoder
+}
+
+func (a archiver) conversation(id string) error {
+	c, err := store.Conversation(a.ctx, a.st, id)
+	if err != nil {
+		return err
+	}
+	b, seen := trace.Batch{Conversations: []trace.Conversation{c}, Turns: c.Turns}, map[trace.Hash]bool{{}: true}
+	for _, t := range c.Turns {
+		for _, call := range t.Calls {
+			var nodes []trace.Node
+			for id := call.Input; !seen[id]; id = nodes[len(nodes)-1].Parent {
+				node, err := store.One(a.ctx, a.st, func(n *trace.Node) []any { return []any{&n.ID, &n.Parent, &n.Blobs} },
+					"SELECT id, parent, blobs FROM nodes WHERE id = ?", id)
+				if errors.Is(err, store.ErrNotFound) { // it was pruned
+					break
+				} else if err != nil {
+					return err
+				}
+				nodes, seen[id] = append(nodes, node), true
+			}
+			slices.Reverse(nodes)
+			b.Nodes, b.Calls, b.ToolCalls = append(b.Nodes, nodes...), append(b.Calls, call), append(b.ToolCalls, call.ToolCalls...)
+		}
+	}
+	return a.remarks(b, "conversation_id = ?", id)
+}
+
+// remarks writes b with the events and signals that where selects. Detectors will find their own signals again.
+func (a archiver) remarks(b trace.Batch, where string, args ...any) error {
+	signals, err := store.Signals(a.ctx, a.st, "WHERE source <> 'detector' AND "+where+" ORDER BY at, id", args...)
+	if err != nil {
+		return err
+	}
+	events, err := store.All(a.ctx, a.st, func(e *trace.Event) []any {
+		return []any{&e.ID, &e.Agent, &e.ConversationID, store.Time(&e.At), &e.Ord, &e.Kind, &e.Body, &e.Meta}
+	}, "SELECT id, agent, conversation_id, at, ord, kind, body, meta FROM event WHERE "+where+" ORDER BY at, ord, id", args...)
+	for err == nil && b.Rows()+len(events)+len(signals) > 0 {
+		n, m := min(len(events), lineRows), min(len(signals), lineRows)
+		b.Events, b.Signals, events, signals = events[:n], signals[:m], events[n:], signals[m:]
+		line := trace.Archive{Version: trace.ArchiveVersion, Batch: b}
+		var hashes trace.Hashes
+		b.EachHash(func(h *trace.Hash) { hashes = append(hashes, *h) })
+		if line.Messages, err = store.Messages(a.ctx, a.st, hashes); err == nil {
+			delete(line.Messages, trace.Hash{})
+			err = a.out.Encode(line)
+		}
+		b = trace.Batch{}
+	}
+	return err
+}
