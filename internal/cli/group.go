@@ -2,10 +2,12 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
 	"math"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding"
@@ -30,19 +32,43 @@ func groupCommand(s *session) *cobra.Command {
 				miner  mine.Miner
 				shapes []int
 			)
-			lines := bufio.NewScanner(transform.NewReader(s.stdin, unicode.BOMOverride(encoding.Nop.NewDecoder())))
-			lines.Buffer(make([]byte, 1<<16), math.MaxInt)
-			for lines.Scan() {
-				if shapes = append(shapes, miner.Add(lines.Text())); len(shapes)%(1<<16) == 0 {
-					s.notes.progress("read " + trace.Count(len(shapes), "line"))
+			chunks := bufio.NewScanner(decoded(s.stdin))
+			chunks.Buffer(make([]byte, 1<<16), math.MaxInt)
+			chunks.Split(wholeLines)
+			for chunks.Scan() {
+				for line := range strings.Lines(chunks.Text()) {
+					if shapes = append(shapes, miner.Add(line)); len(shapes)%(1<<16) == 0 {
+						s.notes.progress("read " + trace.Count(len(shapes), "line"))
+					}
 				}
 			}
-			if s.notes.endProgress(); lines.Err() != nil {
-				return fmt.Errorf("read stdin: %w", lines.Err())
+			if s.notes.endProgress(); chunks.Err() != nil {
+				return fmt.Errorf("read stdin: %w", chunks.Err())
 			}
 			return s.printGroups(miner.Groups(), shapes)
 		},
 	}
+}
+
+// decoded reads text that may start with a byte-order mark. Text without one passes untouched, and at no cost.
+func decoded(r io.Reader) io.Reader {
+	buffered := bufio.NewReaderSize(r, 16)
+	if first, err := buffered.Peek(1); err == nil && first[0] >= 0xEF {
+		return transform.NewReader(buffered, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	}
+	return buffered
+}
+
+// wholeLines splits input into as many lines as have been read, so that no line needs a copy of its own.
+func wholeLines(data []byte, atEOF bool) (int, []byte, error) {
+	n := bytes.LastIndexByte(data, '\n') + 1
+	if atEOF {
+		n = len(data)
+	}
+	if n == 0 {
+		return 0, nil, nil
+	}
+	return n, data[:n], nil
 }
 
 func (s *session) printGroups(groups []mine.Group, shapes []int) (err error) {

@@ -13,11 +13,11 @@ import (
 
 var stuckLoops = Detector{
 	Name: trace.KindStuckLoop,
-	Doc: "The same call gave the same result several times in a row, two calls alternate, or one action or position recurs more than " +
+	Doc: "The same call gave the same result `repeats` times in a row, a speaker says the same that often in one turn, two calls alternate, or one action or position recurs more than " +
 		"`times` within `seconds` (within `window` steps, if that is set).",
 	Thresholds: Thresholds{"repeats": 3, "times": 10, "seconds": 30, "window": 0},
 	run: func(in Input) []trace.Signal {
-		signals := findEventLoops(in)
+		signals := append(findEventLoops(in), findRepeatedMessages(in)...)
 		for _, line := range actions(in.Conversation) {
 			// A scratch pad between tries does not end a loop.
 			line = slices.DeleteFunc(line, func(a action) bool { return a.Result == "" && !a.IsError })
@@ -54,6 +54,27 @@ func findRepeats(line []action, repeats int) (signals []trace.Signal) {
 		if run == repeats {
 			signals = append(signals, loopSignal(line[i+1-run:i+1], "called again and again with the same arguments and the same result",
 				fmt.Sprintf("%s(%s) gave the same result %d times in a row: %s", a.Name, trace.Clip(a.Arguments, 300), run, a.Result)))
+		}
+	}
+	return signals
+}
+
+// findRepeatedMessages finds a member of a team that keeps saying the same thing while the turn goes on.
+func findRepeatedMessages(in Input) (signals []trace.Signal) {
+	for _, t := range in.Conversation.Turns {
+		times := map[[2]string]int{}
+		for i := range t.Calls {
+			c := &t.Calls[i]
+			said := [2]string{c.Meta.Get("speaker"), trace.OneLine(c.Message.Text())}
+			if len(said[1]) < 40 || len(c.ToolCalls) > 0 {
+				continue
+			}
+			if times[said]++; times[said] == max(in.limits.count("repeats"), 2) {
+				s := onCall(c, trace.KindStuckLoop, trace.Warning)
+				s.Detail.Subject = said[0]
+				signals = append(signals, named(s, "same_message", "The same message is sent again and again within one turn",
+					fmt.Sprintf("Said %d times: %s", times[said], said[1])))
+			}
 		}
 	}
 	return signals

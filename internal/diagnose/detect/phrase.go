@@ -51,6 +51,9 @@ func findKnownPhrases(in Input) []trace.Signal {
 	return signals
 }
 
+// asking matches a sentence with which a working agent asks for what its task needs.
+var asking = regexp.MustCompile(`[^.!?\n]*(\?|\b(confirm|provide|proceed)[^.!?\n]*)`)
+
 // spoken is one sentence of a reply.
 type spoken struct {
 	text   string // plain
@@ -61,11 +64,16 @@ func findNewPhrases(sv Survey) []trace.Signal {
 	var said []spoken
 	conversations, answered := map[string]bool{}, 0
 	for i, t := range sv.Turns {
-		if t.Reply == "" || strings.ContainsAny(t.Reply[:1], "{[<") {
+		// A report of work, like structured output, has its form for a reason.
+		if t.Reply == "" || t.Calls > 1 || strings.ContainsAny(t.Reply[:1], "{[<") {
 			continue
 		}
 		conversations[t.ConversationID], answered = true, answered+1
-		for _, sentence := range sentences(trace.Clip(prose(t.Reply), 3000)) {
+		text := trace.Clip(prose(t.Reply), 3000)
+		if sv.Profile.UsesTools {
+			text = asking.ReplaceAllString(text, ".")
+		}
+		for _, sentence := range sentences(text) {
 			text := plain(sentence)
 			if !slices.ContainsFunc(sv.Profile.Phrases, func(known string) bool { return says(text, known) }) {
 				said = append(said, spoken{text, &sv.Turns[i]})

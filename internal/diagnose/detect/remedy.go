@@ -41,6 +41,9 @@ func sameArguments(a, b action) bool {
 	return a.Arguments == b.Arguments || trace.CanonicalJSON(a.Arguments) == trace.CanonicalJSON(b.Arguments)
 }
 
+// freeText arguments differ at every call, so that they did says nothing.
+var freeText = wordSet("description code script command cmd")
+
 func describeRecovery(r *trace.Remedy, failed, worked action, between, earlier []action) {
 	r.Recovered, r.Asked = true, worked.turn != failed.turn
 	for _, a := range between {
@@ -52,7 +55,7 @@ func describeRecovery(r *trace.Remedy, failed, worked action, between, earlier [
 	before, after := gjson.Parse(failed.Arguments).Map(), gjson.Parse(worked.Arguments).Map()
 	for name, value := range after {
 		old := before[name]
-		if trace.CanonicalJSON(old.Raw) == trace.CanonicalJSON(value.Raw) || name == "description" {
+		if trace.CanonicalJSON(old.Raw) == trace.CanonicalJSON(value.Raw) || freeText[name] {
 			continue
 		}
 		r.Fields = append(r.Fields, name)

@@ -20,7 +20,7 @@ type Sample struct {
 	Untimed                               bool
 	Query, Reply, Model                   string
 	Tokens                                int64 // of the last call
-	ToolCalls                             int
+	Calls, ToolCalls                      int
 	Meta                                  trace.Meta
 }
 
@@ -32,7 +32,7 @@ type Profile struct {
 	Identity string
 	Length   Spread  // of replies, in characters
 	Tokens   float64 // that nine calls in ten stay under
-	// UsesTools means that most conversations have a tool call.
+	// UsesTools means that most conversations have a tool call, or a turn of several calls.
 	UsesTools bool
 	// Phrases are known to be formulaic, and the identity forbids those in Banned.
 	Phrases, Banned []string
@@ -58,7 +58,7 @@ func Learn(identity string, turns []Sample) Profile {
 	var lengths, used []float64
 	all, working := map[string]bool{}, map[string]bool{}
 	for _, t := range turns {
-		if all[t.ConversationID] = true; t.ToolCalls > 0 {
+		if all[t.ConversationID] = true; t.ToolCalls > 0 || t.Calls > 1 {
 			working[t.ConversationID] = true
 		}
 		if t.Tokens > 0 {

@@ -57,10 +57,11 @@ func correction(line []action, i int, said string) trace.Signal {
 }
 
 var (
-	wrapper     = regexp.MustCompile(`</?(tool_use_error|error)>|\x1b\[[0-9;]*[A-Za-z]`)
-	exitLine    = regexp.MustCompile(`(?i)^(error: )?(command failed with )?exit ?code:? -?\d+\W*$`)
-	errorPrefix = regexp.MustCompile(`(?i)^(error\s*[:-]\s*)+`)
-	errorWord   = regexp.MustCompile(`(?i)error|exception|fatal|fail|cannot|can't|unable|not found|no such|denied|invalid|refused`)
+	wrapper       = regexp.MustCompile(`</?(tool_use_error|error)>|\x1b\[[0-9;]*[A-Za-z]`)
+	exitLine      = regexp.MustCompile(`(?i)^(error: )?(command failed with )?exit ?code:? -?\d+( \(execution failed\))?\W*$|^code output:$`)
+	errorPrefix   = regexp.MustCompile(`(?i)^((error|code output)\s*[:-]\s*)+`)
+	exceptionLine = regexp.MustCompile(`(?m)^[A-Za-z_][\w.]*(:.*)?$`)
+	errorWord     = regexp.MustCompile(`(?i)error|exception|fatal|fail|cannot|can't|unable|not found|no such|denied|invalid|refused`)
 )
 
 // errorBody removes the harness's wrapping from a tool's error.
@@ -89,10 +90,14 @@ func errorLine(text string) string {
 	case len(lines) == 0:
 	case strings.Contains(text, "Traceback (most recent call last)"):
 		picked = lines[len(lines)-1]
+		// What the program printed may follow, since stdout is buffered.
+		if raised := exceptionLine.FindString(text[strings.LastIndex(text, "Traceback (most recent call last)"):]); raised != "" {
+			picked = raised
+		}
 	default:
 		picked = lines[0]
 		for _, line := range lines[:min(len(lines), 40)] {
-			if errorWord.MatchString(line) && strings.Contains(text, "xit code") || line == lines[0] && errorWord.MatchString(line) {
+			if errorWord.MatchString(line) && hasAny(text, "xit code", "xitcode") || line == lines[0] && errorWord.MatchString(line) {
 				picked = line
 				break
 			}

@@ -76,10 +76,11 @@ func samples(ctx context.Context, q store.Querier, name string) ([]detect.Sample
 		var turns []detect.Sample
 		turns, err = store.All(ctx, q, func(t *detect.Sample) []any {
 			t.Agent, t.ConversationID, t.Untimed = name, conversations[i].ID, conversations[i].Untimed
-			return []any{&t.TurnID, store.Time(&t.At), &t.Meta, &t.CallID, &t.Model, &t.Tokens, &t.ToolCalls, store.Text(&t.Query), store.Text(&t.Reply)}
+			return []any{&t.TurnID, store.Time(&t.At), &t.Meta, &t.CallID, &t.Model, &t.Tokens, &t.Calls, &t.ToolCalls, store.Text(&t.Query), store.Text(&t.Reply)}
 		}, `SELECT t.id, t.started_at, t.meta, ifnull(c.id, ''), ifnull(c.model, ''),
 				CAST(coalesce(c.input_tokens + ifnull(c.output_tokens, 0), c.output_tokens, nullif(t.meta, '') ->> 'tokens', 0) AS INTEGER),
-				(SELECT count(*) FROM tool_call WHERE turn_id = t.id), (SELECT data FROM blobs WHERE hash = t.query), (SELECT data FROM blobs WHERE hash = c.reply)
+				(SELECT count(*) FROM call WHERE turn_id = t.id), (SELECT count(*) FROM tool_call WHERE turn_id = t.id),
+				(SELECT data FROM blobs WHERE hash = t.query), (SELECT data FROM blobs WHERE hash = c.reply)
 			FROM turn t LEFT JOIN call c ON c.id = (SELECT id FROM call WHERE turn_id = t.id AND status = 'ok' ORDER BY started_at DESC, ord DESC LIMIT 1)
 			WHERE t.conversation_id = ? AND subagent = '' ORDER BY t.started_at DESC, t.ord DESC LIMIT ?`, conversations[i].ID, window-len(all))
 		all = append(all, turns...)

@@ -20,6 +20,7 @@ import (
 var templateFiles embed.FS
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
+	"starts":   strings.HasPrefix,
 	"and_list": func(items []string) string { return list(items, "and") },
 	"or_list":  func(items []string) string { return list(items, "or") },
 }).ParseFS(templateFiles, "templates/*.tmpl"))

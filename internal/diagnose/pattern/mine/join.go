@@ -127,7 +127,7 @@ func (m *Miner) Add(message string) int {
 			m.index = map[string]int{}
 		}
 		n = len(m.shapes)
-		m.shapes, m.examples = append(m.shapes, string(m.shape)), append(m.examples, message)
+		m.shapes, m.examples = append(m.shapes, string(m.shape)), append(m.examples, strings.Clone(message))
 		m.index[m.shapes[n]] = n
 	}
 	return n

@@ -20,9 +20,42 @@ type token struct {
 	variable   bool
 }
 
-var separates = func() (table [256]bool) {
-	for _, c := range []byte(" \t\r\n\v\f\x00=,:;()[]{}<>\"`|!?#*") {
-		table[c] = true
+// class says what a byte is. A word's traits are those of its bytes together.
+type class uint16
+
+const (
+	separator class = 1 << iota
+	quote
+	digit
+	dot
+	slash
+	at
+	capital
+	letter
+	notHex
+	high // part of a character beyond ASCII
+)
+
+var classes = func() (table [256]class) {
+	for c := range table {
+		switch r := rune(c); {
+		case c >= utf8.RuneSelf:
+			table[c] = high | notHex
+		case unicode.IsDigit(r):
+			table[c] = digit
+		case unicode.IsUpper(r):
+			table[c] = letter | capital
+		case unicode.IsLower(r):
+			table[c] = letter
+		}
+		if !unicode.Is(unicode.ASCII_Hex_Digit, rune(c)) {
+			table[c] |= notHex
+		}
+	}
+	for bytes, is := range map[string]class{" \t\r\n\v\f\x00=,:;()[]{}<>\"`|!?#*": separator, "\"'`": quote, ".": dot, `/\`: slash, "@": at} {
+		for _, c := range []byte(bytes) {
+			table[c] |= is
+		}
 	}
 	return table
 }()
@@ -35,60 +68,105 @@ func set(words string) map[string]bool {
 	return all
 }
 
-var (
-	units = set(`B KB MB GB TB kB KiB MiB GiB byte bytes ns us ms s sec secs second seconds min mins minute minutes hour hours day days
-		AM PM UTC GMT PST PDT EST EDT CST CDT CET CEST`)
-	dateWords = set("Mon Tue Wed Thu Fri Sat Sun Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec")
-)
+func isUnit(word string) bool {
+	switch word {
+	case "B", "KB", "MB", "GB", "TB", "kB", "KiB", "MiB", "GiB", "byte", "bytes", "ns", "us", "ms", "s", "sec", "secs", "second", "seconds", "min", "mins",
+		"minute", "minutes", "hour", "hours", "day", "days", "AM", "PM", "UTC", "GMT", "PST", "PDT", "EST", "EDT", "CST", "CDT", "CET", "CEST":
+		return true
+	}
+	return false
+}
+
+func isDateWord(word string) bool {
+	switch word {
+	case "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun", "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec":
+		return true
+	}
+	return false
+}
 
 // tokenize appends the tokens of s to tokens.
 func tokenize(tokens []token, s string) []token {
+	valueEnd := -2 // where the last token ends, if it is variable
 	for i := 0; i < len(s) && len(tokens) < maxTokens; {
-		t := token{start: i}
-		if end := quoteEnd(s, i); end > 0 {
-			t.end, t.variable, i = end, true, end
-		} else if separates[s[i]] || s[i] == '\'' {
-			i++
-			continue
-		} else {
-			t.start, t.end, i = word(s, i)
-			text := s[t.start:t.end]
-			if t.variable = variable(text); !t.variable && !strings.ContainsFunc(text, unicode.IsLetter) {
+		t := token{start: i, variable: true}
+		if first := classes[s[i]]; first&(separator|quote) != 0 {
+			if first&quote != 0 {
+				t.end = quoteEnd(s, i)
+			}
+			if i = max(i+1, t.end); t.end == 0 {
 				continue
 			}
-			afterValue := len(tokens) > 0 && tokens[len(tokens)-1].variable && t.start-tokens[len(tokens)-1].end <= 1
-			t.variable = t.variable || afterValue && units[text] || len(text) == 3 && dateWords[text] && digitFollows(s[i:]) || numberedConstant(text, s[i:])
+		} else {
+			var traits class
+			t.start, t.end, i, traits = word(s, i)
+			if text := s[t.start:t.end]; traits&(digit|at) == 0 {
+				t.variable = variable(text, traits) || t.start-valueEnd <= 1 && isUnit(text) ||
+					traits&capital != 0 && (isDateWord(text) && digitFollows(s[i:]) || numberedConstant(text, s[i:]))
+				if !t.variable && traits&letter == 0 && !strings.ContainsFunc(text, unicode.IsLetter) {
+					continue
+				}
+			}
 		}
-		if last := len(tokens) - 1; t.variable && last >= 0 && tokens[last].variable {
-			tokens[last].end = t.end
+		if t.variable && valueEnd >= 0 {
+			tokens[len(tokens)-1].end = t.end
 		} else {
 			tokens = append(tokens, t)
+		}
+		if valueEnd = -2; t.variable {
+			valueEnd = t.end
 		}
 	}
 	return tokens
 }
 
 // word reads the word at i, and trims its full stops and quotes.
-func word(s string, i int) (start, end, next int) {
-	start, end = i, i+1
-	for end < len(s) && !separates[s[end]] && !strings.HasPrefix(s[end:], "...") {
-		if c := s[end]; c >= utf8.RuneSelf != (s[end-1] >= utf8.RuneSelf) && (wide(s[end:]) || wideBefore(s[:end])) {
-			break // scripts without spaces run straight into their values
+func word(s string, i int) (start, end, next int, traits class) {
+	for end = i; end < len(s) && classes[s[end]]&separator == 0; end++ {
+		traits |= classes[s[end]]
+	}
+	if traits&(dot|high) != 0 {
+		if cut := i + firstBreak(s[i:end], traits); cut < end {
+			end, traits = cut, traitsOf(s[i:cut])
 		}
-		end++
 	}
 	if strings.HasPrefix(s[end:], "://") {
-		for end < len(s) && !strings.ContainsRune(" \t\"')]>", rune(s[end])) {
+		for traits |= at; end < len(s) && strings.IndexByte(" \t\r\n\"')]>", s[end]) < 0; {
 			end++
 		}
 	}
-	for next = end; end > start && (s[end-1] == '.' || s[end-1] == '\''); {
+	start, next = i, end
+	for end > start && classes[s[end-1]]&(dot|quote) != 0 {
 		end--
 	}
 	for start < end && s[start] == '.' {
 		start++
 	}
-	return start, end, next
+	if end-start < next-i {
+		traits = traitsOf(s[start:end]) | traits&at
+	}
+	return start, end, next, traits
+}
+
+func traitsOf(word string) (traits class) {
+	for i := range len(word) {
+		traits |= classes[word[i]]
+	}
+	return traits
+}
+
+// firstBreak returns where a word ends although no separator follows: at a row of dots,
+// or where a script without spaces runs into a value.
+func firstBreak(w string, traits class) int {
+	if dots := strings.Index(w[1:], "..."); dots >= 0 {
+		w = w[:1+dots]
+	}
+	for i := 1; i < len(w) && traits&high != 0; i++ {
+		if (classes[w[i]]^classes[w[i-1]])&high != 0 && (wide(w[i:]) || wideBefore(w[:i])) {
+			return i
+		}
+	}
+	return len(w)
 }
 
 // firstWide is where the East Asian scripts begin.
@@ -108,11 +186,8 @@ func wideBefore(s string) bool {
 // request or statement, which starts with a verb in capitals, is no value.
 func quoteEnd(s string, i int) int {
 	mark := s[i]
-	if mark != '"' && mark != '\'' && mark != '`' {
-		return 0
-	}
 	n := strings.IndexByte(s[i+1:], mark)
-	if n < 0 || i > 0 && !separates[s[i-1]] {
+	if n < 0 || i > 0 && classes[s[i-1]]&separator == 0 {
 		return 0
 	}
 	end := i + n + 2
@@ -137,27 +212,14 @@ func digitFollows(s string) bool {
 	return strings.ContainsAny(s[:min(len(s), 8)], "0123456789")
 }
 
-// variable reports whether a word is a number, an id, an address, a path or a file.
-func variable(w string) bool {
-	digits, dots, slashes, hex, capitals := 0, 0, 0, true, false
-	for i := range len(w) {
-		switch c := w[i]; {
-		case c >= '0' && c <= '9':
-			digits++
-		case c == '.':
-			dots++
-		case c == '/' || c == '\\':
-			slashes++
-		case c == '@':
-			return true
-		case c >= 'A' && c <= 'Z':
-			capitals, hex = true, hex && c <= 'F'
-		default:
-			hex = hex && c >= 'a' && c <= 'f'
-		}
+// variable reports whether a word without digits is a path, a file, a host or an id.
+func variable(w string, traits class) bool {
+	if traits&(dot|slash) == 0 {
+		return traits&notHex == 0 && (len(w) >= 8 || len(w) == 2 && w != "be" && w != "BE")
 	}
+	dots, slashes, capitals := strings.Count(w, "."), strings.Count(w, "/")+strings.Count(w, `\`), traits&capital != 0
 	switch {
-	case digits > 0 || slashes > 1 || slashes == 1 && (dots > 0 || w[0] == '/' || !capitals):
+	case slashes > 1 || slashes == 1 && (dots > 0 || w[0] == '/' || !capitals):
 		return true
 	case dots > 0: // Class.method, an exception's class and a named constant come from the code, and do not vary
 		last := w[strings.LastIndexByte(w, '.')+1:]
@@ -166,7 +228,7 @@ func variable(w string) bool {
 		}
 		return dots > 1 || !capitals || isExtension(last)
 	}
-	return hex && (len(w) >= 8 || len(w) == 2 && w != "be" && w != "BE")
+	return false
 }
 
 func isExtension(s string) bool { return len(s) <= 4 && s == strings.ToLower(s) }
