@@ -80,13 +80,20 @@ func (s *Server) Refresh(ctx context.Context) error {
 // idleCycle is how often a cycle runs with nothing new, for what depends on the clock.
 const idleCycle = 30 * time.Second
 
+// busyCycle is how often a cycle runs under heavy traffic, which comes first.
+const busyCycle = time.Minute
+
 // cycler returns the job that runs a cycle when something was stored, and otherwise only looks for edited files.
 func (s *Server) cycler() func(context.Context) error {
 	var (
 		seen int64 = -1
-		last time.Time
+		last       = time.Now()
+		busy       = s.traffic()
 	)
 	return func(ctx context.Context) error {
+		if busy() && time.Since(last) < busyCycle {
+			return nil
+		}
 		seq, err := store.Seq(ctx, s.Store)
 		if err != nil || seq == seen && time.Since(last) < idleCycle {
 			return errors.Join(err, s.syncFiles(ctx))
@@ -97,6 +104,19 @@ func (s *Server) cycler() func(context.Context) error {
 			s.Log.Info("a change waits for approval", "change", id)
 		}
 		return err
+	}
+}
+
+// busyRate is the calls a second above which a server is busy.
+const busyRate = 250
+
+// traffic returns a function that reports whether the proxy has been busy since it was last asked.
+func (s *Server) traffic() func() bool {
+	calls, since := s.Proxy.Calls(), time.Now()
+	return func() bool {
+		rate := float64(s.Proxy.Calls()-calls) / time.Since(since).Seconds()
+		calls, since = s.Proxy.Calls(), time.Now()
+		return rate > busyRate
 	}
 }
 
@@ -151,4 +171,13 @@ func (l *losses) take() map[string]int64 {
 	counts := maps.Clone(l.unstored)
 	clear(l.unstored)
 	return counts
+}
+
+func (l *losses) sum() (n int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, count := range l.total {
+		n += count
+	}
+	return n
 }

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,23 +13,27 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"whet/internal/agent"
 	"whet/internal/capture/journal"
 	"whet/internal/capture/proxy"
 	"whet/internal/config"
+	"whet/internal/store"
 	"whet/internal/workspace"
 )
 
 // DefaultListen is where a server listens unless told otherwise.
 const DefaultListen = "127.0.0.1:7477"
 
-// shutdownGrace is how long open streams get to finish.
-const shutdownGrace = 30 * time.Second
+// DefaultDrain is how long open streams get to finish when a server stops.
+const DefaultDrain = 30 * time.Second
 
 // ServeOptions says how to serve.
 type ServeOptions struct {
 	Listen    string
 	Upstreams map[string]string // override those in whet.yaml
+	Drain     time.Duration
 	Log       *slog.Logger
 }
 
@@ -42,8 +47,10 @@ type Server struct {
 	Proxy         *proxy.Proxy
 	Journal       *journal.Writer
 	Log           *slog.Logger
+	Metrics       *prometheus.Registry
 
 	upstreams  map[string]string
+	grace      time.Duration
 	listener   net.Listener
 	refreshing sync.Mutex // guards setup
 	setup      *proxy.Setup
@@ -53,7 +60,7 @@ type Server struct {
 
 // Listen takes the workspace's one place for a server, and opens its socket. The caller must Close it.
 func (a *App) Listen(ctx context.Context, opts ServeOptions) (_ *Server, err error) {
-	s := &Server{App: a, Log: opts.Log, upstreams: opts.Upstreams}
+	s := &Server{App: a, Log: opts.Log, Metrics: prometheus.NewRegistry(), upstreams: opts.Upstreams, grace: cmp.Or(opts.Drain, DefaultDrain)}
 	defer func() {
 		if err != nil {
 			s.Close()
@@ -84,6 +91,7 @@ func (a *App) Listen(ctx context.Context, opts ServeOptions) (_ *Server, err err
 		return nil, err
 	}
 	s.Proxy = proxy.New(s.setup, a.Store, s.Journal, s.Log, func(reason string) { s.losses.add(reason, 1) })
+	s.registerMetrics()
 	s.cleanups = append(s.cleanups, s.flush, s.Proxy.Close)
 	return s, s.bind(ctx, opts.Listen)
 }
@@ -116,11 +124,15 @@ func (s *Server) loadSetup(ctx context.Context) (*proxy.Setup, error) {
 		last = s.setup.State
 	}
 	state, err := agent.Load(ctx, s.Store, last)
-	now := s.settings.Load()
-	if err != nil || state == last && now.config == s.setup.Config {
+	if err != nil {
 		return s.setup, err
 	}
-	setup := &proxy.Setup{Config: now.config, Redactor: now.redactor, State: state, Upstreams: map[string]*url.URL{}}
+	erasure, err := store.Erasure(ctx, s.Store)
+	now := s.settings.Load()
+	if err != nil || state == last && now.config == s.setup.Config && erasure == s.setup.Erasure {
+		return s.setup, err
+	}
+	setup := &proxy.Setup{Config: now.config, Redactor: now.redactor, State: state, Erasure: erasure, Upstreams: map[string]*url.URL{}}
 	for name, raw := range now.config.AllUpstreams(s.upstreams) {
 		if setup.Upstreams[name], err = config.ParseUpstream(name, raw); err != nil {
 			return s.setup, err
@@ -147,13 +159,20 @@ func (s *Server) Run(ctx context.Context, handler http.Handler) error {
 		return err
 	case <-ctx.Done():
 	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
-	defer cancel()
-	if server.Shutdown(grace) != nil {
-		s.Log.Warn("cutting off the streams that are still open", "waited", shutdownGrace)
-		return server.Close()
+	if open := s.Proxy.Open(); open > 0 {
+		s.Log.Info("waiting for open calls; a second interrupt ends them now", "calls", open, "limit", s.grace)
 	}
-	return nil
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.grace)
+	defer cancel()
+	if server.Shutdown(grace) == nil {
+		return nil
+	}
+	s.Log.Warn("cutting off the calls that are still open", "calls", s.Proxy.Open())
+	err := server.Close()
+	for limit := time.Now().Add(2 * time.Second); s.Proxy.Open() > 0 && time.Now().Before(limit); { // they are recorded as they end
+		time.Sleep(5 * time.Millisecond)
+	}
+	return err
 }
 
 // Close stores what is still in the journal, and gives up the server's place.

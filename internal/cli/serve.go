@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,11 +20,15 @@ func init() { register(groupStart, serveCommand) }
 type serveFlags struct {
 	listen    string
 	upstreams []string
+	drain     time.Duration
+	logLevel  string
 }
 
 func (f *serveFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.listen, "listen", app.DefaultListen, "the address to listen on; port 0 picks a free one")
 	cmd.Flags().StringArrayVar(&f.upstreams, "upstream", nil, "add an upstream, as NAME=URL (repeatable)")
+	cmd.Flags().DurationVar(&f.drain, "drain", app.DefaultDrain, "how long open streams get to finish when the server stops")
+	cmd.Flags().StringVar(&f.logLevel, "log-level", "info", "debug (a line for every call), info, warn or error; with --json, logs are JSON")
 }
 
 func serveCommand(s *session) *cobra.Command {
@@ -48,9 +53,14 @@ func serveCommand(s *session) *cobra.Command {
 }
 
 func (s *session) listen(ctx context.Context, a *app.App, flags serveFlags) (*app.Server, error) {
-	opts := app.ServeOptions{Listen: flags.listen, Upstreams: map[string]string{}, Log: slog.New(slog.NewTextHandler(s.notes.w, nil))}
+	var level slog.Level
+	if flags.logLevel != "" && level.UnmarshalText([]byte(flags.logLevel)) != nil {
+		return nil, usagef("--log-level takes debug, info, warn or error")
+	}
+	logs := &slog.HandlerOptions{Level: level}
+	opts := app.ServeOptions{Listen: flags.listen, Upstreams: map[string]string{}, Drain: flags.drain, Log: slog.New(slog.NewTextHandler(s.notes.w, logs))}
 	if s.json {
-		opts.Log = slog.New(slog.NewJSONHandler(s.notes.w, nil))
+		opts.Log = slog.New(slog.NewJSONHandler(s.notes.w, logs))
 	}
 	for _, flag := range flags.upstreams {
 		name, url, _ := strings.Cut(flag, "=")

@@ -8,14 +8,10 @@ import (
 )
 
 func (w *writer) pin(p *trace.Pin) {
-	var arms string
-	if len(p.Arms) > 0 {
-		data, _ := json.Marshal(p.Arms) // strings always encode, and keys come out sorted
-		arms = string(data)
-	}
+	arms := trace.ArmsJSON(p.Arms)
 	var insertions []byte
 	if len(p.Insertions) > 0 {
-		insertions, _ = json.Marshal(p.Insertions) // as above
+		insertions, _ = json.Marshal(p.Insertions) // strings and numbers always encode
 	}
 	_, announced := w.texts[arms]
 	w.exec(`INSERT INTO pin VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)

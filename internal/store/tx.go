@@ -129,3 +129,17 @@ func (tx *Tx) SetCursor(ctx context.Context, name string, position int64) error 
 func (tx *Tx) DeleteCursor(ctx context.Context, name string) error {
 	return tx.Run(ctx, "DELETE FROM cursors WHERE name = ?", name)
 }
+
+const erasureCursor = "erasure"
+
+// NoteErasure belongs in every transaction that deletes blobs or nodes: a running proxy must stop referring to them.
+func (tx *Tx) NoteErasure(ctx context.Context) error {
+	seq, err := tx.NextSeq(ctx)
+	if err != nil {
+		return err
+	}
+	return tx.SetCursor(ctx, erasureCursor, seq)
+}
+
+// Erasure returns a number that NoteErasure changes.
+func Erasure(ctx context.Context, q Querier) (int64, error) { return Cursor(ctx, q, erasureCursor) }

@@ -20,6 +20,7 @@ var Anthropic = Dialect{
 	Attach:    attachAnthropic,
 	NewReader: func() Reader { return &anthropicReader{} },
 	NextEvent: NextSSE,
+	NewEditor: newAnthropicEditor,
 }
 
 func splitAnthropic(body string) (Request, error) {
@@ -28,19 +29,21 @@ func splitAnthropic(body string) (Request, error) {
 	req.Params = splitFields(body, func(key string, value gjson.Result) bool {
 		switch key {
 		case "messages":
-			listed = value.IsArray()
-			value.ForEach(func(_, m gjson.Result) bool {
-				req.Messages = append(req.Messages, m.Raw)
-				return true
-			})
+			req.Messages, listed = raws(value)
 		case "system":
-			req.System = []string{`{"role":"system","content":` + value.Raw + `}`}
+			req.System = []string{`{"role":"system","content":` + withoutAttribution(value) + `}`}
 		case "tools":
 			req.Tools = value.Raw
 		case "metadata":
 			req.User = value.Get("user_id").Str
 		case "model":
 			req.Model = value.Str
+		case "thinking":
+			req.Thinks = value.IsObject() && value.Get("type").Str != "disabled"
+			return false
+		case "output_config", "output_format":
+			req.Structured = req.Structured || structured(first(value, "format", "@this"))
+			return false
 		default:
 			return false
 		}
@@ -60,13 +63,27 @@ func anthropicMessage(raw string) trace.Message {
 // addAnthropicText adds a last, unmarked block. Earlier blocks keep their
 // place, since the provider removes Claude Code's attribution block by position.
 func addAnthropicText(body, text string) (string, error) {
-	switch system := gjson.Get(body, "system"); {
-	case system.IsArray():
-		return appendElement(body, system, textBlock(text)), nil
-	case system.Type == gjson.String:
-		return appendParagraph(body, system, text), nil
+	if system := gjson.Get(body, "system"); system.IsArray() || system.Str != "" {
+		return appendBlock(body, system, text)
 	}
 	return sjson.SetRaw(body, "system", quote(text))
+}
+
+// appendBlock turns a string into a block first. Clients switch between the two
+// forms as they move their cache marks, and a signature needs the same content each time.
+func appendBlock(body string, content gjson.Result, text string) (string, error) {
+	if content.Str == "" {
+		return extend(body, content, text, textBlock(text))
+	}
+	return splice(body, content.Index, content.Index+len(content.Raw), `[{"type":"text","text":`+content.Raw+"},"+textBlock(text)+"]"), nil
+}
+
+// withoutAttribution drops Claude Code's first block, which differs in every request and never reaches the model.
+func withoutAttribution(system gjson.Result) string {
+	if blocks, _ := raws(system); len(blocks) > 1 && strings.HasPrefix(gjson.Get(blocks[0], "text").Str, "x-anthropic-billing-header:") {
+		return list(blocks[1:])
+	}
+	return system.Raw
 }
 
 func attachAnthropic(body string, index int, text string) (string, error) {
@@ -74,7 +91,7 @@ func attachAnthropic(body string, index int, text string) (string, error) {
 	if index >= len(messages) {
 		return "", errNotRequest
 	}
-	return attachContent(body, messages[index], text)
+	return appendBlock(body, messages[index].Get("content"), text)
 }
 
 // AnthropicUsage reads a usage object, whose input count leaves the cache out.

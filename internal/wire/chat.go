@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -19,6 +20,7 @@ var Chat = Dialect{
 	Attach:    attachChat,
 	NewReader: func() Reader { return &chatReader{} },
 	NextEvent: NextSSE,
+	NewEditor: newChatEditor,
 }
 
 func splitChat(body string) (Request, error) {
@@ -42,6 +44,12 @@ func splitChat(body string) (Request, error) {
 			req.User = value.Str
 		case "model":
 			req.Model = value.Str
+		case "response_format":
+			req.Structured = req.Structured || structured(value)
+			return false
+		case "format", "grammar", "json_schema", "guided_json", "structured_outputs": // local servers' own
+			req.Structured = req.Structured || value.String() != ""
+			return false
 		default:
 			return false
 		}
@@ -77,6 +85,12 @@ func ChatMessage(raw gjson.Result) trace.Message {
 			}
 		case "reasoning", "reasoning_content", "thinking":
 			thinking = cmp.Or(thinking, value.Str)
+		case "tool_name":
+			m.Name = value.Str
+		case "images":
+			if len(value.Array()) > 0 {
+				calls = append(calls, trace.Part{Type: trace.PartOther, Name: key.Str, Text: value.Raw})
+			}
 		case "tool_call_id":
 			answers = value.String()
 		case "is_error":
@@ -178,7 +192,7 @@ func (c *chatReader) Event(e Event) bool {
 		return true
 	}
 	c.chunk(gjson.Parse(e.Data), "delta")
-	return c.reply.Error != ""
+	return false // even an error may be followed by usage
 }
 
 func (c *chatReader) chunk(chunk gjson.Result, field string) {
@@ -189,10 +203,14 @@ func (c *chatReader) chunk(chunk gjson.Result, field string) {
 		case "model":
 			c.reply.Model = cmp.Or(c.reply.Model, value.Str)
 		case "error":
-			c.reply.Error = errorText(value)
+			c.reply.Error = cmp.Or(errorText(value), c.reply.Error)
 		case "usage":
 			if value.IsObject() {
 				c.reply.Usage = ChatUsage(value)
+			}
+		case "x_groq":
+			if usage := value.Get("usage"); usage.IsObject() {
+				c.reply.Usage = ChatUsage(usage)
 			}
 		case "choices":
 			value.ForEach(func(_, choice gjson.Result) bool {
@@ -203,6 +221,9 @@ func (c *chatReader) chunk(chunk gjson.Result, field string) {
 				if reason := choice.Get("finish_reason").Str; reason != "" {
 					// Some compatible servers send no [DONE].
 					c.reply.FinishReason, c.reply.Complete = reason, true
+				}
+				if c.reply.FinishReason == "error" {
+					c.reply.Error = cmp.Or(c.reply.Error, errorText(choice.Get("error")), "error")
 				}
 				return false
 			})
@@ -246,16 +267,19 @@ func (c *chatReader) toolCall(index int64, id string) *chatToolCall {
 
 func (c *chatReader) Reply() Reply {
 	reply := c.reply
-	reply.Message = trace.Message{Role: trace.RoleAssistant}
-	add := func(p trace.Part) { reply.Message.Parts = append(reply.Message.Parts, p) }
-	if c.thinking.Len() > 0 {
-		add(trace.Part{Type: trace.PartReasoning, Text: c.thinking.String()})
-	}
-	if c.text.Len() > 0 {
-		add(trace.Part{Type: trace.PartText, Text: c.text.String()})
-	}
+	var calls []trace.Part
 	for _, call := range c.calls {
-		add(trace.Part{Type: trace.PartToolCall, ID: call.id, Name: call.name, Text: call.arguments.String()})
+		calls = append(calls, trace.Part{Type: trace.PartToolCall, ID: call.id, Name: call.name, Text: call.arguments.String()})
 	}
+	reply.Message = assistantMessage(c.thinking.String(), c.text.String(), calls)
 	return reply
+}
+
+func assistantMessage(thinking, text string, calls []trace.Part) trace.Message {
+	m := trace.TextMessage(trace.RoleAssistant, text)
+	if thinking != "" {
+		m.Parts = slices.Insert(m.Parts, 0, trace.Part{Type: trace.PartReasoning, Text: thinking})
+	}
+	m.Parts = append(m.Parts, calls...)
+	return m
 }

@@ -12,58 +12,103 @@ import (
 type Event struct {
 	Name string
 	Data string
+	// Raw is the event as it is sent. The events of a stream add up to all of its bytes.
+	Raw string
+
+	line bool // of newline-delimited JSON
 }
+
+// with returns an event like e that has other data.
+func (e Event) with(data string) Event {
+	if data == e.Data && e.Raw != "" {
+		return e
+	}
+	if e.Data, e.Raw = data, data+"\n"; e.line {
+		return e
+	}
+	if e.Raw = "data: " + strings.ReplaceAll(data, "\n", "\ndata: ") + "\n\n"; e.Name != "" {
+		e.Raw = "event: " + e.Name + "\n" + e.Raw
+	}
+	return e
+}
+
+// maxEvent bounds the memory that an event without an end can take.
+const maxEvent = 128 << 20
+
+var errEventSize = errors.New("an event is too large to read")
 
 // NextSSE reads one server-sent event. It never reads past the blank line that
 // ends it, and lines may be of any length and end in LF, CRLF or CR.
+// With an error, Raw has the bytes that were read.
 func NextSSE(r *bufio.Reader) (Event, error) {
 	var (
-		e    Event
-		data []string
-		read bool
+		e          Event
+		raw        strings.Builder
+		data, bare []string
 	)
 	for {
-		line, err := readLine(r)
+		line, err := readLine(r, &raw)
 		field, value, _ := strings.Cut(line, ":")
 		switch value = strings.TrimPrefix(value, " "); strings.TrimPrefix(field, "\ufeff") {
 		case "event":
 			e.Name = value
 		case "data":
 			data = append(data, value)
+		case "", "id", "retry":
+		default: // Gemini reports a failure as plain JSON
+			bare = append(bare, line)
 		}
-		read = read || line != ""
-		switch {
-		case read && (line == "" && err == nil || errors.Is(err, io.EOF)):
-			e.Data = strings.Join(data, "\n")
+		switch e.Raw = raw.String(); {
+		case line == "" && err == nil, e.Raw != "" && errors.Is(err, io.EOF):
+			if e.Data = strings.Join(data, "\n"); data == nil && bare != nil && strings.HasPrefix(bare[0], "{") {
+				e.Data = strings.Join(bare, "\n")
+			}
 			return e, nil
 		case err != nil:
-			return Event{}, err
+			return Event{Raw: e.Raw}, err
 		}
 	}
 }
 
-func readLine(r *bufio.Reader) (string, error) {
-	var line []byte
-	for {
+// NextLine reads one event of newline-delimited JSON.
+func NextLine(r *bufio.Reader) (Event, error) {
+	var raw strings.Builder
+	line, err := readLine(r, &raw)
+	if err != nil && (line == "" || !errors.Is(err, io.EOF)) {
+		return Event{Raw: raw.String()}, err
+	}
+	return Event{Data: line, Raw: raw.String(), line: true}, nil
+}
+
+// readLine adds a line to raw, and returns it without its end.
+func readLine(r *bufio.Reader, raw *strings.Builder) (string, error) {
+	start := raw.Len()
+	for raw.Len() < maxEvent {
 		if _, err := r.Peek(1); err != nil {
-			return string(line), err
+			return raw.String()[start:], err
 		}
 		buffered, _ := r.Peek(r.Buffered())
-		end := bytes.IndexAny(buffered, "\r\n")
-		if end < 0 {
-			line = append(line, buffered...)
-			_, _ = r.Discard(len(buffered))
+		if end := bytes.IndexByte(buffered, '\n'); end >= 0 {
+			buffered = buffered[:end+1]
+		}
+		if end := bytes.IndexByte(buffered, '\r'); end >= 0 {
+			buffered = buffered[:end+1]
+		}
+		last := buffered[len(buffered)-1]
+		raw.Grow(len(buffered) + 3)
+		raw.Write(buffered)
+		if _, _ = r.Discard(len(buffered)); last != '\n' && last != '\r' {
 			continue
 		}
-		line = append(line, buffered[:end]...)
-		carriage := buffered[end] == '\r'
-		_, _ = r.Discard(end + 1)
-		// After a blank line the LF may be long in coming; if it comes, it reads as a spare blank line.
-		if carriage && (len(line) > 0 || r.Buffered() > 0) {
+		line := raw.String()[start : raw.Len()-1]
+		// After a blank line the LF may be long in coming; if it comes, it reads as an empty event.
+		if last == '\r' && (line != "" || r.Buffered() > 0) {
 			if next, err := r.Peek(1); err == nil && next[0] == '\n' {
+				raw.WriteByte('\n')
 				_, _ = r.Discard(1)
 			}
 		}
-		return string(line), nil
+		return line, nil
 	}
+	return "", errEventSize
 }

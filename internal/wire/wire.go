@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"whet/internal/filter"
 	"whet/internal/trace"
 )
 
@@ -30,10 +31,16 @@ type Dialect struct {
 	NewReader func() Reader
 	// NextEvent reads one event of a streamed reply.
 	NextEvent func(*bufio.Reader) (Event, error)
+	// NewEditor returns an editor for one reply.
+	NewEditor func(filter.Filter) Editor
+	// Model, if set, reads the model's name from the path.
+	Model func(path string) string
+	// Chains means that a request can name the Reply.ID that it follows, in place of repeating the history.
+	Chains bool
 }
 
 // Dialects lists every dialect.
-var Dialects = []*Dialect{&Chat, &Anthropic}
+var Dialects = []*Dialect{&Chat, &Responses, &Anthropic, &Gemini, &OllamaChat, &OllamaGenerate}
 
 // For returns the dialect of a POST to path, or nil.
 func For(path string) *Dialect {
@@ -54,6 +61,16 @@ type Request struct {
 	Messages []string
 	Tools    string
 	Params   string // an object of all other fields
+	// Follows is the ID of the reply that ends the history which the provider keeps.
+	Follows string
+	// Thread is the provider's name for a conversation that it keeps.
+	Thread string
+	// Structured means that the reply is for a program to parse.
+	Structured bool
+	// Thinks means that signed thinking may follow any text of the reply.
+	Thinks bool
+	// Closed means that the request can take no added text.
+	Closed bool
 }
 
 // Reply is what the model answered.
@@ -92,6 +109,53 @@ func splitFields(body string, take func(key string, value gjson.Result) bool) (r
 	return "{" + strings.TrimPrefix(b.String(), ",") + "}"
 }
 
+// raws returns the JSON of each element of a list, and whether it is one.
+func raws(array gjson.Result) (all []string, ok bool) {
+	if !array.IsArray() {
+		return nil, false
+	}
+	array.ForEach(func(_, element gjson.Result) bool {
+		all = append(all, element.Raw)
+		return true
+	})
+	return all, true
+}
+
+// runs divides a list into messages. Some dialects list one reply as several
+// neighbouring items, and clients of others echo a streamed reply chunk by chunk.
+func runs(items []gjson.Result, fromModel func(gjson.Result) bool) (messages [][]gjson.Result) {
+	start, joins := 0, false
+	for i, item := range items {
+		model := fromModel(item)
+		if !model || !joins {
+			start, messages = i, append(messages, nil)
+		}
+		messages[len(messages)-1], joins = items[start:i+1], model
+	}
+	return messages
+}
+
+// joined returns each run as JSON: its only item, or a list.
+func joined(messages [][]gjson.Result) []string {
+	all := make([]string, len(messages))
+	for i, run := range messages {
+		if all[i] = run[0].Raw; len(run) > 1 {
+			parts := make([]string, len(run))
+			for j, item := range run {
+				parts[j] = item.Raw
+			}
+			all[i] = list(parts)
+		}
+	}
+	return all
+}
+
+// structured reports whether an output format's type asks for JSON or a grammar.
+func structured(format gjson.Result) bool {
+	kind := format.Get("type").Str
+	return kind != "" && kind != "text"
+}
+
 // splice returns s with the bytes from start to end replaced.
 func splice(s string, start, end int, with string) string { return s[:start] + with + s[end:] }
 
@@ -115,11 +179,16 @@ func appendParagraph(body string, str gjson.Result, text string) string {
 
 // attachContent adds text to the content of a message that was found in body.
 func attachContent(body string, message gjson.Result, text string) (string, error) {
-	switch content := message.Get("content"); {
+	return extend(body, message.Get("content"), text, textBlock(text))
+}
+
+// extend adds text to a string that was found in body, or block to a list.
+func extend(body string, content gjson.Result, text, block string) (string, error) {
+	switch {
 	case content.Type == gjson.String:
 		return appendParagraph(body, content, text), nil
 	case content.IsArray():
-		return appendElement(body, content, textBlock(text)), nil
+		return appendElement(body, content, block), nil
 	}
 	return "", errors.New("the message has no content to attach text to")
 }

@@ -20,7 +20,7 @@ import (
 
 // A drain commits this often, so that other writers never wait long.
 const (
-	maxRows  = 4000
+	maxRows  = 10_000
 	maxBytes = 8 << 20
 )
 
@@ -48,6 +48,17 @@ func Drain(ctx context.Context, ws workspace.Dir, st *store.Store) error {
 		}
 	}
 	return nil
+}
+
+// Size returns the bytes in all segments, some of which may be stored already.
+func Size(ws workspace.Dir) (size int64) {
+	segments, _ := list(ws.Journal()) // a drain reports what is wrong
+	for _, name := range segments {
+		if info, err := os.Stat(filepath.Join(ws.Journal(), name)); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
 }
 
 // list returns the segments, oldest first.
@@ -105,9 +116,10 @@ func drainFrames(ctx context.Context, st *store.Store, path, cursor string, offs
 		var (
 			batch   trace.Batch
 			damaged int64
+			pins    = newShared()
 		)
 		for start := offset; !torn && offset < end && batch.Rows() < maxRows && offset-start < maxBytes; {
-			b, size, err := readFrame(r, end-offset)
+			b, size, err := readFrame(r, end-offset, pins)
 			switch offset += size; {
 			case errors.Is(err, errTorn):
 				torn = true

@@ -11,12 +11,14 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"slices"
 
 	"whet/internal/trace"
 )
 
-// A frame is its payload's length and CRC-32C, then the payload: the batch's
-// rows as JSON, then each blob's hash and data. Every piece is preceded by its length.
+// A frame is its payload's length and CRC-32C, then the payload: the batch's rows as JSON, then
+// each pin's text and arms, then each blob's hash and data. Every piece is preceded by its length.
+// Text and arms stand apart because most pins share them, and reading them as JSON each time is slow.
 const headerSize = 8
 
 var (
@@ -27,27 +29,59 @@ var (
 )
 
 func encode(b *trace.Batch) ([]byte, error) {
-	rows, err := json.Marshal(b)
+	slim := *b
+	slim.Pins = slices.Clone(b.Pins)
+	size := headerSize + 4
+	for i, pin := range b.Pins {
+		slim.Pins[i].Text, slim.Pins[i].Arms = "", nil
+		size += 8 + len(pin.Text) + 32*len(pin.Arms)
+	}
+	rows, err := json.Marshal(&slim)
 	if err != nil {
 		return nil, err
 	}
-	size := headerSize + 4 + len(rows)
 	for _, blob := range b.Blobs {
 		size += 4 + len(blob.Hash) + len(blob.Data)
 	}
-	frame := make([]byte, headerSize, size)
-	frame = append(binary.LittleEndian.AppendUint32(frame, uint32(len(rows))), rows...)
+	frame := make([]byte, headerSize, size+len(rows))
+	length := func(n int) []byte { return binary.LittleEndian.AppendUint32(frame, uint32(n)) }
+	frame = append(length(len(rows)), rows...)
+	for _, pin := range b.Pins {
+		arms := trace.ArmsJSON(pin.Arms)
+		frame = append(length(len(pin.Text)), pin.Text...)
+		frame = append(length(len(arms)), arms...)
+	}
 	for _, blob := range b.Blobs {
-		frame = binary.LittleEndian.AppendUint32(frame, uint32(len(blob.Hash)+len(blob.Data)))
-		frame = append(append(frame, blob.Hash[:]...), blob.Data...)
+		frame = append(append(length(len(blob.Hash)+len(blob.Data)), blob.Hash[:]...), blob.Data...)
 	}
 	binary.LittleEndian.PutUint32(frame, uint32(len(frame)-headerSize))
 	binary.LittleEndian.PutUint32(frame[4:], crc32.Checksum(frame[headerSize:], castagnoli))
 	return frame, nil
 }
 
+// shared is the text and the arms of the pins read so far, by their bytes.
+type shared struct {
+	texts map[string]string
+	arms  map[string]map[string]trace.Arm
+}
+
+func newShared() shared { return shared{map[string]string{}, map[string]map[string]trace.Arm{}} }
+
+func (s shared) fill(pin *trace.Pin, text, arms []byte) (err error) {
+	var ok bool
+	if pin.Text, ok = s.texts[string(text)]; !ok {
+		pin.Text = string(text)
+		s.texts[pin.Text] = pin.Text
+	}
+	if pin.Arms, ok = s.arms[string(arms)]; !ok && len(arms) > 0 {
+		err = json.Unmarshal(arms, &pin.Arms)
+		s.arms[string(arms)] = pin.Arms
+	}
+	return err
+}
+
 // readFrame reads the next frame from r, which has left bytes, and returns its size even if it is damaged.
-func readFrame(r io.Reader, left int64) (b *trace.Batch, size int64, err error) {
+func readFrame(r io.Reader, left int64, pins shared) (b *trace.Batch, size int64, err error) {
 	var header [headerSize]byte
 	if left < headerSize {
 		return nil, 0, errTorn
@@ -76,6 +110,11 @@ func readFrame(r io.Reader, left int64) (b *trace.Batch, size int64, err error) 
 	b = &trace.Batch{}
 	if json.Unmarshal(piece(), b) != nil {
 		return nil, size, errDamaged
+	}
+	for i := range b.Pins {
+		if pins.fill(&b.Pins[i], piece(), piece()) != nil {
+			return nil, size, errDamaged
+		}
 	}
 	for hashSize := len(trace.Hash{}); len(payload) > 0; {
 		p := piece()

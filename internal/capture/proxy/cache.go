@@ -39,6 +39,7 @@ type summary struct {
 	blob      trace.Hash
 	key       trace.Key
 	signature trace.Key // 0 if it has no signed thinking
+	sender    string    // in a group chat
 	assistant bool
 	opensTurn bool
 	hasResult bool

@@ -3,6 +3,7 @@ package proxy
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/andybalholm/brotli"
@@ -10,6 +11,10 @@ import (
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 )
+
+func decodable(encoding string) bool {
+	return slices.Contains([]string{"", "identity", "gzip", "x-gzip", "deflate", "br", "zstd"}, strings.ToLower(strings.TrimSpace(encoding)))
+}
 
 // decode undoes a Content-Encoding.
 func decode(r io.Reader, encoding string) (io.ReadCloser, error) {

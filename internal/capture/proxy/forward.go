@@ -18,6 +18,8 @@ import (
 // maxBody is the most of a request or an unstreamed reply that is read. Larger ones pass unrecorded.
 const maxBody = 128 << 20
 
+var forwardedHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"}
+
 // passThrough forwards a request that is no model call.
 func (p *Proxy) passThrough(w http.ResponseWriter, r *http.Request, route route) {
 	reverse := httputil.ReverseProxy{
@@ -26,6 +28,11 @@ func (p *Proxy) passThrough(w http.ResponseWriter, r *http.Request, route route)
 		ErrorLog:      slog.NewLogLogger(p.log.Handler(), slog.LevelDebug),
 		Rewrite: func(pr *httputil.ProxyRequest) {
 			pr.Out.URL, pr.Out.Host = route.target, ""
+			for _, name := range forwardedHeaders { // which ReverseProxy removes
+				if values, ok := pr.In.Header[name]; ok {
+					pr.Out.Header[name] = values
+				}
+			}
 			dropOwnHeaders(pr.Out.Header)
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
@@ -49,7 +56,7 @@ func (p *Proxy) serveCall(w http.ResponseWriter, r *http.Request, setup *Setup, 
 		WriteError(w, http.StatusBadRequest, "the request broke off: "+err.Error())
 		return
 	}
-	x := &exchange{Proxy: p, setup: setup, dialect: dialect, request: r, agent: route.agent, started: time.Now()}
+	x := &exchange{Proxy: p, setup: setup, dialect: dialect, request: r, route: route, settings: setup.Config.Agent(route.agent), started: time.Now()}
 	body, changed, err := x.prepare(raw)
 	if err != nil {
 		p.log.Warn("a call passes unrecorded", "agent", route.agent, "reason", err)
@@ -67,6 +74,10 @@ func (p *Proxy) serveCall(w http.ResponseWriter, r *http.Request, setup *Setup, 
 	if changed {
 		out.Header.Del("Content-Encoding")
 	}
+	if x.filter.Edits() && !x.sent.Structured {
+		out.Header.Set("Accept-Encoding", "identity")
+	}
+	x.metrics.added.Observe(time.Since(x.started).Seconds())
 	w.Header().Set("X-Whet-Call", x.call.ID)
 	resp, err := p.transport.RoundTrip(out)
 	switch {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 
 	"whet/internal/store"
@@ -31,9 +32,29 @@ type live struct {
 type step struct {
 	conversationID, turnID, callID string
 
-	match     trace.Match
-	node      trace.Hash // its history, if that is known to be stored
-	continued bool       // guarded by the tracker's lock
+	match trace.Match
+	node  trace.Hash // its history, if that is known to be stored
+
+	// For a request that names the call in place of repeating its history.
+	reply   trace.Hash
+	outline []trace.Part // the reply's parts, without their text
+	partial bool
+
+	next trace.Key // what was sent after its reply, or 0 while that is awaited; guarded by the tracker's lock
+}
+
+func newStep(c *trace.Call, reply trace.Message) *step {
+	s := &step{conversationID: c.ConversationID, turnID: c.TurnID, callID: c.ID, match: c.Match, node: c.Input, reply: c.Reply, partial: c.Partial}
+	for _, p := range reply.Parts {
+		s.outline = append(s.outline, trace.Part{Type: p.Type, ID: strings.Clone(p.ID), Name: strings.Clone(p.Name)})
+	}
+	return s
+}
+
+// endings is the latest calls that ended alike.
+type endings struct {
+	steps    []*step
+	searched bool // it has those from the store too
 }
 
 // ending is how an exchange ended: the reply, and the message that it answered.
@@ -49,11 +70,20 @@ type tracker struct {
 
 	mu    sync.Mutex
 	lives recent[string, *live]
-	steps recent[ending, []*step]
+	steps recent[ending, endings]
 }
 
 func newTracker(q store.Querier, log *slog.Logger) *tracker {
-	return &tracker{q: q, log: log, lives: newRecent[string, *live](20_000), steps: newRecent[ending, []*step](40_000)}
+	t := &tracker{q: q, log: log}
+	t.forget()
+	return t
+}
+
+// forget leaves only what the store knows.
+func (t *tracker) forget() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lives, t.steps = newRecent[string, *live](20_000), newRecent[ending, endings](40_000)
 }
 
 // history is a request's messages, system text aside.
@@ -70,87 +100,132 @@ func (h history) lastReply() int {
 	return end
 }
 
-// match describes the first n messages.
-func (h history) match(n int) trace.Match {
+func (h history) match() trace.Match {
 	m := trace.Match{Input: 1}
-	for i, s := range h[:n] {
-		if m.Input = m.Input.Then(s.key); i >= n-tailLength {
+	for i, s := range h {
+		if m.Input = m.Input.Then(s.key); i >= len(h)-tailLength {
 			m.Tail = append(m.Tail, s.key)
 		}
 	}
 	return m
 }
 
-// candidates returns the calls that may have given the reply at index at: those
-// with the very same history, or else those whose history ends like this one.
+// candidates returns the calls that may have given the reply at index at: those whose history
+// ends with all of this one or, for a client that keeps its first message or a summary, with enough of it.
 func (t *tracker) candidates(ctx context.Context, agent, user string, h history, at int) []*step {
 	if at < 1 {
 		return nil
 	}
-	key, sent := ending{agent, user, h[at].key, h[at-1].key}, h.match(at)
-	t.mu.Lock()
-	steps, ok := t.steps.get(key)
-	t.mu.Unlock()
-	if !ok {
-		steps = t.storedSteps(ctx, key)
-	}
-	var exact, windowed []*step
-	for _, s := range steps {
-		tail := s.match.Tail
-		switch {
+	key, sent := ending{agent, user, h[at].key, h[at-1].key}, h[:at].match()
+	var whole, partly []*step
+	for _, s := range t.lookUp(ctx, key, false, `WHERE match IS NOT NULL AND reply_key = ? AND substr(match, -8) = ? AND agent = ?
+		AND (SELECT user FROM conversation WHERE id = conversation_id) = ?`, int64(key.reply), key.trigger.Bytes(), agent, user) {
+		switch shared := sharedEnd(s.match.Tail, sent.Tail); {
 		case h[at].signature != 0 && s.match.Signature != 0 && h[at].signature != s.match.Signature:
-		case s.match.Input == sent.Input:
-			exact = append(exact, s)
-		case len(tail) >= len(sent.Tail) && slices.Equal(tail[len(tail)-len(sent.Tail):], sent.Tail):
-			windowed = append(windowed, s)
+		case shared == len(sent.Tail) && (at <= tailLength || s.match.Input == sent.Input):
+			whole = append(whole, s)
+		case shared >= longShared:
+			partly = append(partly, s)
 		}
 	}
-	if len(exact) > 0 {
-		return exact
+	if len(whole) > 0 {
+		return whole
 	}
-	return windowed
+	return partly
 }
 
-// storedSteps looks in the store, for a conversation from before a restart.
-func (t *tracker) storedSteps(ctx context.Context, key ending) []*step {
-	calls, err := store.Calls(ctx, t.q, `WHERE match IS NOT NULL AND reply_key = ? AND substr(match, -8) = ? AND agent = ?
-		AND (SELECT user FROM conversation WHERE id = conversation_id) = ? ORDER BY call.rowid DESC LIMIT ?`,
-		int64(key.reply), key.trigger.Bytes(), key.agent, key.user, maxCandidates)
+func sharedEnd(a, b []trace.Key) (n int) {
+	for n < min(len(a), len(b)) && a[len(a)-1-n] == b[len(b)-1-n] {
+		n++
+	}
+	return n
+}
+
+func idEnding(agent, responseID string) ending {
+	return ending{agent: agent, reply: trace.KeyOf(responseID)}
+}
+
+// named returns the calls whose reply has the id. Local servers repeat them.
+func (t *tracker) named(ctx context.Context, agent, responseID string) []*step {
+	return t.lookUp(ctx, idEnding(agent, responseID), true, "WHERE response_id = ? AND response_id <> '' AND agent = ? AND match IS NOT NULL", responseID, agent)
+}
+
+// lookUp returns the calls with an ending. It asks the store once even if memory
+// has some, or a conversation from before a restart could be taken for a newer one.
+func (t *tracker) lookUp(ctx context.Context, key ending, outlines bool, where string, args ...any) []*step {
+	t.mu.Lock()
+	known, _ := t.steps.get(key)
+	t.mu.Unlock()
+	if known.searched {
+		return slices.Clone(known.steps)
+	}
+	stored, err := t.storedSteps(ctx, outlines, where+" ORDER BY call.rowid DESC LIMIT ?", append(args, maxCandidates)...)
 	if err != nil {
 		t.log.Warn("cannot look for a conversation in the store", "reason", err)
 	}
-	var steps []*step
-	for _, c := range calls {
-		steps = append(steps, &step{conversationID: c.ConversationID, turnID: c.TurnID, callID: c.ID, match: c.Match, node: c.Input})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	known, _ = t.steps.get(key)
+	stored = slices.DeleteFunc(stored, func(s *step) bool {
+		return slices.ContainsFunc(known.steps, func(k *step) bool { return k.callID == s.callID })
+	})
+	known = endings{slices.Concat(known.steps, stored), err == nil}
+	if len(known.steps) > 0 { // else the call may yet come out of the journal
+		t.steps.put(key, known)
 	}
-	return steps
+	return slices.Clone(known.steps)
 }
 
-// choose returns the call that a request continues, or nil if it could be that of more than one conversation.
-func (t *tracker) choose(candidates []*step) *step {
+func (t *tracker) storedSteps(ctx context.Context, outlines bool, rest string, args ...any) (steps []*step, err error) {
+	calls, err := store.Calls(ctx, t.q, rest, args...)
+	for i := 0; i < len(calls) && err == nil; i++ {
+		var reply trace.Message
+		if outlines {
+			reply, err = store.Message(ctx, t.q, calls[i].Reply)
+		}
+		steps = append(steps, newStep(&calls[i], reply))
+	}
+	return steps, err
+}
+
+// choose returns the call that a request continues with next, or nil if it could be that of more than one conversation.
+func (t *tracker) choose(candidates []*step, next trace.Key, mayEdit bool) *step {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// Once others have moved on, the one that still waits for an answer is the likeliest by far.
-	if open := slices.DeleteFunc(slices.Clone(candidates), func(s *step) bool { return s.continued }); len(open) > 0 {
-		candidates = open
+	// If none waits, this is a retry, an edit, or a stranger whose app replays a stock opening.
+	likely := slices.DeleteFunc(slices.Clone(candidates), func(s *step) bool { return s.next != 0 })
+	if len(likely) == 0 {
+		likely = slices.DeleteFunc(slices.Clone(candidates), func(s *step) bool { return s.next != next && !mayEdit })
 	}
-	if len(candidates) == 0 || slices.ContainsFunc(candidates, func(s *step) bool { return s.conversationID != candidates[0].conversationID }) {
+	if len(likely) == 0 || slices.ContainsFunc(likely, func(s *step) bool { return s.conversationID != likely[0].conversationID }) {
 		return nil
 	}
-	candidates[0].continued = true
-	return candidates[0]
+	likely[0].next = next
+	return likely[0]
+}
+
+// reopen lets a call wait again, since the request that continued it has failed.
+func (t *tracker) reopen(s *step) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s.next = 0
 }
 
 // remember makes a call available to the request that will continue it.
-func (t *tracker) remember(agent, user string, s *step) {
-	if len(s.match.Tail) == 0 {
-		return
-	}
-	key := ending{agent, user, s.match.Reply, s.match.Tail[len(s.match.Tail)-1]}
+func (t *tracker) remember(key ending, s *step) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	steps, _ := t.steps.get(key)
-	t.steps.put(key, append([]*step{s}, steps[:min(len(steps), maxCandidates-1)]...))
+	known, _ := t.steps.get(key)
+	if known.steps = slices.Concat([]*step{s}, known.steps); len(known.steps) > maxCandidates {
+		// Those that still wait are what makes a match ambiguous, so they go last.
+		drop := slices.IndexFunc(known.steps, func(s *step) bool { return s.next != 0 })
+		if drop < 0 {
+			drop = len(known.steps) - 1
+		}
+		known.steps = slices.Delete(known.steps, drop, drop+1)
+	}
+	t.steps.put(key, known)
 }
 
 // open returns a conversation, from memory or the store, or else c, which is new.
@@ -163,7 +238,8 @@ func (t *tracker) open(ctx context.Context, c trace.Conversation, mayBeStored bo
 	}
 	l = &live{conversation: c}
 	if mayBeStored {
-		if err := t.load(ctx, l); err != nil && !errors.Is(err, store.ErrNotFound) {
+		// A pin that is not read because the client has left would be replaced by a new one.
+		if err := t.load(context.WithoutCancel(ctx), l); err != nil && !errors.Is(err, store.ErrNotFound) {
 			t.log.Warn("cannot read a conversation's pin", "reason", err)
 		}
 	}
@@ -187,10 +263,10 @@ func (t *tracker) load(ctx context.Context, l *live) (err error) {
 		return err
 	}
 	l.conversation.Signed = found[0].Signed
-	calls, err := store.Calls(ctx, t.q, `WHERE turn_id = (SELECT id FROM turn WHERE conversation_id = ? ORDER BY started_at DESC, ord DESC LIMIT 1)
+	steps, err := t.storedSteps(ctx, true, `WHERE turn_id = (SELECT id FROM turn WHERE conversation_id = ? ORDER BY started_at DESC, ord DESC LIMIT 1)
 		AND status = 'ok' ORDER BY started_at DESC, ord DESC LIMIT 1`, id)
-	for _, c := range calls {
-		l.last = &step{conversationID: id, turnID: c.TurnID, callID: c.ID, match: c.Match, node: c.Input}
+	if len(steps) > 0 {
+		l.last = steps[0]
 	}
 	return err
 }

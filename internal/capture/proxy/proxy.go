@@ -30,6 +30,8 @@ type Setup struct {
 	Upstreams map[string]*url.URL
 	Redactor  *redact.Redactor
 	State     *agent.State
+	// Erasure changes when stored text has been erased, and with it what the proxy remembers having stored.
+	Erasure int64
 }
 
 // Journal takes the rows of a call, and returns nil once they would survive the process.
@@ -46,25 +48,40 @@ type Proxy struct {
 	transport *http.Transport
 	log       *slog.Logger
 	lost      func(reason string)
+	metrics   *metrics
+	calls     atomic.Int64
+	open      atomic.Int64 // calls under way
 }
 
 // New returns a proxy. It reads q for the conversations that it no longer has
 // in memory, and tells lost of each call that it forwarded but could not record.
 func New(setup *Setup, q store.Querier, journal Journal, log *slog.Logger, lost func(reason string)) *Proxy {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.DisableCompression = true // the client negotiates the encoding, not we
+	transport.DisableCompression = true  // the client negotiates the encoding, not we
+	transport.WriteBufferSize = 16 << 10 // most requests then leave in one write
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 1024, 256
 	p := &Proxy{tracker: newTracker(q, log), journal: journal, transport: transport, log: log, lost: lost}
+	p.metrics = newMetrics(&p.open)
 	p.Update(setup)
 	return p
 }
 
 // Update takes effect from the next request.
 func (p *Proxy) Update(setup *Setup) {
-	if old := p.setup.Swap(setup); old == nil || old.Redactor != setup.Redactor {
+	old := p.setup.Swap(setup)
+	if old == nil || old.Config != setup.Config || old.Erasure != setup.Erasure {
 		p.seen.Store(newMessageCache())
 	}
+	if old != nil && old.Erasure != setup.Erasure {
+		p.tracker.forget()
+	}
 }
+
+// Calls counts the calls so far.
+func (p *Proxy) Calls() int64 { return p.calls.Load() }
+
+// Open counts the calls that are under way, or have yet to be journalled.
+func (p *Proxy) Open() int64 { return p.open.Load() }
 
 // Close drops the idle connections to upstreams.
 func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
@@ -108,11 +125,17 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		WriteError(w, http.StatusNotFound, err.Error())
 		return
 	}
-	if dialect := wire.For(route.target.Path); dialect != nil && r.Method == http.MethodPost {
+	switch dialect := wire.For(route.target.Path); {
+	case dialect == &wire.Responses && strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
+		WriteError(w, http.StatusUpgradeRequired, "calls over WebSocket cannot be recorded; send them over HTTP") // on which clients fall back
+	case dialect != nil && r.Method == http.MethodPost:
+		p.calls.Add(1)
+		p.open.Add(1)
+		defer p.open.Add(-1)
 		p.serveCall(w, r, setup, route, dialect)
-		return
+	default:
+		p.passThrough(w, r, route)
 	}
-	p.passThrough(w, r, route)
 }
 
 // WriteError answers in a shape that the providers' clients all read as an error.

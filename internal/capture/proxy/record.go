@@ -7,41 +7,64 @@ import (
 	"time"
 
 	"whet/internal/capture/assemble"
+	"whet/internal/price"
 	"whet/internal/trace"
 	"whet/internal/wire"
 )
 
 // finish journals the call, and readies its conversation for the next request.
 func (x *exchange) finish(reply wire.Reply, status trace.CallStatus) {
-	defer func() {
-		if fault := recover(); fault != nil { // a fault of ours must not cost the user a reply
-			x.log.Error("a call was not recorded", "agent", x.agent, "reason", fault)
-			x.lost("internal error")
-		}
-	}()
+	defer x.survive("a call was not recorded")
 	now, c := time.Now(), &x.call
 	c.ConversationID, c.Pin, c.Status = x.pin.ConversationID, x.pin.Ord, status
 	c.Model, c.ResponseID, c.FinishReason, c.Usage = cmp.Or(reply.Model, c.Model), reply.ID, reply.FinishReason, reply.Usage
-	c.LatencyMS = new(now.Sub(x.started).Milliseconds())
-	c.Error = x.rows.AddText(x.setup.Redactor.String(scrub(reply.Error, x.request)))
+	c.LatencyMS, c.CostUSD = new(now.Sub(x.started).Milliseconds()), x.cost()
+	failure := x.setup.Redactor.String(scrub(reply.Error, x.request))
+	c.Error = x.rows.AddText(failure)
 	x.recordInput()
+	var clean trace.Message
 	if len(reply.Message.Parts) > 0 || status == trace.CallOK {
-		clean, sensitive := x.setup.Redactor.Message(reply.Message)
-		c.Reply, x.sensitive = x.rows.Add(trace.NewBlob(clean)), x.sensitive || sensitive
-		c.Match = x.history.match(len(x.history))
-		c.Match.Reply = reply.Message.Key()
-		if signature := reply.Message.Signature(); signature != "" {
-			c.Match.Signature = trace.KeyOf(signature)
-		}
+		clean = x.recordReply(reply.Message)
 	}
 	x.recordTurn()
 	x.recordResults()
 	x.rows.Calls = append(x.rows.Calls, *c)
 	x.rows.ToolCalls = append(x.rows.ToolCalls, new(assemble.Unanswered).Request(c, c.Reply, reply.Message.Parts)...)
-	x.commit(now)
+	x.rows.Signals = x.filter.Signals(c, clean)
+	x.commit(now, reply.Message)
+	x.report(now, failure)
 }
 
-func (x *exchange) commit(now time.Time) {
+// cost prefers the operator's price for the name that the client used, which may be a deployment's or an alias.
+func (x *exchange) cost() *float64 {
+	cfg, u := x.setup.Config, x.call.Usage
+	if _, own := cfg.Prices[x.sent.Model]; !own {
+		if cost := price.Cost(cfg, x.call.Model, u); cost != nil || x.sent.Model == x.call.Model {
+			return cost
+		}
+	}
+	return price.Cost(cfg, x.sent.Model, u)
+}
+
+// recordReply stores the model's message, and what the filter made of it if that differs. It returns the first, redacted.
+func (x *exchange) recordReply(m trace.Message) trace.Message {
+	c := &x.call
+	clean, sensitive := x.setup.Redactor.Message(m)
+	c.Reply, x.sensitive = x.rows.Add(trace.NewBlob(clean)), x.sensitive || sensitive
+	if x.delivered != nil && x.delivered.Text() != m.Text() {
+		m = *x.delivered
+		delivered, _ := x.setup.Redactor.Message(m)
+		c.Delivered = x.rows.Add(trace.NewBlob(delivered))
+	}
+	c.Match = x.history.match()
+	c.Match.Reply = m.Key()
+	if signature := m.Signature(); signature != "" {
+		c.Match.Signature = trace.KeyOf(signature)
+	}
+	return clean
+}
+
+func (x *exchange) commit(now time.Time, reply trace.Message) {
 	l, c := x.live, &x.call
 	l.mu.Lock()
 	l.conversation.Signed = l.conversation.Signed || c.Match.Signature != 0
@@ -52,11 +75,15 @@ func (x *exchange) commit(now time.Time) {
 	}
 	l.mu.Unlock()
 
-	s := &step{conversationID: c.ConversationID, turnID: c.TurnID, callID: c.ID, match: c.Match}
+	if !x.dialect.Chains {
+		reply.Parts = nil
+	}
+	s := newStep(c, reply)
 	stored := x.journal.Append(&x.rows) == nil // the journal counts its own losses
 	if stored {
-		s.node = c.Input
 		x.cache.add(x.fresh)
+	} else {
+		s.node = trace.Hash{}
 	}
 	l.mu.Lock()
 	l.stored = l.stored || stored && l.pin.Ord == x.pin.Ord && len(l.pin.Insertions) == len(x.pin.Insertions)
@@ -64,7 +91,15 @@ func (x *exchange) commit(now time.Time) {
 		l.last = s
 	}
 	l.mu.Unlock()
-	x.tracker.remember(x.agent, x.user, s)
+	if tail := c.Match.Tail; len(tail) > 0 {
+		x.tracker.remember(ending{x.agent, x.user, c.Match.Reply, tail[len(tail)-1]}, s)
+	}
+	if x.dialect.Chains && c.ResponseID != "" && !c.Reply.IsZero() {
+		x.tracker.remember(idEnding(x.agent, c.ResponseID), s)
+	}
+	if c.Status != trace.CallOK && x.previous != nil {
+		x.tracker.reopen(x.previous)
+	}
 }
 
 // recordInput stores what the model saw. Of the history, that is only what the previous call lacks.
@@ -88,6 +123,9 @@ func (x *exchange) recordInput() {
 	c.Tools, c.Params = text(x.sent.Tools), text(x.sent.Params)
 
 	var node trace.Node
+	if x.carried != nil {
+		node.ID, node.Parent = x.carried.node, x.carried.node
+	}
 	for _, s := range x.history {
 		node.ID, node.Blobs = node.ID.Extend(s.blob), append(node.Blobs, s.blob)
 		if x.previous != nil && node.ID == x.previous.node {
@@ -102,7 +140,8 @@ func (x *exchange) recordInput() {
 // recordTurn continues the previous call's turn, unless a user has spoken since.
 func (x *exchange) recordTurn() {
 	c, added := &x.call, x.history[x.reply+1:]
-	turn := trace.Turn{ConversationID: c.ConversationID, Agent: x.agent, User: x.user, StartedAt: x.started, Ord: c.Ord, Meta: x.meta,
+	turn := trace.Turn{ConversationID: c.ConversationID, Agent: x.agent, User: x.speaker, StartedAt: x.started, Ord: c.Ord, Meta: x.meta,
+		Subagent:  x.setup.Redactor.Name(x.request.Header.Get("X-Claude-Code-Agent-Id")),
 		Sensitive: x.sensitive || slices.ContainsFunc(added, func(s summary) bool { return s.sensitive })}
 	query := len(x.history) - 1
 	for query >= 0 && !x.history[query].opensTurn {
@@ -123,9 +162,7 @@ func (x *exchange) recordTurn() {
 		}
 	}
 	turn.ID = trace.HashID("turn", c.ConversationID, opened.String(), x.after)
-	if c.TurnID = turn.ID; turn.User == "" && query >= 0 {
-		turn.User = x.setup.Redactor.Name(x.dialect.Message(x.sent.Messages[query]).Name)
-	}
+	c.TurnID = turn.ID
 	x.rows.Turns = append(x.rows.Turns, turn)
 }
 
@@ -141,9 +178,9 @@ func (x *exchange) recordResults() {
 		issuer.ID = trace.HashID("unseen call", x.call.ConversationID, x.call.Input.String())
 	}
 	var waiting assemble.Unanswered
-	waiting.Request(&issuer, x.history[x.reply].blob, x.dialect.Message(x.sent.Messages[x.reply]).Parts)
+	waiting.Request(&issuer, x.history[x.reply].blob, x.message(x.reply).Parts)
 	for i := x.reply + 1; i < len(x.history); i++ {
-		for _, row := range waiting.Answer(x.history[i].blob, x.dialect.Message(x.sent.Messages[i]).Parts) {
+		for _, row := range waiting.Answer(x.history[i].blob, x.message(i).Parts) {
 			if x.previous == nil {
 				row.CallID = x.call.ID
 			}

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -24,63 +25,93 @@ func (x *exchange) relay(w http.ResponseWriter, resp *http.Response) {
 	if _, ok := resp.Header["Content-Type"]; !ok {
 		w.Header()["Content-Type"] = nil // or Go would guess one
 	}
-	w.WriteHeader(resp.StatusCode)
-	buf := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buf)
-	t := &tap{from: resp.Body, to: w, buf: buf[:], left: resp.ContentLength}
-	if resp.ContentLength < 0 {
-		t.flush = http.NewResponseController(w).Flush
-	}
 	x.call.HTTPStatus = resp.StatusCode
-	reply := x.read(t, resp)
-	status := trace.CallOK
-	switch {
-	case reply.Error != "":
-		status = trace.CallError
-	case reply.Complete:
-	case t.writeErr != nil || x.request.Context().Err() != nil:
-		status = trace.CallCancelled
-	default:
-		status = trace.CallIncomplete
+	relay := x.relayAsItIs
+	if x.filters(resp) {
+		relay = x.relayFiltered
 	}
-	x.finish(reply, status)
-	if !t.drain() {
-		panic(http.ErrAbortHandler) // a clean end would pass a broken reply off as whole
+	if whole := relay(w, resp); !whole {
+		_ = http.NewResponseController(w).Flush() // the client may have left
+		panic(http.ErrAbortHandler)               // a clean end would pass a broken reply off as whole
 	}
 	for name, values := range resp.Trailer {
 		w.Header()[http.TrailerPrefix+name] = values
 	}
 }
 
-// read assembles the reply from as much of the body as that takes.
-func (x *exchange) read(t *tap, resp *http.Response) wire.Reply {
-	reader := x.dialect.NewReader()
-	streamed := strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
-	if streamed && t.flush != nil {
+func (x *exchange) relayAsItIs(w http.ResponseWriter, resp *http.Response) (whole bool) {
+	w.WriteHeader(resp.StatusCode)
+	buf := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buf)
+	t := &tap{from: resp.Body, to: w, buf: buf[:], left: resp.ContentLength}
+	if resp.ContentLength < 0 || isStream(resp) {
+		t.flush = http.NewResponseController(w).Flush
+	}
+	if isStream(resp) {
 		t.writeErr = t.flush() // the headers must not wait for the first token
 	}
-	var text string
-	body, err := decode(t, resp.Header.Get("Content-Encoding"))
-	if err == nil {
-		defer func() { _ = body.Close() }()
-	}
+	reply := x.read(t, resp)
+	x.finish(reply, x.status(reply, t.writeErr))
+	return t.drain()
+}
+
+func (x *exchange) status(reply wire.Reply, writeErr error) trace.CallStatus {
 	switch {
-	case err != nil:
-	case streamed:
-		for events := bufio.NewReaderSize(body, 2048); ; {
-			if event, err := x.dialect.NextEvent(events); err != nil || event.Data != "" && reader.Event(event) {
+	case reply.Error != "":
+		return trace.CallError
+	case reply.Complete:
+		return trace.CallOK
+	case writeErr != nil || x.request.Context().Err() != nil:
+		return trace.CallCancelled
+	}
+	return trace.CallIncomplete
+}
+
+func isStream(resp *http.Response) bool {
+	kind := resp.Header.Get("Content-Type")
+	return strings.HasPrefix(kind, "text/event-stream") || strings.HasPrefix(kind, "application/x-ndjson")
+}
+
+// events returns a reader over a reply, and whether that is a stream. Some servers give theirs another type.
+func events(body io.Reader, resp *http.Response) (r *bufio.Reader, streamed bool) {
+	if isStream(resp) {
+		return bufio.NewReaderSize(body, 2048), true
+	}
+	r = bufio.NewReaderSize(body, 64)
+	start, _ := r.Peek(1) // a failure shows again when the body is read
+	return r, resp.StatusCode == http.StatusOK && bytes.ContainsAny(start, "de:")
+}
+
+// read assembles the reply from as much of the body as that takes.
+func (x *exchange) read(t *tap, resp *http.Response) (reply wire.Reply) {
+	defer x.survive("a reply was not read")
+	reader := x.dialect.NewReader()
+	var text string
+	if body, err := decode(t, resp.Header.Get("Content-Encoding")); err == nil {
+		defer func() { _ = body.Close() }()
+		r, streamed := events(body, resp)
+		for streamed {
+			if event, err := x.dialect.NextEvent(r); err != nil || event.Data != "" && reader.Event(event) {
 				break
 			}
 		}
-	default:
-		text, _ = readText(body, resp.ContentLength) // what arrived is recorded, and the reader sees if it is whole
-		reader.Body(text)
+		if !streamed {
+			text, _ = readText(r, resp.ContentLength) // what arrived is recorded, and the reader sees if it is whole
+			reader.Body(text)
+		}
 	}
-	reply := reader.Reply()
-	if resp.StatusCode >= http.StatusMultipleChoices {
+	if reply = reader.Reply(); resp.StatusCode >= http.StatusMultipleChoices {
 		reply.Error = cmp.Or(reply.Error, trace.Clip(strings.TrimSpace(text), 2000), resp.Status)
 	}
 	return reply
+}
+
+// survive is deferred wherever a fault of ours would otherwise cost the user a reply.
+func (x *exchange) survive(what string) {
+	if fault := recover(); fault != nil {
+		x.log.Error(what, "agent", x.agent, "call", x.call.ID, "reason", fault)
+		x.lost("internal error")
+	}
 }
 
 // tap reads from the upstream, and passes each piece on as soon as its reader

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/store"
+)
+
+// target is a proxy in a process of its own.
+type target struct {
+	name, url string
+	headers   map[string]string
+	slowness  int64 // it gets this many times fewer requests
+	cmd       *exec.Cmd
+	store     *store.Store // Whet's
+	calls     atomic.Int64
+}
+
+func serveBare(upstream string) {
+	reverse := httputil.NewSingleHostReverseProxy(must(url.Parse(upstream)))
+	reverse.Transport = client.Transport
+	fmt.Printf(`{"url":%q}`+"\n", httptest.NewServer(reverse).URL)
+	select {}
+}
+
+func start(name string, cmd *exec.Cmd) *target {
+	cmd.Stderr = os.Stderr
+	stdout := must(cmd.StdoutPipe())
+	check(cmd.Start())
+	return &target{name: name, cmd: cmd, slowness: 1, url: gjson.Get(must(bufio.NewReader(stdout).ReadString('\n')), "url").Str}
+}
+
+func startBare(upstream string) *target {
+	return start("baseline", exec.Command(must(os.Executable()), "-bare", upstream))
+}
+
+func startWhet(dir, name, upstream string) *target {
+	if *binary == "" {
+		*binary = filepath.Join(dir, "whet")
+		must(exec.Command("go", "build", "-o", *binary, "whet/cmd/whet").Output())
+	}
+	ws := filepath.Join(dir, name)
+	whet := func(args ...string) *exec.Cmd {
+		cmd := exec.Command(*binary, append([]string{"--json", "--dir", ws}, args...)...)
+		cmd.Env = []string{"HOME=" + dir}
+		return cmd
+	}
+	check(os.Mkdir(ws, 0o700))
+	check(os.WriteFile(filepath.Join(ws, "whet.yaml"), []byte("agents: {bench: {filter: strict}}\n"), 0o600))
+	for range 10 {
+		must(whet("rules", "add", "--agent", "bench", words(100)).Output())
+	}
+	t := start("whet", whet("serve", "--listen", "127.0.0.1:0", "--upstream", "local="+upstream))
+	t.url, t.store = t.url+"/proxy/bench/local", must(store.Open(context.Background(), filepath.Join(ws, "whet.db")))
+	return t
+}
+
+func startPortkey(dir, upstream string) *target {
+	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	check(free.Close())
+	t := &target{name: "portkey", url: "http://" + free.Addr().String(), slowness: 10,
+		headers: map[string]string{"x-portkey-provider": "openai", "x-portkey-custom-host": upstream + "/v1"},
+		cmd:     exec.Command("node", *portkey, "--headless", fmt.Sprint("--port=", free.Addr().(*net.TCPAddr).Port))}
+	t.cmd.Env = []string{"HOME=" + dir}
+	check(t.cmd.Start())
+	for range 300 {
+		if resp, err := http.Get(t.url); err == nil {
+			check(resp.Body.Close())
+			break
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return t
+}
+
+func (t *target) stop() {
+	if t.store != nil {
+		_ = t.store.Close()
+	}
+	_ = t.cmd.Process.Kill()
+	_ = t.cmd.Wait()
+}
+
+func (t *target) value(query string) int64 {
+	return must(store.Value[int64](context.Background(), t.store, query))
+}
+
+// settle waits until the store has every call.
+func (t *target) settle() {
+	for limit := time.Now().Add(2 * time.Minute); t.store != nil && t.value("SELECT ifnull(max(rowid), 0) FROM call") < t.calls.Load(); {
+		if time.Sleep(5 * time.Millisecond); time.Now().After(limit) {
+			panic("calls are missing from the store")
+		}
+	}
+}
+
+func (t *target) storedBytes() int64 {
+	return t.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+}
+
+// proc reads a number from Linux's account of the process: the nth field after a marker. Elsewhere it is 0.
+func (t *target) proc(file, marker string, n int) float64 {
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", t.cmd.Process.Pid, file))
+	_, rest, found := strings.Cut(string(data), marker)
+	if !found {
+		return 0
+	}
+	return must(strconv.ParseFloat(strings.Fields(rest)[n], 64))
+}
+
+func (t *target) cpu() time.Duration {
+	return time.Duration(t.proc("stat", ")", 11)+t.proc("stat", ")", 12)) * 10 * time.Millisecond
+}
+
+func (t *target) peakMB() float64 { return t.proc("status", "VmHWM:", 0) * 1024 / 1e6 }

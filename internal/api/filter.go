@@ -1,0 +1,30 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+
+	"whet/internal/app"
+)
+
+func init() {
+	register(func(rt *Router) { rt.Agent("POST /api/v1/filter", endpoint(rt.filter).serve) })
+}
+
+func (rt *Router) filter(r *http.Request) (any, error) {
+	body, err := readBody[struct {
+		app.FilterChoice
+		Text *string `json:"text"`
+	}](r)
+	if err != nil {
+		return nil, err
+	}
+	if body.Text == nil {
+		return nil, fmt.Errorf(`%w: the body needs the reply to filter, as {"text": "…"}`, app.ErrInvalid)
+	}
+	f, err := app.NewFilter(rt.server.Config(), body.FilterChoice)
+	if err != nil {
+		return nil, err
+	}
+	return f.Text(*body.Text), nil
+}

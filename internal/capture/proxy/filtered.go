@@ -1,0 +1,145 @@
+package proxy
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"whet/internal/wire"
+)
+
+// filters reports whether the filter may change this reply.
+func (x *exchange) filters(resp *http.Response) bool {
+	// In a stream, signed thinking may still follow any text, and would bind it.
+	bound := isStream(resp) && (x.sent.Thinks || x.signed && x.dialect == &wire.Anthropic)
+	return x.filter.Edits() && !x.sent.Structured && !bound && resp.StatusCode == http.StatusOK &&
+		decodable(resp.Header.Get("Content-Encoding"))
+}
+
+// relayFiltered delivers the reply through the filter, and never compressed.
+func (x *exchange) relayFiltered(w http.ResponseWriter, resp *http.Response) (whole bool) {
+	w.Header().Del("Content-Encoding")
+	w.Header().Del("Content-Length")
+	out := &flusher{w: w}
+	if isStream(resp) {
+		out.send("") // the headers must not wait for the first token
+	}
+	body, err := decode(resp.Body, resp.Header.Get("Content-Encoding"))
+	if err != nil {
+		x.finish(wire.Reply{}, x.status(wire.Reply{}, out.err))
+		return false
+	}
+	defer func() { _ = body.Close() }()
+	r, streamed := events(body, resp)
+	f := filtering{x: x, editor: x.dialect.NewEditor(x.filter), original: x.dialect.NewReader(), delivered: x.dialect.NewReader()}
+	var last string
+	if streamed {
+		last, err = f.stream(r, out)
+	} else if last, err = readText(r, resp.ContentLength); err == nil && len(last) <= maxBody {
+		last = f.body(last)
+		w.Header().Set("Content-Length", strconv.Itoa(len(last)))
+	} else if err != nil {
+		f.original.Body(last)
+		last = "" // half of a body cannot be filtered, and is of no use to a client
+	}
+	reply := f.original.Reply()
+	if f.changed {
+		x.delivered = new(f.delivered.Reply().Message)
+	}
+	x.finish(reply, x.status(reply, out.err))
+	if out.send(last); err == nil || errors.Is(err, io.EOF) {
+		_, err = io.Copy(out, r)
+	}
+	return err == nil
+}
+
+// filtering reads a reply both as the model gave it and as the client gets it.
+type filtering struct {
+	x                   *exchange
+	editor              wire.Editor
+	original, delivered wire.Reader
+	changed             bool
+}
+
+func (f *filtering) body(text string) (edited string) {
+	edited = text
+	defer f.x.survive("a reply was not filtered")
+	f.original.Body(text)
+	if edited = f.editor.Body(text); edited != text {
+		f.changed = true
+		f.delivered.Body(edited)
+	}
+	return edited
+}
+
+// stream sends all but the end of a stream, which it returns, to follow the journal's append.
+func (f *filtering) stream(r *bufio.Reader, out *flusher) (end string, err error) {
+	for unended := false; out.err == nil; {
+		e, err := f.x.dialect.NextEvent(r)
+		if err != nil {
+			if f.x.request.Context().Err() == nil {
+				end = f.end()
+			}
+			if unended && end != "" {
+				end = "\n\n" + end
+			}
+			return end + e.Raw, err
+		}
+		text, last := f.event(e)
+		if last {
+			return text, nil
+		}
+		unended = !strings.HasSuffix(e.Raw, "\n") && !strings.HasSuffix(e.Raw, "\r")
+		out.send(text)
+	}
+	return "", out.err
+}
+
+func (f *filtering) event(e wire.Event) (text string, last bool) {
+	if text = e.Raw; e.Data == "" {
+		return text, false
+	}
+	defer f.x.survive("a reply was not filtered")
+	last = f.original.Event(e)
+	text = f.deliver(f.editor.Event(e))
+	f.changed = f.changed || text != e.Raw
+	return text, last
+}
+
+func (f *filtering) end() string {
+	defer f.x.survive("a reply was not filtered")
+	text := f.deliver(f.editor.End())
+	f.changed = f.changed || text != ""
+	return text
+}
+
+func (f *filtering) deliver(events []wire.Event) (text string) {
+	for _, e := range events {
+		f.delivered.Event(e)
+		text += e.Raw
+	}
+	return text
+}
+
+// flusher passes each write on at once, and keeps the first failure.
+type flusher struct {
+	w   http.ResponseWriter
+	err error
+}
+
+func (f *flusher) send(text string) {
+	if f.err == nil {
+		_, f.err = io.WriteString(f.w, text)
+	}
+	if f.err == nil {
+		f.err = http.NewResponseController(f.w).Flush()
+	}
+}
+
+func (f *flusher) Write(p []byte) (int, error) {
+	f.send(string(p))
+	return len(p), f.err
+}

@@ -1,0 +1,222 @@
+package wire
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"whet/internal/trace"
+)
+
+// Gemini is Google's generateContent, as Vertex AI also speaks it. Its fields may be spelled in either case style.
+var Gemini = Dialect{
+	Name: "gemini",
+	Match: func(path string) bool {
+		return strings.HasSuffix(path, ":generateContent") || strings.HasSuffix(path, ":streamGenerateContent")
+	},
+	Split:     splitGemini,
+	Message:   func(raw string) trace.Message { return GeminiMessage(gjson.Parse(raw)) },
+	AddText:   addGeminiText,
+	Attach:    attachGemini,
+	NewReader: func() Reader { return &geminiReader{} },
+	NextEvent: NextSSE,
+	NewEditor: newGeminiEditor,
+	Model: func(path string) string {
+		model, _, _ := strings.Cut(path[strings.LastIndexByte(path, '/')+1:], ":")
+		return model
+	},
+}
+
+func splitGemini(body string) (Request, error) {
+	var req Request
+	listed := false
+	req.Params = splitFields(body, func(key string, value gjson.Result) bool {
+		switch key {
+		case "contents":
+			req.Messages, listed = joined(geminiContents(value)), true
+		case "systemInstruction", "system_instruction":
+			if parts := value.Get("parts"); parts.Exists() {
+				req.System = []string{`{"role":"system","parts":` + parts.Raw + `}`}
+			}
+		case "tools":
+			req.Tools = value.Raw
+		case "cachedContent", "cached_content": // the provider refuses a system instruction beside it
+			req.Closed = value.Str != ""
+			return false
+		case "generationConfig", "generation_config":
+			kind := first(value, "responseMimeType", "response_mime_type").Str
+			req.Structured = kind != "" && kind != "text/plain"
+			return false
+		default:
+			return false
+		}
+		return true
+	})
+	if !listed {
+		return Request{}, errNotRequest
+	}
+	return req, nil
+}
+
+func geminiContents(contents gjson.Result) [][]gjson.Result {
+	return runs(contents.Array(), func(c gjson.Result) bool { return Role(c.Get("role").Str) == trace.RoleAssistant })
+}
+
+// GeminiMessage reads a content, or a list of contents that make one message.
+func GeminiMessage(contents gjson.Result) trace.Message {
+	var (
+		m     trace.Message
+		parts geminiParts
+	)
+	for _, content := range contents.Array() {
+		m.Role = Role(content.Get("role").Str)
+		parts.add(content, m.Role == trace.RoleAssistant)
+	}
+	m.Parts = parts.all()
+	return m
+}
+
+// geminiPart leaves out the ids of tool calls, since clients make them up. Results are matched by name and order.
+func geminiPart(part gjson.Result) trace.Part {
+	p := trace.Part{Type: trace.PartOther, Name: "part", Text: part.Raw}
+	part.ForEach(func(key, value gjson.Result) bool {
+		if value.Type == gjson.Null {
+			return true
+		}
+		switch key.Str {
+		case "text":
+			p = trace.Part{Type: trace.PartText, Text: value.Str}
+			if part.Get("thought").Bool() {
+				p.Type = trace.PartReasoning
+			}
+		case "functionCall", "function_call":
+			p = trace.Part{Type: trace.PartToolCall, Name: value.Get("name").Str, Text: cmp.Or(value.Get("args").Raw, "{}")}
+		case "functionResponse", "function_response":
+			p = ToolResult("", value.Get("name").Str, value.Get("response").String(), gjson.Result{})
+		}
+		return true
+	})
+	// Clients may send it back in the URL-safe alphabet.
+	p.Signature = standardBase64.Replace(first(part, "thoughtSignature", "thought_signature").Str)
+	return p
+}
+
+var standardBase64 = strings.NewReplacer("-", "+", "_", "/")
+
+// geminiParts joins the fragments in which a reply's text is streamed.
+type geminiParts struct {
+	parts []trace.Part
+	texts []*strings.Builder
+}
+
+func (g *geminiParts) add(content gjson.Result, fragments bool) {
+	for _, part := range content.Get("parts").Array() {
+		p, last := geminiPart(part), len(g.parts)-1
+		isText := p.Type == trace.PartText || p.Type == trace.PartReasoning
+		if isText && p.Text == "" && p.Signature == "" {
+			continue
+		}
+		if !fragments || !isText || last < 0 || g.parts[last].Type != p.Type || p.Signature != "" || g.parts[last].Signature != "" {
+			g.parts, g.texts = append(g.parts, p), append(g.texts, &strings.Builder{})
+		}
+		g.texts[len(g.texts)-1].WriteString(p.Text)
+	}
+}
+
+func (g *geminiParts) all() []trace.Part {
+	parts := slices.Clone(g.parts)
+	for i := range parts {
+		parts[i].Text = g.texts[i].String()
+	}
+	return parts
+}
+
+func addGeminiText(body, text string) (string, error) {
+	root := gjson.Parse(body)
+	if first(root, "cachedContent", "cached_content").Str != "" {
+		return body, nil
+	}
+	name := "systemInstruction"
+	if root.Get("system_instruction").IsObject() {
+		name = "system_instruction"
+	}
+	if content := gjson.Get(body, name); content.Get("parts").Exists() {
+		return addGeminiPart(body, content, text)
+	}
+	return sjson.SetRaw(body, name, `{"parts":[{"text":`+quote(text)+`}]}`)
+}
+
+func addGeminiPart(body string, content gjson.Result, text string) (string, error) {
+	parts, part := content.Get("parts"), `{"text":`+quote(text)+`}`
+	if parts.IsObject() {
+		return splice(body, parts.Index, parts.Index+len(parts.Raw), list([]string{parts.Raw, part})), nil
+	}
+	return extend(body, parts, text, part)
+}
+
+func attachGemini(body string, index int, text string) (string, error) {
+	messages := geminiContents(gjson.Get(body, "contents"))
+	if index >= len(messages) {
+		return "", errNotRequest
+	}
+	return addGeminiPart(body, messages[index][0], text)
+}
+
+// GeminiUsage reads usageMetadata, which leaves out counts that are zero.
+func GeminiUsage(u gjson.Result) trace.Usage {
+	if !u.Get("promptTokenCount").Exists() {
+		return trace.Usage{}
+	}
+	return trace.Usage{
+		Input:     new(u.Get("promptTokenCount").Int() + u.Get("toolUsePromptTokenCount").Int()),
+		Output:    new(u.Get("candidatesTokenCount").Int() + u.Get("thoughtsTokenCount").Int()),
+		CacheRead: count(u.Get("cachedContentTokenCount")),
+	}
+}
+
+// geminiReader keeps the first candidate only.
+type geminiReader struct {
+	reply Reply
+	parts geminiParts
+}
+
+// Body also reads the list that a stream is without alt=sse.
+func (g *geminiReader) Body(body string) {
+	for _, chunk := range gjson.Parse(body).Array() {
+		g.chunk(chunk)
+	}
+	g.reply.Complete = gjson.Valid(body)
+}
+
+// Event never reports the end, since no event marks it.
+func (g *geminiReader) Event(e Event) bool {
+	g.chunk(gjson.Parse(e.Data))
+	return false
+}
+
+func (g *geminiReader) chunk(chunk gjson.Result) {
+	r := &g.reply
+	r.ID, r.Model = cmp.Or(r.ID, chunk.Get("responseId").Str), cmp.Or(r.Model, chunk.Get("modelVersion").Str)
+	r.Error, r.FinishReason = cmp.Or(r.Error, errorText(chunk.Get("error"))), cmp.Or(r.FinishReason, chunk.Get("promptFeedback.blockReason").Str)
+	if usage := GeminiUsage(chunk.Get("usageMetadata")); usage.Input != nil {
+		r.Usage = usage
+	}
+	for _, candidate := range chunk.Get("candidates").Array() {
+		if candidate.Get("index").Int() == 0 {
+			g.parts.add(candidate.Get("content"), true)
+			r.FinishReason = cmp.Or(candidate.Get("finishReason").Str, r.FinishReason)
+		}
+	}
+	r.Complete = r.FinishReason != ""
+}
+
+func (g *geminiReader) Reply() Reply {
+	reply := g.reply
+	if reply.Message = (trace.Message{Role: trace.RoleAssistant, Parts: g.parts.all()}); !reply.Complete {
+		reply.Usage.Output = nil // only a running count
+	}
+	return reply
+}

@@ -1,0 +1,87 @@
+package wire
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/filter"
+	"whet/internal/trace"
+)
+
+// geminiEditor leaves thoughts and signed parts as they are.
+type geminiEditor struct{ choices }
+
+func newGeminiEditor(f filter.Filter) Editor { return &geminiEditor{choices{filter: f}} }
+
+func (g *geminiEditor) Body(body string) string {
+	root := gjson.Parse(body)
+	if g.whole = !root.IsArray(); g.whole {
+		return g.chunk(body)
+	}
+	var chunks []string
+	for _, chunk := range root.Array() {
+		chunks = append(chunks, g.chunk(chunk.Raw))
+	}
+	for _, e := range g.End() {
+		chunks = append(chunks, e.Data)
+	}
+	if was, _ := raws(root); slices.Equal(was, chunks) {
+		return body
+	}
+	return list(chunks)
+}
+
+func (g *geminiEditor) Event(e Event) (out []Event) {
+	if gjson.Get(e.Data, "error").Exists() {
+		out = g.End()
+	}
+	return append(out, e.with(g.chunk(e.Data)))
+}
+
+func (g *geminiEditor) chunk(doc string) string {
+	for i, candidate := range gjson.Get(doc, "candidates").Array() {
+		p, parts := g.get(candidate.Get("index").Int()), candidate.Get("content.parts").Array()
+		var kept []string
+		say := func(text string) {
+			if text != "" {
+				kept = append(kept, `{"text":`+quote(text)+`}`)
+			}
+		}
+		for _, raw := range parts {
+			switch part := geminiPart(raw); {
+			case part.Type == trace.PartReasoning:
+				p.reasoned()
+			case part.Type == trace.PartText && part.Signature == "":
+				if text := p.next(part.Text); text != part.Text {
+					say(text)
+					continue
+				}
+			default:
+				say(p.flush())
+				p.shown = p.shown || part.Text != ""
+			}
+			kept = append(kept, raw.Raw)
+		}
+		if g.whole || candidate.Get("finishReason").Str != "" {
+			say(p.end())
+		}
+		if len(kept) == 0 && len(parts) > 0 { // clients drop a reply that has a chunk without parts
+			kept = []string{`{"text":""}`}
+		}
+		doc = replaceList(doc, "candidates."+strconv.Itoa(i)+".content.parts", parts, kept)
+	}
+	return doc
+}
+
+func (g *geminiEditor) End() (out []Event) {
+	for _, index := range slices.Sorted(maps.Keys(g.byIndex)) {
+		if held := g.get(index).end(); held != "" {
+			out = append(out, Event{}.with(fmt.Sprintf(`{"candidates":[{"index":%d,"content":{"role":"model","parts":[{"text":%s}]}}]}`, index, quote(held))))
+		}
+	}
+	return out
+}

@@ -1,0 +1,210 @@
+package wire
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"whet/internal/trace"
+)
+
+// Responses is OpenAI's Responses API.
+var Responses = Dialect{
+	Name:      "openai-responses",
+	Match:     func(path string) bool { return strings.HasSuffix(path, "/responses") },
+	Split:     splitResponses,
+	Message:   func(raw string) trace.Message { return ResponsesMessage(gjson.Parse(raw)) },
+	AddText:   addResponsesText,
+	Attach:    attachResponses,
+	NewReader: func() Reader { return &responsesReader{items: map[int64]*responsesItem{}} },
+	NextEvent: NextSSE,
+	NewEditor: newResponsesEditor,
+	Chains:    true,
+}
+
+func splitResponses(body string) (Request, error) {
+	if !gjson.Parse(body).IsObject() {
+		return Request{}, errNotRequest
+	}
+	var req Request
+	req.Params = splitFields(body, func(key string, value gjson.Result) bool {
+		switch key {
+		case "input":
+			if value.Type == gjson.String {
+				req.Messages = []string{`{"role":"user","content":` + value.Raw + `}`}
+			} else if value.IsArray() {
+				system, messages := responsesInput(value)
+				req.System, req.Messages = append(req.System, system...), joined(messages)
+			}
+		case "instructions":
+			if value.Str != "" {
+				req.System = slices.Insert(req.System, 0, `{"role":"system","content":`+value.Raw+`}`)
+			}
+		case "tools":
+			req.Tools = value.Raw
+		case "user", "safety_identifier":
+			req.User = cmp.Or(req.User, value.Str)
+		case "model":
+			req.Model = value.Str
+		case "previous_response_id":
+			req.Follows = value.Str
+		case "conversation":
+			req.Thread = cmp.Or(value.Str, value.Get("id").Str)
+		case "text":
+			req.Structured = structured(value.Get("format"))
+			return false
+		default:
+			return false
+		}
+		return true
+	})
+	return req, nil
+}
+
+func responsesInput(input gjson.Result) (system []string, messages [][]gjson.Result) {
+	items := input.Array()
+	for len(items) > 0 && itemRole(items[0]) == trace.RoleSystem {
+		system, items = append(system, items[0].Raw), items[1:]
+	}
+	return system, runs(items, func(item gjson.Result) bool { return itemRole(item) == trace.RoleAssistant })
+}
+
+func itemRole(item gjson.Result) trace.Role {
+	switch kind := item.Get("type").Str; {
+	case kind == "" || kind == "message":
+		return Role(item.Get("role").Str)
+	case strings.HasSuffix(kind, "_output") || strings.HasSuffix(kind, "_response"):
+		return trace.RoleTool
+	}
+	return trace.RoleAssistant
+}
+
+// ResponsesMessage reads an item of input or output, or a list of items that make one message.
+func ResponsesMessage(items gjson.Result) (m trace.Message) {
+	for _, item := range items.Array() {
+		m.Role, m.Parts = itemRole(item), append(m.Parts, itemParts(item)...)
+	}
+	return m
+}
+
+func itemParts(item gjson.Result) []trace.Part {
+	switch kind := item.Get("type").Str; kind {
+	case "", "message":
+		parts := Content(item.Get("content"))
+		for i, p := range parts {
+			if p.Name == "refusal" {
+				parts[i] = trace.Part{Type: trace.PartText, Text: gjson.Get(p.Text, "refusal").Str}
+			}
+		}
+		return parts
+	case "reasoning":
+		var texts []string
+		for _, piece := range append(item.Get("summary").Array(), item.Get("content").Array()...) {
+			texts = append(texts, piece.Get("text").Str)
+		}
+		return []trace.Part{{Type: trace.PartReasoning, Text: strings.Join(texts, "\n\n"), Signature: item.Get("encrypted_content").Str}}
+	case "function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call", "computer_call":
+		return []trace.Part{{Type: trace.PartToolCall, ID: item.Get("call_id").Str, Name: cmp.Or(item.Get("name").Str, strings.TrimSuffix(kind, "_call")),
+			Text: first(item, "arguments", "input", "action", "operation").String()}}
+	default:
+		if strings.HasSuffix(kind, "_call_output") {
+			return []trace.Part{ToolResult(item.Get("call_id").Str, "", ContentText(item.Get("output")), gjson.Result{})}
+		}
+		return []trace.Part{{Type: trace.PartOther, Name: kind, Text: item.Raw}}
+	}
+}
+
+// addResponsesText extends instructions, which a request never inherits from the response that it follows.
+func addResponsesText(body, text string) (string, error) {
+	if instructions := gjson.Get(body, "instructions"); instructions.Type == gjson.String {
+		return appendParagraph(body, instructions, text), nil
+	}
+	return sjson.SetRaw(body, "instructions", quote(text))
+}
+
+func attachResponses(body string, index int, text string) (string, error) {
+	content := gjson.Get(body, "input")
+	if content.IsArray() {
+		_, messages := responsesInput(content)
+		if index >= len(messages) {
+			return "", errNotRequest
+		}
+		content = first(messages[index][0], "content", "output")
+	}
+	return extend(body, content, text, `{"type":"input_text","text":`+quote(text)+`}`)
+}
+
+type responsesReader struct {
+	reply  Reply
+	items  map[int64]*responsesItem // by their place in the output
+	output gjson.Result             // of the final response; some servers leave it empty
+}
+
+type responsesItem struct {
+	item   gjson.Result
+	deltas strings.Builder // until the item is done
+}
+
+func (r *responsesReader) Body(body string) {
+	r.response(gjson.Parse(body))
+	r.reply.Complete = gjson.Valid(body)
+}
+
+func (r *responsesReader) response(response gjson.Result) {
+	r.reply.ID, r.reply.Model = cmp.Or(response.Get("id").Str, r.reply.ID), cmp.Or(response.Get("model").Str, r.reply.Model)
+	r.reply.Usage, r.reply.Error, r.output = ChatUsage(response.Get("usage")), errorText(response.Get("error")), response.Get("output")
+	if status := response.Get("status").Str; status != "in_progress" {
+		r.reply.FinishReason = cmp.Or(response.Get("incomplete_details.reason").Str, status)
+	}
+	if r.reply.FinishReason == "failed" {
+		r.reply.Error = cmp.Or(r.reply.Error, "failed")
+	}
+}
+
+func (r *responsesReader) Event(e Event) bool {
+	data := gjson.Parse(e.Data)
+	index := data.Get("output_index").Int()
+	switch cmp.Or(data.Get("type").Str, e.Name) {
+	case "response.created":
+		r.response(data.Get("response"))
+	case "response.output_item.added", "response.output_item.done":
+		r.items[index] = &responsesItem{item: data.Get("item")}
+	case "response.output_text.delta", "response.refusal.delta", "response.function_call_arguments.delta",
+		"response.custom_tool_call_input.delta", "response.reasoning_text.delta", "response.reasoning_summary_text.delta":
+		if r.items[index] == nil {
+			r.items[index] = &responsesItem{}
+		}
+		r.items[index].deltas.WriteString(data.Get("delta").Str)
+	case "response.completed", "response.incomplete", "response.failed":
+		r.response(data.Get("response"))
+		r.reply.Complete = true
+		return true
+	case "error":
+		r.reply.Error = cmp.Or(errorText(first(data, "error", "@this")), "error")
+		return true
+	}
+	return false
+}
+
+func (r *responsesReader) Reply() Reply {
+	reply := r.reply
+	reply.Message = trace.Message{Role: trace.RoleAssistant, Parts: ResponsesMessage(r.output).Parts}
+	if len(reply.Message.Parts) > 0 {
+		return reply
+	}
+	for _, index := range slices.Sorted(maps.Keys(r.items)) {
+		parts := itemParts(r.items[index].item)
+		if deltas := r.items[index].deltas.String(); deltas != "" {
+			if len(parts) == 0 {
+				parts = []trace.Part{{Type: trace.PartText}}
+			}
+			parts[len(parts)-1].Text += deltas
+		}
+		reply.Message.Parts = append(reply.Message.Parts, parts...)
+	}
+	return reply
+}

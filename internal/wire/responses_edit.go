@@ -1,0 +1,160 @@
+package wire
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/filter"
+	"whet/internal/trace"
+)
+
+// responsesEditor edits alike the deltas and the four events that repeat their text.
+type responsesEditor struct {
+	prose
+	delta     Event // the last one, as the model for those that release held text
+	was, now  strings.Builder
+	delivered map[string]string // by the original text of a part
+	// waiting is the end of a part of which nothing is left. It gets the stand-in, unless more output follows.
+	waiting []Event
+	added   int64 // events, by which the later sequence numbers rise
+}
+
+func newResponsesEditor(f filter.Filter) Editor {
+	return &responsesEditor{prose: prose{filter: f}, delivered: map[string]string{}}
+}
+
+func (r *responsesEditor) Body(body string) string {
+	r.whole = true
+	output, last := gjson.Get(body, "output"), ""
+	for _, p := range ResponsesMessage(output).Parts {
+		r.note(p.Type)
+	}
+	eachOutputText(output, "output", func(_, text string) { r.delivered[text], last = r.next(text), text })
+	r.delivered[last] += r.end()
+	return r.editResponse(body, "")
+}
+
+func (r *responsesEditor) note(part trace.PartType) {
+	if r.shown = r.shown || part == trace.PartToolCall; part == trace.PartReasoning {
+		r.reasoned()
+	}
+}
+
+// eachOutputText visits the text parts in a list of items, or in one item.
+func eachOutputText(items gjson.Result, path string, visit func(path, text string)) {
+	for i, item := range items.Array() {
+		at := path
+		if items.IsArray() {
+			at += "." + strconv.Itoa(i)
+		}
+		for j, part := range item.Get("content").Array() {
+			if part.Get("type").Str == "output_text" {
+				visit(at+".content."+strconv.Itoa(j)+".text", part.Get("text").Str)
+			}
+		}
+	}
+}
+
+func (r *responsesEditor) replace(doc, path, text string) string {
+	if _, ok := r.delivered[text]; !ok { // it came without deltas
+		r.delivered[text] = r.filter.Text(text).Text
+	}
+	return setText(doc, path, text, r.delivered[text])
+}
+
+func (r *responsesEditor) editResponse(doc, prefix string) string {
+	eachOutputText(gjson.Get(doc, prefix+"output"), prefix+"output", func(path, text string) { doc = r.replace(doc, path, text) })
+	return r.replace(doc, prefix+"output_text", gjson.Get(doc, prefix+"output_text").Str)
+}
+
+func (r *responsesEditor) Event(e Event) (out []Event) {
+	data := gjson.Parse(e.Data)
+	switch cmp.Or(data.Get("type").Str, e.Name) {
+	case "response.output_text.delta":
+		out = r.release(e, "")
+		was := data.Get("delta").Str
+		text := r.next(was)
+		r.was.WriteString(was)
+		r.now.WriteString(text)
+		r.delta, e = e, e.with(setText(e.Data, "delta", was, text))
+	case "response.output_text.done":
+		if held := r.flush(); r.emptied && !r.shown {
+			r.waiting = append(r.waiting, e)
+			return nil
+		} else if r.was.Len() > 0 {
+			out = r.release(e, held)
+			r.settle()
+		}
+	case "response.output_item.added", "response.content_part.added":
+		for _, p := range ResponsesMessage(data.Get("item")).Parts {
+			r.note(p.Type)
+		}
+		out = r.release(e, "")
+	case "response.completed", "response.incomplete", "response.failed", "error":
+		out = r.release(e, r.end())
+		r.settle()
+	default:
+		if r.waiting != nil && e.Data != "" {
+			r.waiting = append(r.waiting, e)
+			return nil
+		}
+	}
+	return append(out, r.edit(e))
+}
+
+func (r *responsesEditor) End() []Event { return r.release(r.delta, r.end()) }
+
+// settle notes what was delivered of a part.
+func (r *responsesEditor) settle() {
+	if r.was.Len() > 0 {
+		r.delivered[r.was.String()] = r.now.String()
+	}
+	r.was.Reset()
+	r.now.Reset()
+}
+
+// release returns a delta with text, if there is any, and then the events that were waiting. next is the event after those.
+func (r *responsesEditor) release(next Event, text string) (out []Event) {
+	if r.waiting != nil {
+		next = r.waiting[0]
+	}
+	if r.now.WriteString(text); text != "" {
+		data := setRaw(r.delta.Data, "delta", quote(text))
+		if number := gjson.Get(next.Data, "sequence_number"); number.Exists() {
+			data = setRaw(data, "sequence_number", fmt.Sprint(number.Int()+r.added))
+		}
+		out, r.added = append(out, r.delta.with(data)), r.added+1
+	}
+	if r.waiting != nil {
+		r.settle()
+	}
+	for _, e := range r.waiting {
+		out = append(out, r.edit(e))
+	}
+	r.waiting = nil
+	return out
+}
+
+func (r *responsesEditor) edit(e Event) Event {
+	doc, data := e.Data, gjson.Parse(e.Data)
+	switch cmp.Or(data.Get("type").Str, e.Name) {
+	case "response.output_text.done":
+		doc = r.replace(doc, "text", data.Get("text").Str)
+	case "response.content_part.done":
+		if data.Get("part.type").Str == "output_text" {
+			doc = r.replace(doc, "part.text", data.Get("part.text").Str)
+		}
+	case "response.output_item.done":
+		eachOutputText(data.Get("item"), "item", func(path, text string) { doc = r.replace(doc, path, text) })
+	case "response.completed", "response.incomplete", "response.failed":
+		doc = r.editResponse(doc, "response.")
+	}
+	if r.added > 0 && data.Get("sequence_number").Exists() {
+		doc = setRaw(doc, "sequence_number", fmt.Sprint(data.Get("sequence_number").Int()+r.added))
+	}
+	return e.with(doc)
+}
