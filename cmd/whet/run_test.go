@@ -1,0 +1,59 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+
+	"whet/internal/whettest"
+)
+
+func TestRunPassesEverythingThroughAndRecordsEvents(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	w.Run("rules", "add", "--agent", "player", "Heal before a gym.")
+	r := w.Try("north\n", "run", "--agent", "player", "--", "sh", "-c",
+		`read way; echo "NAV | $way"; cat "$WHET_CONTEXT_FILE"; echo; echo "$WHET_DIR[$WHET_OPERATOR_TOKEN]"; echo loading >&2; printf 'KeyError: map' >&2; exit 2`)
+	if r.Code != 2 || r.Stderr != "loading\nKeyError: map" {
+		t.Errorf("got %+v", r)
+	}
+	whettest.Contains(t, r.Stdout, "NAV | north\n", "Heal before a gym.", w.Dir+"[]")
+	w.Want("SELECT group_concat(kind, ' ' ORDER BY ord) FROM event", "run_start NAV stderr exit")
+	w.Want("SELECT source || (e.meta ->> 'code') FROM events e JOIN conversations c ON c.id = conversation_id JOIN pins USING (conversation_id) WHERE kind = 'exit'", "run2")
+
+	if r := w.Try("", "run", "--agent", "player", "no-such-program"); r.Code != 127 || !strings.Contains(r.Stderr, "no-such-program") {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestRunProxiesCallsAndForwardsSignals(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	upstream := whettest.NewUpstream(t, func(w http.ResponseWriter, _ whettest.Request) {
+		_, _ = fmt.Fprint(w, whettest.ChatReply(whettest.Say("assistant", "<think>hm</think>North.")))
+	})
+	w.Serve() // a run does not mind one
+	w.Env = append(w.Env, "OPENAI_BASE_URL="+upstream.URL+"/v1")
+	cmd := w.Command("run", "--agent", "my player", "--", "sh", "-c", `echo "$OPENAI_BASE_URL"; exec sleep 60`)
+	stdout, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Process.Signal(syscall.SIGTERM) })
+	base, _ := bufio.NewReader(stdout).ReadString('\n')
+	resp, err := http.Post(strings.TrimSpace(base)+"/chat/completions", "application/json", strings.NewReader(`{"messages":[`+whettest.Say("user", "Where?")+`]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var line string
+	_, _ = fmt.Fscanln(resp.Body, &line)
+	_ = resp.Body.Close()
+	_ = cmd.Process.Signal(syscall.SIGTERM)
+	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 143 || upstream.Last().Path != "/v1/chat/completions" {
+		t.Errorf("exit code %d, path %s", cmd.ProcessState.ExitCode(), upstream.Last().Path)
+	}
+	w.Want("SELECT agent FROM signals WHERE kind = 'leak'", "my player")
+}
