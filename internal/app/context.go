@@ -2,6 +2,8 @@ package app
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"whet/internal/agent"
 	"whet/internal/trace"
@@ -15,10 +17,27 @@ func (a *App) Context(ctx context.Context, name, conversation string, to trace.R
 	})
 }
 
-// Briefing is all that an agent should read when a conversation starts: its pinned context.
+// Briefing is all that a looping agent should read when a run starts: its pinned context, its observations and its pending item.
 func (a *App) Briefing(ctx context.Context, name, conversation string) (string, error) {
 	given, err := a.Context(ctx, name, conversation, trace.Recipient{})
-	return given.Text, err
+	if err == nil {
+		given, err = a.WithObservations(ctx, given)
+	}
+	if err != nil {
+		return "", err
+	}
+	p, err := a.Pending(ctx, name)
+	if p != nil {
+		given.Text += fmt.Sprintf("\n\n## Pending\n\nThis has happened %s: %q\nTo say what you did about it: %s", trace.Count(p.Signals, "time"), p.Title, p.AnswerWith)
+	}
+	return strings.TrimSpace(given.Text), err
+}
+
+// WithObservations returns a context with the agent's observations after its text. Those are not pinned, and nobody has approved them.
+func (a *App) WithObservations(ctx context.Context, given agent.Context) (agent.Context, error) {
+	notes, err := a.Observations(ctx, given.Agent)
+	given.Text = strings.TrimSpace(given.Text + "\n\n" + notes)
+	return given, err
 }
 
 // Triggered returns the changes for which m is the occasion in a conversation, each only once.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	udiff "github.com/aymanbagabas/go-udiff"
@@ -15,6 +16,8 @@ import (
 	"whet/internal/capture/hook"
 	"whet/internal/capture/logs"
 	"whet/internal/capture/process"
+	"whet/internal/improve/gate"
+	"whet/internal/store"
 	"whet/internal/trace"
 )
 
@@ -29,18 +32,53 @@ func (a *App) Hook(ctx context.Context, in hook.Input, name, folder string) (out
 		trace.ShellWord(string(a.Dir)), trace.ShellWord(name), trace.ShellWord(in.Session))
 	switch in.Event {
 	case hook.SessionStart:
-		text, err := a.Briefing(ctx, name, in.Session)
-		if text != "" {
-			text = "The owner of this project keeps these notes from earlier sessions.\n\n" + text
+		given, err := a.Context(ctx, name, in.Session, trace.Recipient{})
+		if given.Text != "" {
+			given.Text = "The owner of this project keeps these notes from earlier sessions.\n\n" + given.Text
 		}
-		return in.Tell(text, rest), err
+		return in.Tell(given.Text, rest), err
 	case hook.UserPromptSubmit, hook.PostToolUseFailure:
 		texts, err := a.Triggered(ctx, name, in.Session, in.Occasion())
 		return in.Tell(strings.Join(texts, "\n\n"), rest), err
+	case hook.PreToolUse:
+		return a.checkGates(ctx, in, name, folder)
 	case hook.Stop, hook.SessionEnd:
 		return out, a.finishLater(name, in.Transcript)
 	}
 	return out, nil
+}
+
+func (a *App) checkGates(ctx context.Context, in hook.Input, name, folder string) (hook.Output, error) {
+	if in.OnlyReads() {
+		return hook.Output{}, nil
+	}
+	results, err := a.Gates(ctx, name, folder)
+	var notes []string
+	failed := false
+	for _, r := range results {
+		if r.Status != gate.Passed {
+			notes, failed = append(notes, fmt.Sprintf("The project's gate %s %s: %s", r.Name, r.Status, r.Output)), failed || r.Status == gate.Failed
+		}
+	}
+	if failed { // even if it could not be recorded
+		return in.Refuse(strings.Join(notes, "\n\n")), nil
+	}
+	return in.Tell(strings.Join(notes, "\n\n"), ""), err
+}
+
+// AgentHere returns the agent of the project around folder, else the workspace's only one, else a new one for that project.
+func (a *App) AgentHere(ctx context.Context, folder string) (string, error) {
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return "", err
+	}
+	if name, err := logs.KnownProject(ctx, a.Store, folder); name != "" || err != nil {
+		return name, err
+	}
+	if agents, err := store.Agents(ctx, a.Store); err != nil || len(agents) > 0 {
+		return a.SoleAgent(ctx, "")
+	}
+	return logs.ProjectAgent(ctx, a.Store, a.Config(), "", folder)
 }
 
 // finishLater starts `whet hook finish` and does not wait, since the user would wait too.

@@ -14,6 +14,7 @@ func init() { register(groupImprove, contextCommand) }
 func contextCommand(s *session) *cobra.Command {
 	var (
 		agent, conversation, file string
+		observations              bool
 		to                        trace.Recipient
 	)
 	cmd := &cobra.Command{
@@ -31,6 +32,9 @@ func contextCommand(s *session) *cobra.Command {
 			return s.writeContext(ctx, a, agent, file, to)
 		}
 		given, err := a.Context(ctx, agent, conversation, to)
+		if observations && err == nil {
+			given, err = a.WithObservations(ctx, given)
+		}
 		switch {
 		case err != nil:
 			return err
@@ -55,7 +59,9 @@ func contextCommand(s *session) *cobra.Command {
 	cmd.Flags().StringVar(&to.Role, "role", "", "that user's role")
 	cmd.Flags().StringVar(&to.Channel, "channel", "", "the conversation's channel")
 	cmd.Flags().StringVar(&file, "write", "", "keep the text in a marked block of this file, such as AGENTS.md, through every apply and revert")
+	cmd.Flags().BoolVar(&observations, "observations", false, "add what whet observe has noted, which nobody has approved")
 	cmd.MarkFlagsMutuallyExclusive("write", "conversation")
+	cmd.MarkFlagsMutuallyExclusive("write", "observations")
 	return cmd
 }
 

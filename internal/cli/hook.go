@@ -42,7 +42,7 @@ trigger occurs, run gates before tools, and import and run a cycle in the backgr
 				err = harmless(err)
 			}()
 			in, err := hook.Read(s.stdin)
-			if err != nil {
+			if err = errors.Join(err, in.Export()); err != nil {
 				return err
 			}
 			project := cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), in.Folder)

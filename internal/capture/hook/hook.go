@@ -3,8 +3,12 @@ package hook
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
+	"strings"
 
 	"whet/internal/trace"
 )
@@ -74,7 +78,22 @@ func (in Input) Tell(text, rest string) Output {
 	return Output{Specific{Event: in.Event, Context: text}}
 }
 
-// Deny stops a tool call, and tells the model why.
-func (in Input) Deny(reason string) Output {
-	return Output{Specific{Event: in.Event, Decision: "deny", Reason: trace.Clip(reason, maxContext)}}
+// OnlyReads reports whether the tool can change nothing, so that no gate need stand before it.
+func (in Input) OnlyReads() bool {
+	return slices.Contains([]string{"Read", "Grep", "Glob", "LS", "TodoWrite", "AskUserQuestion"}, in.Tool) || strings.HasPrefix(in.Tool, "mcp__whet__")
+}
+
+// Refuse stops a tool call, and tells the model why. An edit is put to the user instead, since it may be the repair.
+func (in Input) Refuse(reason string) Output {
+	decision := "deny"
+	if slices.Contains([]string{"Edit", "MultiEdit", "Write", "NotebookEdit"}, in.Tool) {
+		decision = "ask"
+	}
+	return Output{Specific{Event: in.Event, Decision: decision, Reason: trace.Clip(reason, maxContext)}}
+}
+
+// Export gives gates the tool call, through this process's environment.
+func (in Input) Export() error {
+	const maxVariable = 24_000 // characters; a system refuses to start a program with much more
+	return errors.Join(os.Setenv("WHET_TOOL", in.Tool), os.Setenv("WHET_TOOL_INPUT", trace.Clip(string(in.ToolInput), maxVariable)))
 }

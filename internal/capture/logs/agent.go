@@ -79,10 +79,8 @@ func ProjectAgent(ctx context.Context, st *store.Store, cfg *config.Config, tran
 	defer fail(nil)
 	f := &file{importer: newImporter(st, cfg, Options{}, fail), ctx: ctx, path: transcript}
 	if projectFolder(transcript) == "" {
-		for dir := folder; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-			if name := f.alias("project:" + notAlphanumeric.ReplaceAllString(dir, "-")); name != "" {
-				return name, nil
-			}
+		if name, err := KnownProject(ctx, st, folder); name != "" || err != nil {
+			return name, err
 		}
 	} else if name := f.alias("project:" + projectFolder(transcript)); name != "" {
 		return name, nil
@@ -90,6 +88,14 @@ func ProjectAgent(ctx context.Context, st *store.Store, cfg *config.Config, tran
 	name := f.projectAgent(folder)
 	_, err := st.Write(ctx, f.rows.Take())
 	return name, cmp.Or(context.Cause(ctx), err)
+}
+
+// KnownProject returns the agent of the nearest project around folder that has one, or "".
+func KnownProject(ctx context.Context, q store.Querier, folder string) (name string, err error) {
+	for dir := folder; name == "" && err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		name, err = store.Alias(ctx, q, "project:"+notAlphanumeric.ReplaceAllString(dir, "-"))
+	}
+	return name, err
 }
 
 // projectFolder returns the folder, named after its project, in which Claude Code keeps a transcript, or "".

@@ -75,7 +75,7 @@ const (
 
 var (
 	numericDate = regexp.MustCompile(`^(\d{4}|\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d?)(?:[T_, ]+(.*))?$`)
-	wordDate    = regexp.MustCompile(`^(?:[A-Za-z]+,? )??(\d\d?[- ][A-Za-z]{3,9},?[- ](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d\d?,? \d{4})(?:[,: ]+(?:at )?(.*))?$`)
+	wordDate    = regexp.MustCompile(`^(?:[A-Za-z]+,? )??(\d\d?[-/ ][A-Za-z]{3,9},?[-/ ](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d\d?,? \d{4})(?:[,: ]+(?:at )?(.*))?$`)
 	wordLayouts = []string{"2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006", "2 Jan 06"}
 	clock       = regexp.MustCompile(`^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([AP]M)? ?(?:Z|UTC|GMT)? ?(?:([-+])(\d\d?):?(\d\d)?)?(?: UTC| ?\(.*\)|\[.*\])?$`)
 	// Zone names are left out: Go reads one that it does not know as UTC.
@@ -102,7 +102,7 @@ func (o DateOrder) parse(v gjson.Result) (time.Time, error) {
 		}
 	} else if m := wordDate.FindStringSubmatch(text); m != nil {
 		for _, layout := range wordLayouts {
-			if t, err := time.Parse(layout, strings.NewReplacer("-", " ", ",", "").Replace(m[1])); err == nil {
+			if t, err := time.Parse(layout, strings.NewReplacer("-", " ", "/", " ", ",", "").Replace(m[1])); err == nil {
 				day, rest = t.Format("2006-1-2"), m[2]
 			}
 		}
