@@ -61,15 +61,15 @@ func TestCodexGivesOneTurnInEitherShape(t *testing.T) { // pitfall: codex-shape
 func TestTablesReadAlikeHoweverTheyWereSaved(t *testing.T) {
 	t.Parallel()
 	const clean = "timestamp,user_message,response,input_tokens,cost_usd\n" +
-		"2026-03-21T14:30:00Z,\"Café, \"\"now\"\"\",\"one\ntwo\",1200,0.5\n2026-03-02T09:00:00Z,A 5\" nail,ok,7,\n"
+		"2026-03-21T14:30:00Z,\"Café, \"\"now\"\"\",\"one\ntwo\",1200,1.125\n2026-03-02T09:00:00Z,A 5\" nail,ok,7,\n"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	files := map[string]string{
 		"clean": clean, "bom": "\ufeff" + clean, "utf16": utf16, "bare-utf16": utf16[2:],
 		"crlf": strings.ReplaceAll(clean, "\n", "\r\n"), "cr": strings.ReplaceAll(clean, "\n", "\r"), "cp1252": strings.ReplaceAll(clean, "é", "\xe9"),
 		"german": "Export März;;;;\n\nTimestamp;User Message;RESPONSE;inputTokens;Cost USD\n" +
-			"21.03.2026 15:30:00 +01:00;\"Café, \"\"now\"\"\";\"one\ntwo\";1.200;0,5\n;;;;\n02.03.2026 09:00;A 5\" nail;ok;7;n/a\n",
-		"american": "timestamp\tquery\treply\tinput_tokens\tcost\n3/21/2026 2:30 PM\tCafé, \"now\"\t\"one\ntwo\"\t1,200\t$0.50\n3/2/26 9:00 AM\tA 5\" nail\tok\t7\t",
-		"jsonl": `{"Time":1774103400000,"Query":"Café, \"now\"","Response":"one\ntwo","InputTokens":"1200","cost":"0.5"}` + "\r\n\r\n" +
+			"21.03.2026 15:30:00 +01:00;\"Café, \"\"now\"\"\";\"one\ntwo\";1.200;1,125\n;;;;\n02.03.2026 09:00;A 5\" nail;ok;7;n/a\n",
+		"american": "timestamp\tquery\treply\tinput_tokens\tcost\n3/21/2026 2:30 PM\tCafé, \"now\"\t\"one\ntwo\"\t1,200\t$1.125\n3/2/26 9:00 AM\tA 5\" nail\tok\t7\t",
+		"jsonl": `{"Time":1774103400000,"Query":"Café, \"now\"","Response":"one\ntwo","InputTokens":"1200","cost":"1.125"}` + "\r\n\r\n" +
 			`{"Time":"Mon, 02 Mar 2026 09:00:00 GMT","Query":"A 5\" nail","Response":"ok","InputTokens":7}`,
 	}
 	w := whettest.New(t)
@@ -81,7 +81,7 @@ func TestTablesReadAlikeHoweverTheyWereSaved(t *testing.T) {
 	}
 	rows := w.Rows("sql", `SELECT agent, group_concat(concat_ws('|', started_at, query, response, input_tokens, cost_usd), ' ' ORDER BY started_at) AS turns FROM turns GROUP BY 1`)
 	for _, row := range rows {
-		if want := "2026-03-02T09:00:00.000Z|A 5\" nail|ok|7 2026-03-21T14:30:00.000Z|Café, \"now\"|one\ntwo|1200|0.5"; row.Str("turns") != want {
+		if want := "2026-03-02T09:00:00.000Z|A 5\" nail|ok|7 2026-03-21T14:30:00.000Z|Café, \"now\"|one\ntwo|1200|1.125"; row.Str("turns") != want {
 			t.Errorf("%s: got %q, want %q", row.Str("agent"), row.Str("turns"), want)
 		}
 	}

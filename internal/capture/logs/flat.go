@@ -35,7 +35,7 @@ func readFlat(f *file) error {
 	)
 	for r := range f.records() {
 		row := f.opts.Map.row(r.json)
-		if !row.has("query") && !row.has("response") {
+		if row.values["query"].Type == gjson.Null && row.values["response"].Type == gjson.Null {
 			f.damaged(r.line, "neither a user message nor a response; if they have other names, use --map")
 			continue
 		}

@@ -41,10 +41,10 @@ func number(v gjson.Result) *float64 {
 		text = "1"
 	case strings.EqualFold(text, "false"):
 		text = "0"
+	case decimalComma.MatchString(text): // as a turn's cost or reward, 1,125 is no thousand
+		text = strings.NewReplacer(".", "", ",", ".").Replace(text)
 	case commaGroups.MatchString(text):
 		text = strings.ReplaceAll(text, ",", "")
-	case decimalComma.MatchString(text):
-		text = strings.NewReplacer(".", "", ",", ".").Replace(text)
 	}
 	n, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
@@ -53,10 +53,12 @@ func number(v gjson.Result) *float64 {
 	return &n
 }
 
-// integer is number for a count, in which a point before three digits can only group thousands.
+// integer is number for a count, in which a point or a comma before three digits groups thousands.
 func integer(v gjson.Result) *int64 {
-	if pointGroups.MatchString(v.Str) {
-		v = textValue(strings.ReplaceAll(v.Str, ".", ""))
+	if text := ornaments.Replace(v.Str); commaGroups.MatchString(text) {
+		v = textValue(strings.ReplaceAll(text, ",", ""))
+	} else if pointGroups.MatchString(text) {
+		v = textValue(strings.ReplaceAll(text, ".", ""))
 	}
 	if n := number(v); n != nil && math.Abs(*n) < 1<<53 {
 		return new(int64(math.Round(*n)))
