@@ -38,7 +38,10 @@ func TestMCPServesOneAgentAndItsGateWaitsForAPerson(t *testing.T) {
 		return result.Content[0].(*sdk.TextContent).Text
 	}
 	var names []string
-	for tool := range session.Tools(t.Context(), nil) {
+	for tool, err := range session.Tools(t.Context(), nil) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		names = append(names, tool.Name)
 	}
 	if got := strings.Join(names, " "); got != "answer_pending get_context get_pending record_fact report_signal search_turns" {

@@ -216,7 +216,7 @@ func (t *Transcript) addResult(row trace.ToolCall) {
 			return
 		}
 	}
-	t.a.batch.ToolCalls = append(rows, row)
+	t.a.batch.ToolCalls = append(t.a.batch.ToolCalls, row)
 }
 
 func (t *Transcript) markSensitive(sensitive bool) {

@@ -15,8 +15,8 @@ import (
 
 var events = []string{SessionStart, UserPromptSubmit, PreToolUse, PostToolUseFailure, Stop, SessionEnd}
 
-// ours matches the command that Install writes, whatever the program is called, and a plain `whet hook`.
-var ours = regexp.MustCompile(`^('.*'|\S+) hook --dir |^(\S*/)?whet hook$`)
+// ours matches the command that Install writes, and a plain `whet hook`. The program or its workspace has Whet's name.
+var ours = regexp.MustCompile(`(?i)^('.*whet.*'|\S*whet\S*) hook --dir |^('.*'|\S+) hook --dir .*\.whet|^(\S*/)?whet hook$`)
 
 // Install returns settings with command as Whet's hook for every event. All else keeps its value and its order.
 func Install(settings, command string) (string, error) {

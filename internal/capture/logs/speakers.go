@@ -16,7 +16,7 @@ import (
 
 var speakers = Format{
 	Name: "multi-agent",
-	Doc:  "a history of named speakers, as AutoGen and Magentic-One write; a call's meta has its speaker and step",
+	Doc:  "a history of named speakers, as AutoGen's teams write; a call's meta has its speaker and step",
 	detect: func(f *file) bool {
 		return f.sampled(func(r gjson.Result) bool {
 			return slices.ContainsFunc(speakerList(r).Array(), func(m gjson.Result) bool {
