@@ -114,3 +114,8 @@ func (a *App) Env(progress func(string)) cycle.Env {
 func (a *App) Cycle(ctx context.Context, progress func(string)) (cycle.Report, error) {
 	return cycle.Run(ctx, a.Env(progress), cycle.Free, cycle.Slow)
 }
+
+// FreeCycle runs the stages that call no model.
+func (a *App) FreeCycle(ctx context.Context) (cycle.Report, error) {
+	return cycle.Run(ctx, a.Env(nil), cycle.Free)
+}

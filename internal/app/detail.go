@@ -61,6 +61,9 @@ func (a *App) Delivery(ctx context.Context, c trace.Change) (string, error) {
 	if c.Status != trace.ChangeApplied || !c.ReachedAt.IsZero() {
 		return "", nil
 	}
+	if c.Kind == trace.ChangeGenome {
+		return fmt.Sprintf("It has not reached %s yet. Start it with the output of `whet tune genome SPEC`.", c.Agent), nil
+	}
 	proxied, err := store.Value[bool](ctx, a.Store, "SELECT count(*) > 0 FROM sources WHERE agent = ? AND source = ?", c.Agent, store.SourceProxy)
 	if proxied {
 		return fmt.Sprintf("It has not reached %s yet. The proxy gives it to the next new conversation.", c.Agent), err

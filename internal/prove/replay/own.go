@@ -10,9 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +19,7 @@ import (
 	"whet/internal/agent"
 	"whet/internal/config"
 	"whet/internal/redact"
+	"whet/internal/shell"
 	"whet/internal/trace"
 	"whet/internal/workspace"
 )
@@ -139,16 +137,10 @@ func post(ctx context.Context, address string, body []byte) ([]byte, error) {
 
 // run gives the question to a shell command on stdin, so no logged text is ever part of a command line.
 func run(ctx context.Context, command string, dir workspace.Dir, stdin []byte) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, "sh", "-c", command)
-	if runtime.GOOS == "windows" {
-		cmd = exec.CommandContext(ctx, "cmd", "/C", command)
+	r, err := shell.Job{Args: shell.Line(command), Stdin: string(stdin), Keep: maxAnswer,
+		Env: append(os.Environ(), "WHET_REPLAY=1", "WHET_DIR="+string(dir))}.Run(ctx)
+	if err == nil && r.Failure() != "" {
+		err = errors.New("your agent's command failed: " + r.Failure())
 	}
-	var stderr bytes.Buffer
-	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(stdin), &stderr, time.Second
-	cmd.Env = append(os.Environ(), "WHET_REPLAY=1", "WHET_DIR="+filepath.Clean(string(dir)))
-	out, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("your agent's command failed: %w: %s", err, trace.ClipStart(trace.OneLine(stderr.String()), 200))
-	}
-	return out, nil
+	return []byte(r.Stdout), err
 }

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/app"
+	"whet/internal/improve/sweep"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+func init() { register(groupImprove, sweepCommand) }
+
+func sweepCommand(s *session) *cobra.Command {
+	var (
+		o              sweep.Options
+		budget         sweep.Budget
+		dryRun, resume bool
+	)
+	cmd := &cobra.Command{
+		Use:   "sweep --worker CMD [FILE...] [-- LINTER...]",
+		Short: "Have workers fix a linter's findings, on a branch of their own",
+		Example: `  whet sweep --worker claude --verify "npm test" -- npx eslint --format json .
+  whet sweep --worker codex --prompt "Rewrite this page for the v2 API." docs/*.md`,
+	}
+	cmd.RunE = s.writing(func(ctx context.Context, a *app.App, args []string) error {
+		if o.Files = args; cmd.ArgsLenAtDash() >= 0 {
+			o.Files, o.Linter = args[:cmd.ArgsLenAtDash()], args[cmd.ArgsLenAtDash():]
+		}
+		switch {
+		case resume:
+		case (len(o.Linter) > 0) == (len(o.Files) > 0) || len(o.Files) > 0 && o.Prompt == "":
+			return usagef("give a linter after --, or else files and a --prompt")
+		case o.Worker == "" && !dryRun:
+			return usagef("name a worker: --worker claude, --worker codex, or any command")
+		case o.Jobs < 1 || o.Rounds < 1:
+			return usagef("--jobs and --rounds are 1 or more")
+		}
+		sweeper := a.Sweeper(o)
+		sweeper.Budget, sweeper.Resume, sweeper.Progress = budget, resume, s.notes.progress
+		sweeper.Say = func(line string) { s.notes.line("%s", line) }
+		if dryRun {
+			return s.planSweep(ctx, sweeper)
+		}
+		id, err := sweeper.Run(ctx)
+		if s.notes.endProgress(); id == "" {
+			return err
+		}
+		if err == nil {
+			_, err = a.FreeCycle(ctx)
+		}
+		return errors.Join(err, s.printSweep(context.WithoutCancel(ctx), a, id))
+	})
+	f := cmd.Flags()
+	f.StringVar(&o.Worker, "worker", "", "claude, codex, or a shell command that gets the prompt on stdin and the file in WHET_FILE")
+	f.StringVar(&o.Prompt, "prompt", "", "what to do with each file, or more to say about the findings")
+	f.StringVar(&o.Fix, "fix", "", "the linter's own fixer, which runs first, or none (default: --fix for the linters that have it)")
+	f.StringVar(&o.Verify, "verify", "", "a shell command that must pass for a fix to count")
+	f.IntVarP(&o.Jobs, "jobs", "j", 4, "how many workers run at once")
+	f.IntVar(&o.Rounds, "rounds", 3, "attempts on a file before it is given up")
+	f.DurationVar(&o.Timeout, "timeout", 10*time.Minute, "the time limit of one attempt")
+	f.BoolVar(&o.Sandbox, "sandbox", false, "run each worker under bubblewrap, able to write to its worktree only")
+	f.StringVar(&o.Wrapper, "wrapper", "", "a command, such as a VM launcher, that is given the worker's command line to run")
+	f.StringArrayVar(&o.Env, "env", nil, "a variable that passes into the sandbox, by name (repeatable)")
+	f.StringVar(&o.Agent, "agent", "sweep", "the agent under which attempts are recorded and learned from")
+	f.IntVar(&budget.Attempts, "max-attempts", 0, "start no more attempts than this")
+	f.Int64Var(&budget.Tokens, "max-tokens", 0, "start no attempt once workers have reported this many tokens")
+	f.Float64Var(&budget.USD, "max-usd", 0, "start no attempt once workers have reported this cost")
+	f.BoolVar(&dryRun, "dry-run", false, "lint and show the plan, and run no worker")
+	f.BoolVar(&resume, "resume", false, "go on with this repository's unfinished sweep")
+	cmd.AddCommand(observeSweepsCommand(s))
+	return cmd
+}
+
+func (s *session) planSweep(ctx context.Context, sweeper *sweep.Sweeper) error {
+	plan, err := sweeper.Plan(ctx)
+	if err != nil {
+		return err
+	}
+	var rows [][]string
+	total := 0
+	for _, p := range plan {
+		rows, total = append(rows, []string{trace.Number(p.Findings), string(p.Strategy), p.File}), total+p.Findings
+	}
+	if s.json {
+		return s.out.json(map[string]any{"fixed": 0, "remaining": total, "branch": nil, "files": append([]sweep.Planned{}, plan...)})
+	}
+	s.out.table([]string{"FINDINGS", "OPENS WITH", "FILE"}, rows)
+	s.out.line("%s in %s: at most %s.", trace.Count(total, "finding"), trace.Count(len(plan), "file"), trace.Count(len(plan)*sweeper.Rounds, "attempt"))
+	return nil
+}
+
+func (s *session) printSweep(ctx context.Context, a *app.App, id string) error {
+	if s.json {
+		return s.printRow(ctx, a, "sweeps", id)
+	}
+	row, err := store.RowByID(ctx, a.Store, "sweeps", id)
+	if err != nil {
+		return err
+	}
+	s.out.line("Fixed %s of %s findings (%s by the linter's own fixer) in %s attempts. %s remain.", row.Get("fixed"), row.Get("findings"),
+		row.Get("fixed_by_linter"), row.Get("attempts"), row.Get("remaining"))
+	s.out.line("The branch %s has a commit for each file.", row.Get("branch"))
+	if why := row.Get("stopped"); why != "" {
+		s.out.line("Stopped early: %s. To go on: %s", why, s.command("sweep --resume"))
+	}
+	return nil
+}
+
+func observeSweepsCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use:     "observe",
+		Short:   "Show fix rates by rule, strategy and round, tokens per fix, and the trend",
+		Example: "  whet sweep observe",
+		Args:    cobra.NoArgs,
+		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
+			o, err := sweep.Observe(ctx, a.Store)
+			switch {
+			case err != nil:
+				return err
+			case s.json:
+				return s.out.json(o)
+			case len(o.Trend) == 0:
+				s.notes.line("No sweep has made an attempt yet.")
+				return nil
+			}
+			for i, rows := range [][]store.Row{o.ByRule, o.ByStrategy, o.ByRound, o.Trend} {
+				s.out.heading([]string{"By rule", "By strategy", "By round", "By sweep"}[i])
+				err = errors.Join(err, s.printRows(rows, "", rows[0].Columns...))
+			}
+			return err
+		}),
+	}
+}

@@ -1,0 +1,185 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/llm"
+	"whet/internal/shell"
+	"whet/internal/trace"
+	"whet/internal/wire"
+)
+
+//go:embed prompts
+var prompts embed.FS
+
+// presets are the workers that can be named in a word.
+var presets = map[string]string{
+	"claude": "claude --print --output-format json --permission-mode acceptEdits --no-session-persistence",
+	"codex":  "codex exec --json --sandbox workspace-write --ephemeral -",
+}
+
+// work runs a worker on an attempt in its own tree, and keeps the edit if it obeys the rules.
+func (s *Sweeper) work(ctx context.Context, t tree, a *Attempt) error {
+	if t.reset(ctx, a.base) != nil { // the last worker wrecked it
+		if err := errors.Join(os.RemoveAll(string(t)), s.repo.add(ctx, t, a.base, s.state.Prefix)); err != nil {
+			return err
+		}
+	}
+	before, err := os.ReadFile(t.path(a.File))
+	if err != nil {
+		return err
+	}
+	dir := t.path(s.state.Prefix)
+	file, err := filepath.Rel(dir, t.path(a.File))
+	if err != nil {
+		return err
+	}
+	a.Prompt, err = llm.Prompt(s.Dir, prompts, "sweep", map[string]any{"File": file, "Findings": a.findings, "Task": s.Prompt,
+		"Linted": len(s.Linter) > 0, "Strategy": a.Strategy, "Earlier": a.earlier, "Rules": s.Rules})
+	if err != nil {
+		return err
+	}
+	args, env := s.confine(t, shell.Line(cmp.Or(presets[s.Worker], s.Worker)))
+	a.Run, err = shell.Job{Args: args, Dir: dir, Stdin: a.Prompt, Timeout: s.Timeout,
+		Env: append(env, "WHET_FILE="+file, "WHET_STRATEGY="+string(a.Strategy), "WHET_WORKTREE="+string(t))}.Run(ctx)
+	if err != nil {
+		return err
+	}
+	if a.Run.Code == 126 || a.Run.Code == 127 || strings.HasPrefix(a.Run.Stderr, "bwrap: ") { // no other file would fare better
+		return errors.New("the worker cannot be started: " + a.Run.Failure())
+	}
+	if failure := cmp.Or(a.readOutput(), a.Run.Failure()); a.Run.TimedOut {
+		a.end(TimedOut, "the worker ran past its time limit")
+	} else if failure != "" {
+		a.end(Crashed, "the worker failed: "+failure)
+	} else {
+		a.examine(ctx, t, string(before))
+	}
+	return ctx.Err()
+}
+
+// readOutput takes the reply and the usage from Claude Code's or Codex's JSON, and returns the failure that it reports.
+func (a *Attempt) readOutput() (failure string) {
+	a.Reply = trace.ClipStart(strings.TrimSpace(a.Run.Stdout), 2000)
+	gjson.ForEachLine(a.Run.Stdout, func(line gjson.Result) bool {
+		for _, event := range line.Array() {
+			switch event.Get("type").Str {
+			case "result":
+				a.Reply, a.Usage = event.Get("result").Str, wire.AnthropicUsage(event.Get("usage"))
+				if cost := event.Get("total_cost_usd"); cost.Type == gjson.Number {
+					a.CostUSD = &cost.Num
+				}
+				if event.Get("is_error").Bool() { // even when the subtype says success
+					failure = cmp.Or(a.Reply, event.Get("subtype").Str)
+				}
+			case "item.completed":
+				a.Reply = cmp.Or(event.Get(`[item].#(type=="agent_message").text`).Str, a.Reply)
+			case "turn.completed":
+				a.Usage = wire.ChatUsage(event.Get("usage"))
+			case "turn.failed":
+				failure = cmp.Or(event.Get("error.message").Str, "turn.failed")
+			}
+		}
+		return true
+	})
+	return failure
+}
+
+var suppression = regexp.MustCompile(`(?i)\bnolint|\bnoqa|\bnosec\b|\bnosonar|\bnosemgrep|lint:(file-)?ignore|[a-z]-disable\b|@ts-(ignore|nocheck|expect-error)|\b(biome|prettier|lint)-ignore` +
+	`|\b(type|pyright|ty|mypy):\s*ignore|\b(pylint|rubocop|swiftlint|revive|shellcheck):?\s*(disable|todo)|/\*\s*(eslint|globals?)\s|#!?\[(allow|expect)\(|@Suppress` +
+	`|pragma\s+(warning\W+disable|\w+ diagnostic ignored)|go:build\s+ignore|code generated .* do not edit|@generated|#\s*flake8:`)
+
+// suppressed counts the suppressions in a file, and returns the lines that have them.
+func suppressed(text string) (lines []string) {
+	for line := range strings.Lines(text) {
+		if at := suppression.FindStringIndex(line); at != nil {
+			lines = append(lines, trace.OneLine(line[at[0]:]))
+		}
+	}
+	return lines
+}
+
+func (a *Attempt) examine(ctx context.Context, t tree, before string) {
+	changes, err := t.changed(ctx, a.base)
+	if err != nil {
+		a.end(Rejected, "the worker damaged its worktree")
+		return
+	}
+	own := changes[a.File]
+	delete(changes, a.File)
+	after, _ := os.ReadFile(t.path(a.File)) // a file that is gone reads as empty
+	had, added := suppressed(before), ""
+	for _, line := range suppressed(string(after)) {
+		if i := slices.Index(had, line); i >= 0 {
+			had = slices.Delete(had, i, i+1)
+		} else {
+			added = line
+		}
+	}
+	switch {
+	case own == "D" || own == "T" || own != "" && strings.TrimSpace(string(after)) == "":
+		a.end(Rejected, "the edit deleted or emptied the file")
+	case len(changes) > 0:
+		a.end(Rejected, "the edit touched other files: "+trace.Clip(strings.Join(sortedKeys(changes), ", "), 200))
+	case added != "":
+		a.end(Rejected, "the edit added a suppression comment: "+trace.Clip(added, 80))
+	case string(after) == before:
+		a.end(Stalled, "the worker changed nothing")
+	default:
+		a.content = after
+	}
+}
+
+// passed are the variables that reach a sandboxed worker, besides those that the operator names.
+var passed = []string{"PATH", "HOME", "LANG", "TERM", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL", "CODEX_API_KEY"}
+
+// confine returns a worker's arguments and environment. Keys travel in the environment only, never in arguments or files.
+func (s *Sweeper) confine(t tree, args []string) (confined, env []string) {
+	env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		name, _, _ := strings.Cut(v, "=")
+		return name == "WHET_OPERATOR_TOKEN" || s.Sandbox && !slices.Contains(passed, name) && !slices.Contains(s.Env, name)
+	})
+	switch {
+	case s.Wrapper != "":
+		return slices.Concat(shell.Line(s.Wrapper+` "$@"`), []string{"wrapper"}, args), env
+	case !s.Sandbox:
+		return args, env
+	}
+	confined = []string{"bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session"}
+	home, _ := os.UserHomeDir() // without one there is none to hide
+	for _, hidden := range []string{"/tmp", home} {
+		if info, err := os.Stat(hidden); err == nil && info.IsDir() && hidden != "/" {
+			confined = append(confined, "--tmpfs", hidden)
+		}
+	}
+	// The worker's own program may live in those folders, and git needs the repository's objects.
+	needed := append(filepath.SplitList(os.Getenv("PATH")), s.repo.path(".git"))
+	for word := range strings.FieldsSeq(args[len(args)-1]) {
+		if program, err := exec.LookPath(word); err == nil {
+			word, _ = filepath.EvalSymlinks(program)
+		}
+		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() {
+			needed = append(needed, word)
+		}
+	}
+	for _, name := range dependencies {
+		needed = append(needed, s.repo.path(name), s.repo.path(s.state.Prefix+name))
+	}
+	for _, path := range needed {
+		if filepath.IsAbs(path) && path != home && (strings.HasPrefix(path, "/tmp/") || home != "" && strings.HasPrefix(path, home+"/")) {
+			confined = append(confined, "--ro-bind-try", path, path)
+		}
+	}
+	return slices.Concat(confined, []string{"--tmpfs", string(s.Dir), "--bind", string(t), string(t), "--chdir", t.path(s.state.Prefix), "--"}, args), env
+}
