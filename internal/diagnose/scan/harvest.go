@@ -93,6 +93,9 @@ func (sc Scanner) readEvents(ctx context.Context, h *detect.Harvest) error {
 	readings, err := events(ctx, sc.Store, latestOfKind+"ORDER BY at DESC, ord DESC LIMIT ?", h.Agent, "metric", 10*maxReadings)
 	h.Readings = map[string][]trace.Event{}
 	for _, e := range slices.Backward(readings) {
+		if name, value, ok := strings.Cut(e.Text, "="); ok { // a line such as `METRIC | users=3`
+			e.Meta = e.Meta.With("name", strings.TrimSpace(name)).With("value", strings.TrimSpace(value))
+		}
 		h.Readings[e.Meta.Get("name")] = append(h.Readings[e.Meta.Get("name")], e)
 	}
 	return err

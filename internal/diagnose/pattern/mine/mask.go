@@ -130,9 +130,12 @@ func word(s string, i int) (start, end, next int, traits class) {
 			end, traits = cut, traitsOf(s[i:cut])
 		}
 	}
-	if strings.HasPrefix(s[end:], "://") {
+	if strings.HasPrefix(s[end:], "://") || end == i+1 && strings.HasPrefix(s[end:], `:\`) { // a URL or a Windows path
 		for traits |= at; end < len(s) && strings.IndexByte(" \t\r\n\"')]>", s[end]) < 0; {
 			end++
+		}
+		if classes[s[end-1]]&separator != 0 {
+			end--
 		}
 	}
 	start, next = i, end
