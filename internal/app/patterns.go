@@ -44,6 +44,18 @@ func Advice(p trace.Pattern) string {
 	return promote.Advice(p)
 }
 
+// Harm is what a pattern's rank rests on, besides its counts. A nil figure is unknown.
+type Harm struct {
+	WastedTokens *int64
+	// OutcomeGap is how much worse its conversations end than the agent's usual, as a share of the range of outcomes.
+	OutcomeGap *float64
+}
+
+// Harm returns what a pattern has cost.
+func (a *App) Harm(ctx context.Context, id string) (Harm, error) {
+	return store.One(ctx, a.Store, func(h *Harm) []any { return []any{&h.WastedTokens, &h.OutcomeGap} }, "SELECT wasted_tokens, outcome_gap FROM pattern WHERE id = ?", id)
+}
+
 // editPatterns commits an edit of the patterns with some ids, and then updates what follows from them. It returns the first one's full id.
 func (a *App) editPatterns(ctx context.Context, ids []string, edit func(*store.Tx, []trace.Pattern) error) (string, error) {
 	patterns := make([]trace.Pattern, len(ids))

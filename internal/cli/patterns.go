@@ -47,8 +47,9 @@ func patternsCommand(s *session) *cobra.Command {
 			if s.json {
 				return s.printRow(ctx, a, "patterns", d.ID)
 			}
-			s.printPattern(d)
-			return nil
+			harm, err := a.Harm(ctx, d.ID)
+			s.printPattern(d, harm)
+			return err
 		}),
 	})
 	cmd.AddCommand(mergeCommand(s), splitCommand(s), graphCommand(s),
@@ -60,10 +61,16 @@ func patternsCommand(s *session) *cobra.Command {
 
 const shownEvidence = 5
 
-func (s *session) printPattern(d app.PatternDetail) {
+func (s *session) printPattern(d app.PatternDetail, harm app.Harm) {
 	s.out.styled(bold, "%s  %s", d.ID, trace.OneLine(d.Title))
 	s.out.line("%s, %s, %s: %s in %s, from %s to %s", d.Agent, d.Kind, d.Status, trace.Count(d.Signals, "signal"),
 		trace.Count(d.Conversations, "conversation"), d.FirstSeen.Format(time.DateOnly), d.LastSeen.Format(time.DateOnly))
+	if harm.WastedTokens != nil {
+		s.out.line("It has cost about %s.", trace.Count(*harm.WastedTokens, "token"))
+	}
+	if harm.OutcomeGap != nil && *harm.OutcomeGap >= 0.05 {
+		s.out.line("Its conversations end worse than usual, by %.0f%% of the range of outcomes.", 100**harm.OutcomeGap)
+	}
 	s.printEvidence(d.Evidence)
 	if len(d.Changes) > 0 {
 		s.out.heading("Changes")

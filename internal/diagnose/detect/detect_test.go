@@ -123,7 +123,8 @@ func conversationCases() map[string]cases[*story] {
 	return map[string]cases[*story]{
 		trace.KindReplyLength: {
 			[]*story{tell("platform: discord").chat("Hi", long), tell("").with(usual).chat("Hi", long), tell("").chat("Hello?", ""), tell("").with(usual).chat("What happened at the docks?", "Hm.")},
-			[]*story{tell("").chat("Hi", long), tell("").with(usual).chat("Tell me the whole story", long), tell("").with(usual).chat("Is it open?", "Yes."), tell("platform: discord, detectors: {reply_length: off}").chat("Hi", long)},
+			[]*story{tell("").chat("Hi", long), tell("").with(usual).chat("Tell me the whole story", long), tell("").with(usual).chat("Is it open?", "Sure."),
+				tell("").with(usual).chat("What is the capital of Australia?", "Canberra"), tell("platform: discord, detectors: {reply_length: off}").chat("Hi", long)},
 		},
 		trace.KindTruncated: {
 			[]*story{tell("").chat("Hi", "I, on the other hand — *fans the"), tell("").chat("Hi", "We open at noon. The kitchen closes early because our cook has to trav"),

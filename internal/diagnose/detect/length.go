@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,7 +14,7 @@ import (
 
 var replyLength = Detector{
 	Name:       trace.KindReplyLength,
-	Doc:        "A reply is empty, nears its platform's limit, or is far longer or shorter than this agent's others.",
+	Doc:        "A reply is empty, nears its platform's limit, is far longer than this agent's others, or is far shorter and says nothing.",
 	Thresholds: Thresholds{"ratio": 6, "max_chars": 0, "min_chars": 0},
 	run:        findOddLengths,
 }
@@ -22,6 +23,13 @@ var (
 	asksForMuch   = regexp.MustCompile(`(?i)\b(detail|everything|all|full|list|write|explain|essay|story|step|summar|describe|compare|plan|review|report)`)
 	asksForLittle = regexp.MustCompile(`(?i)^(is|are|do|does|did|can|will|was|has|have|should|how (many|much)|when|who|which)\b|\b(brief|short|one word|yes or no|only|just)\b`)
 )
+
+var fillers = wordSet("ok okay k hm hmm um uh ah oh well sure yeah right sorry certainly alright fine")
+
+// saysNothing tells a stub of a reply from a short answer, such as a name or a number.
+func saysNothing(text string) bool {
+	return !slices.ContainsFunc(trace.Words(text), func(word string) bool { return word == "no" || !stopWords[word] && !fillers[word] })
+}
 
 func findOddLengths(in Input) []trace.Signal {
 	var signals []trace.Signal
@@ -45,7 +53,8 @@ func findOddLengths(in Input) []trace.Signal {
 			s.Detail.Subject = trace.Number(int(usual.High))
 			signals = append(signals, named(s, "too_long", "Replies are far longer than this agent's usual", evidence))
 		case size < in.limits.count("min_chars"),
-			talk && float64(size)*ratio*2 < usual.Median && float64(size)*ratio < usual.Low && strings.Contains(query, "?") && !asksForLittle.MatchString(query):
+			talk && float64(size)*ratio < usual.Median && float64(size)*2 < usual.Low && saysNothing(r.text) &&
+				!asksForLittle.MatchString(query) && !smallTalk.MatchString(plain(query)):
 			signals = append(signals, named(s, "too_short", "Replies are far shorter than this agent's usual", evidence))
 		}
 	}

@@ -24,14 +24,14 @@ func insights(ctx context.Context, q store.Querier, runs []run, o Options) ([]no
 			if p.Status == trace.PatternRegressed {
 				verb = "Is back"
 			}
-			notes = append(notes, note{high, fmt.Sprintf("%s, in %s: %s", verb, trace.Count(p.Conversations, "conversation"), quote(p.Title))})
+			notes = append(notes, note{priority: high, text: fmt.Sprintf("%s, in %s: %s", verb, trace.Count(p.Conversations, "conversation"), quote(p.Title))})
 		}
 		worked, err := whatWorked(ctx, q, p)
 		if err != nil {
 			return nil, err
 		}
 		if worked != "" {
-			notes = append(notes, note{medium, fmt.Sprintf("What worked against %s: %s", quote(trace.Clip(p.Title, 60)), worked)})
+			notes = append(notes, note{priority: medium, text: fmt.Sprintf("What worked against %s: %s", quote(trace.Clip(p.Title, 60)), worked)})
 		}
 	}
 	return notes, nil

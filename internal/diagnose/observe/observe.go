@@ -47,6 +47,7 @@ func (p priority) String() string { return [...]string{"high", "medium", "low"}[
 type note struct {
 	priority priority
 	text     string
+	example  string // follows the text where there is room
 }
 
 // Read observes an agent.
@@ -85,12 +86,15 @@ const bytesPerToken = 3
 // render writes as many notes as fit in budget bytes, the most important first, and each only once.
 func render(heading string, notes []note, budget int) string {
 	if len(notes) == 0 {
-		notes = []note{{low, "Nothing stands out."}}
+		notes = []note{{priority: low, text: "Nothing stands out."}}
 	}
 	slices.SortStableFunc(notes, func(a, b note) int { return cmp.Compare(a.priority, b.priority) })
 	text := heading
 	for _, n := range notes {
-		line := fmt.Sprintf("- [%s] %s\n", n.priority, n.text)
+		line := fmt.Sprintf("- [%s] %s%s\n", n.priority, n.text, n.example)
+		if len(text)+len(line) > budget {
+			line = fmt.Sprintf("- [%s] %s\n", n.priority, n.text)
+		}
 		if len(text)+len(line) <= budget && !strings.Contains(text, line) {
 			text += line
 		}
@@ -118,7 +122,7 @@ func observations(ctx context.Context, q store.Querier, r run, blind bool) ([]no
 		GROUP BY p.id ORDER BY p.severity = 'critical' DESC, count(*) DESC, p.score DESC, p.id LIMIT 100`, store.List(r.conversations), blind)
 	var notes []note
 	for _, row := range rows {
-		n := note{high, quote(row.title)}
+		n := note{priority: high, text: quote(row.title)}
 		if row.count > 1 {
 			n.text += ", " + trace.Count(row.count, "time")
 		}
@@ -128,7 +132,7 @@ func observations(ctx context.Context, q store.Querier, r run, blind bool) ([]no
 		case row.kind == trace.KindTokenSpike || row.kind == trace.KindContextBloat:
 			n.priority, n.text = medium, n.text+": "+quote(row.evidence)
 		case strings.Contains(row.title, "…") || row.kind == trace.KindStuckLoop:
-			n.text += ". For example: " + quote(row.evidence)
+			n.example = ". For example: " + quote(row.evidence)
 		}
 		notes = append(notes, n)
 	}
@@ -138,10 +142,10 @@ func observations(ctx context.Context, q store.Querier, r run, blind bool) ([]no
 		if r.tokens > 0 {
 			text += ", " + trace.Count(int(r.tokens), "token")
 		}
-		notes = append(notes, note{low, text})
+		notes = append(notes, note{priority: low, text: text})
 	}
 	for _, file := range files {
-		notes = append(notes, note{low, "Wrote " + quote(trace.ClipStart(file, 100))})
+		notes = append(notes, note{priority: low, text: "Wrote " + quote(trace.ClipStart(file, 100))})
 	}
 	return notes, errors.Join(err, filesErr)
 }

@@ -15,6 +15,9 @@ import (
 // maxToolText is how much of a tool's arguments and of its result is indexed.
 const maxToolText = 2000
 
+// lastPassage names the counter of passages. No number is used twice, so embedding can follow them.
+const lastPassage = "index_passages"
+
 // passage is a turn or an event.
 type passage struct {
 	n                         int64
@@ -77,9 +80,9 @@ func add(ctx context.Context, tx *store.Tx, passages []passage) error {
 	for i, p := range passages {
 		ids[i] = p.id
 	}
-	err := tx.Run(ctx, "DELETE FROM passage WHERE id IN (SELECT value FROM json_each(?))", store.List(ids))
-	last, lastErr := store.Value[int64](ctx, tx, "SELECT ifnull(max(n), 0) FROM passage")
-	err = errors.Join(err, lastErr)
+	last, err := store.Cursor(ctx, tx, lastPassage)
+	err = errors.Join(err, tx.SetCursor(ctx, lastPassage, last+int64(len(ids))),
+		tx.Run(ctx, "DELETE FROM passage WHERE id IN (SELECT value FROM json_each(?))", store.List(ids)))
 	for i := 0; i < len(passages) && err == nil; i++ {
 		p := passages[i]
 		err = tx.Run(ctx, "INSERT INTO passage VALUES (?, ?, ?, ?, ?, ?)", last+1+int64(i), p.id, p.isEvent, p.agent, p.conversationID, p.seq)
@@ -116,23 +119,37 @@ const (
 // Embed gives vectors to the turns of some agents, the latest first, until more reports false.
 // A sensitive turn is never sent to an endpoint.
 func Embed(ctx context.Context, st *store.Store, e *embed.Embedder, agents []string, more func(done int) bool) error {
+	last, err := store.Cursor(ctx, st, lastPassage)
 	done := 0
-	for _, agent := range agents {
-		for below := int64(1 << 62); e.Allows(agent) && more(done); {
-			rows, err := store.All(ctx, st, func(p *passage) []any { return []any{&p.n, &p.id} }, `SELECT n, id FROM passage p WHERE n < ? AND +agent = ? AND NOT is_event
-				AND NOT EXISTS (SELECT 1 FROM passage_vector WHERE n = p.n AND model = ?) ORDER BY n DESC LIMIT ?`, below, agent, e.Name, embedBatch)
-			if err == nil && len(rows) > 0 {
-				below, done, err = rows[len(rows)-1].n, done+len(rows), embedTurns(ctx, st, e, agent, rows)
-			}
-			if err != nil {
-				return err
-			}
-			if len(rows) < embedBatch {
-				break
-			}
+	for i := 0; i < len(agents) && err == nil; i++ {
+		if e.Allows(agents[i]) {
+			err = embedAgent(ctx, st, e, agents[i], last, func(n int) bool {
+				done += n
+				return more(done)
+			})
 		}
 	}
-	return nil
+	return err
+}
+
+// embedAgent works back from the passage last to the agent's cursor, and moves the cursor once it gets there.
+func embedAgent(ctx context.Context, st *store.Store, e *embed.Embedder, agent string, last int64, more func(added int) bool) error {
+	cursor := "embed/" + trace.HashID(agent) + "/" + e.Name
+	floor, err := store.Cursor(ctx, st, cursor)
+	for top, added := last, 0; err == nil && floor < last && more(added); {
+		var rows []passage
+		rows, err = store.All(ctx, st, func(p *passage) []any { return []any{&p.n, &p.id} }, `SELECT n, id FROM passage p WHERE n > ? AND n <= ? AND agent = ? AND NOT is_event
+			AND NOT EXISTS (SELECT 1 FROM passage_vector WHERE n = p.n AND model = ?) ORDER BY n DESC LIMIT ?`, floor, top, agent, e.Name, embedBatch)
+		if added = len(rows); added > 0 {
+			top, err = rows[added-1].n, embedTurns(ctx, st, e, agent, rows)
+		}
+		if err == nil && added < embedBatch {
+			return st.Update(ctx, func(tx *store.Tx) error { // a passage has one vector, so another model's cursor no longer holds
+				return errors.Join(tx.Run(ctx, "DELETE FROM cursors WHERE name GLOB ?", "embed/"+trace.HashID(agent)+"/*"), tx.SetCursor(ctx, cursor, last))
+			})
+		}
+	}
+	return err
 }
 
 func embedTurns(ctx context.Context, st *store.Store, e *embed.Embedder, agent string, rows []passage) error {
