@@ -125,7 +125,7 @@ func accuracy(groups, labels []string) float64 {
 	}
 	right := 0
 	for pair, n := range both {
-		if n == inGroup[pair[0]] && n == withLabel[pair[1]] {
+		if n == max(inGroup[pair[0]], withLabel[pair[1]]) {
 			right += n
 		}
 	}

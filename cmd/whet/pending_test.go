@@ -74,7 +74,7 @@ func TestHarvestOfALoopingAgent(t *testing.T) {
 		t.Skip("git is not installed")
 	}
 	git := exec.Command("sh", "-c", "git init -q && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first")
-	git.Dir, git.Env = w.Home, append(w.Env, "GIT_COMMITTER_DATE=2020-01-01T00:00:00Z")
+	git.Dir, git.Env = w.Home, append([]string{"GIT_COMMITTER_DATE=2020-01-01T00:00:00Z"}, w.Env...)
 	if out, err := git.CombinedOutput(); err != nil {
 		t.Fatal(err, string(out))
 	}

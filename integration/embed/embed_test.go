@@ -58,7 +58,7 @@ func TestVectorsEqualTheReference(t *testing.T) {
 	e, folder := download(t)
 	texts := []string{"Connection refused on port 8080", "", "Café naïve — ¿qué tal? 注文が見つかりません 🙂", "KeyError: 'user_id' in /srv/app.py:12 ($5+x)",
 		strings.Repeat("unbelievably long ", 200), strings.Repeat("x", 120)}
-	python := exec.Command(setup.Python(t, "onnx", "onnxruntime", "tokenizers", "huggingface_hub", "numpy"), append([]string{"-c", reference, folder}, texts...)...)
+	python := exec.Command(setup.Python(t, "onnx", "onnxruntime", "tokenizers==0.22.1", "huggingface_hub", "numpy"), append([]string{"-c", reference, folder}, texts...)...)
 	python.Stderr = os.Stderr
 	out, err := python.Output()
 	var want []embed.Vector

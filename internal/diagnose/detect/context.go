@@ -40,7 +40,7 @@ func findBloat(in Input) []trace.Signal {
 	for _, t := range ownTurns(in.Conversation) {
 		context, question := injected(t)
 		if question != "" && len(context) >= in.limits.count("min_chars") && float64(len(context)) > in.limits["ratio"]*float64(len(question)) {
-			s := onTurn(t, trace.KindContextBloat, trace.Warning)
+			s := onTurn(t, trace.KindContextBloat)
 			s.Detail.Wasted = int64(len(context) / 4)
 			signals = append(signals, named(s, "bloat", "Injected context dwarfs the question",
 				fmt.Sprintf("%s of context for: %s", trace.Count(len(context), "byte"), question)))
@@ -62,9 +62,8 @@ var today = regexp.MustCompile(`(?i)^(?:today(?:['’]s date)?|current (?:date|t
 // statedDate returns the date that text gives as today's, and the words that do.
 func statedDate(text string) (time.Time, string) {
 	for _, opening := range []string{"Today", "today", "Current ", "current "} {
-		for rest := text; strings.Contains(rest, opening); rest = rest[len(opening):] {
-			rest = rest[strings.Index(rest, opening):]
-			m := today.FindStringSubmatch(rest[:min(len(rest), 80)])
+		for _, rest := range strings.Split(text, opening)[1:] {
+			m := today.FindStringSubmatch(opening + rest[:min(len(rest), 80)])
 			if m == nil {
 				continue
 			}
@@ -94,7 +93,7 @@ func findStaleDates(in Input) []trace.Signal {
 		}
 		if said != "" && !seen[said] && at.Sub(date).Hours() > 24*(in.limits["days"]+1) {
 			seen[said] = true
-			signals = append(signals, named(onTurn(t, trace.KindStaleDate, trace.Warning), "stale", "The prompt gives a stale date as today's",
+			signals = append(signals, named(onTurn(t, trace.KindStaleDate), "stale", "The prompt gives a stale date as today's",
 				fmt.Sprintf("%q, on %s", said, at.Format(time.DateOnly))))
 		}
 	}

@@ -118,8 +118,8 @@ func onCall(c *trace.Call, kind string, severity trace.Severity) trace.Signal {
 }
 
 // onTurn starts a signal about what a turn opened with.
-func onTurn(t *trace.Turn, kind string, severity trace.Severity) trace.Signal {
-	s := trace.Signal{TurnID: t.ID, At: t.StartedAt, Kind: kind, Severity: severity}
+func onTurn(t *trace.Turn, kind string) trace.Signal {
+	s := trace.Signal{TurnID: t.ID, At: t.StartedAt, Kind: kind, Severity: trace.Warning}
 	if len(t.Calls) > 0 {
 		s.CallID = t.Calls[0].ID
 	}
@@ -128,8 +128,8 @@ func onTurn(t *trace.Turn, kind string, severity trace.Severity) trace.Signal {
 }
 
 // onEvent starts a signal about an event.
-func onEvent(e trace.Event, kind string, severity trace.Severity) trace.Signal {
-	return trace.Signal{ID: eventSignalID(kind, e), At: e.At, Kind: kind, Severity: severity, Evidence: e.Text}
+func onEvent(e trace.Event, kind string) trace.Signal {
+	return trace.Signal{ID: eventSignalID(kind, e), At: e.At, Kind: kind, Severity: trace.Warning, Evidence: e.Text}
 }
 
 func eventSignalID(kind string, e trace.Event) string {

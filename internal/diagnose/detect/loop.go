@@ -169,7 +169,7 @@ func findEventLoops(in Input) (signals []trace.Signal) {
 		}
 	}
 	for _, i := range crowded(in, steps) {
-		s := onEvent(events[i], trace.KindStuckLoop, trace.Warning)
+		s := onEvent(events[i], trace.KindStuckLoop)
 		s.Detail.Subject = events[i].Kind
 		signals = append(signals, named(s, "no_progress", "The agent repeats one action or position without progress",
 			fmt.Sprintf("More than %d times in one window: %s", in.limits.count("times"), steps[i].key)))

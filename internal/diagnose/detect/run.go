@@ -32,7 +32,7 @@ func findRunErrors(in Input) []trace.Signal {
 		kinds = failureKinds
 	}
 	for _, e := range in.Events {
-		s := onEvent(e, trace.KindRunError, trace.Warning)
+		s := onEvent(e, trace.KindRunError)
 		switch code := e.Meta.Get("code"); {
 		case e.Kind == "stderr" && stderrError.MatchString(e.Text) && !harmless.MatchString(e.Text):
 			s.Detail.Summary, explained = errorLine(errorBody(e.Text)), true
@@ -58,7 +58,7 @@ var gateWarnings = Detector{
 	run: func(in Input) (signals []trace.Signal) {
 		for _, e := range in.Events {
 			if strings.EqualFold(e.Kind, "gate") && gateTrouble.MatchString(e.Meta.Get("status")+" "+e.Text) {
-				s := onEvent(e, trace.KindGateWarning, trace.Warning)
+				s := onEvent(e, trace.KindGateWarning)
 				if name := e.Meta.Get("name"); name != "" {
 					s = named(s, "gate:"+name, "The gate "+name+" does not pass", e.Text)
 				}

@@ -34,7 +34,7 @@ func findProviderErrors(in Input) []trace.Signal {
 	}
 	for _, e := range in.Events {
 		if e.Kind == trace.KindProviderError {
-			add(onEvent(e, trace.KindProviderError, trace.Warning), cmp.Or(e.Text, "(no message)"), hasAny(strings.ToLower(e.Text), "timed out", "connection error"))
+			add(onEvent(e, trace.KindProviderError), cmp.Or(e.Text, "(no message)"), hasAny(strings.ToLower(e.Text), "timed out", "connection error"))
 		}
 	}
 	return signals

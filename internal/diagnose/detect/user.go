@@ -72,7 +72,7 @@ func findSteering(in Input) []trace.Signal {
 			continue
 		}
 		if said := metaInstruction.FindString(quotedText.ReplaceAllString(text, " ")); said != "" {
-			s := named(onTurn(t, trace.KindSteering, trace.Warning), "meta_instruction", "Users steer the agent with meta-instructions", t.QueryText)
+			s := named(onTurn(t, trace.KindSteering), "meta_instruction", "Users steer the agent with meta-instructions", t.QueryText)
 			s.Detail.Subject = trace.Clip(strings.TrimSpace(plain(said)), 60)
 			signals = append(signals, s)
 		}
@@ -102,7 +102,7 @@ func findUserCorrections(in Input) []trace.Signal {
 		if lower := strings.ToLower(text); i == 0 || !hasAny(lower, "you", "not", "wrong", "incorrect", "said", "meant", "ask", "stop") || !objection.MatchString(lower) {
 			continue
 		}
-		s := onTurn(t, trace.KindUserCorrection, trace.Warning)
+		s := onTurn(t, trace.KindUserCorrection)
 		if before := turns[i-1].Calls; len(before) > 0 { // the fault is in the reply that was corrected
 			s.CallID = before[len(before)-1].ID
 		}
@@ -142,7 +142,7 @@ func findRepeatedRequests(in Input) []trace.Signal {
 		words := trace.Words(typed(t))
 		if len(words) >= in.limits.count("words") && !smallTalk.MatchString(plain(t.QueryText)) && t.QueryText == prose(t.QueryText) &&
 			similarity(contentWords(words), contentWords(trace.Words(typed(before.turn)))) >= in.limits["similarity"] {
-			s := onTurn(t, trace.KindRepeatedRequest, trace.Warning)
+			s := onTurn(t, trace.KindRepeatedRequest)
 			s.CallID = before.ID
 			signals = append(signals, named(s, "repeated", "Users have to repeat their requests", t.QueryText))
 		}

@@ -75,7 +75,7 @@ func (f *findings) scan(ctx context.Context, agents *surveys, c *trace.Conversat
 	}
 	slices.Reverse(before)
 	after, err := store.Turns(ctx, q, "WHERE conversation_id = ? AND (started_at, ord) >= (?, ?) ORDER BY started_at, ord", c.ID, first.at, first.ord)
-	c.Turns = append(before, after...)
+	c.Turns = slices.Concat(before, after)
 	if err := errors.Join(err, store.Fill(ctx, q, c.Turns), f.loadPrompts(ctx, q, c)); err != nil {
 		return err
 	}

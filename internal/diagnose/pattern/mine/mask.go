@@ -52,7 +52,7 @@ var classes = func() (table [256]class) {
 			table[c] |= notHex
 		}
 	}
-	for bytes, is := range map[string]class{" \t\r\n\v\f\x00=,:;()[]{}<>\"`|!?#*": separator, "\"'`": quote, ".": dot, `/\`: slash, "@": at} {
+	for is, bytes := range map[class]string{separator: " \t\r\n\v\f\x00=,:;()[]{}<>\"`|!?#*", quote: "\"'`", dot: ".", slash: `/\`, at: "@"} {
 		for _, c := range []byte(bytes) {
 			table[c] |= is
 		}
@@ -98,10 +98,16 @@ func tokenize(tokens []token, s string) []token {
 				continue
 			}
 		} else {
-			var traits class
-			t.start, t.end, i, traits = word(s, i)
+			traits := first
+			for i++; i < len(s) && classes[s[i]]&separator == 0; i++ {
+				traits |= classes[s[i]]
+			}
+			// Most words end where the next separator is, and need no second look.
+			if t.end = i; traits&(dot|quote|high) != 0 || i < len(s) && s[i] == ':' {
+				t.start, t.end, i, traits = refine(s, t.start, i, traits)
+			}
 			if text := s[t.start:t.end]; traits&(digit|at) == 0 {
-				t.variable = variable(text, traits) || t.start-valueEnd <= 1 && isUnit(text) ||
+				t.variable = traits&(notHex|dot|slash) != notHex && variable(text, traits) || t.start-valueEnd <= 1 && isUnit(text) ||
 					traits&capital != 0 && (isDateWord(text) && digitFollows(s[i:]) || numberedConstant(text, s[i:]))
 				if !t.variable && traits&letter == 0 && !strings.ContainsFunc(text, unicode.IsLetter) {
 					continue
@@ -120,11 +126,8 @@ func tokenize(tokens []token, s string) []token {
 	return tokens
 }
 
-// word reads the word at i, and trims its full stops and quotes.
-func word(s string, i int) (start, end, next int, traits class) {
-	for end = i; end < len(s) && classes[s[end]]&separator == 0; end++ {
-		traits |= classes[s[end]]
-	}
+// refine finds the true bounds of the word s[i:end], without its full stops and quotes, and where to read on.
+func refine(s string, i, end int, traits class) (int, int, int, class) {
 	if traits&(dot|high) != 0 {
 		if cut := i + firstBreak(s[i:end], traits); cut < end {
 			end, traits = cut, traitsOf(s[i:cut])
@@ -138,7 +141,7 @@ func word(s string, i int) (start, end, next int, traits class) {
 			end--
 		}
 	}
-	start, next = i, end
+	start, next := i, end
 	for end > start && classes[s[end-1]]&(dot|quote) != 0 {
 		end--
 	}
