@@ -66,7 +66,7 @@ func startWhet(dir, name, upstream string) *target {
 	for range 10 {
 		must(whet("rules", "add", "--agent", "bench", words(100)).Output())
 	}
-	t := start("whet", whet("serve", "--listen", "127.0.0.1:0", "--upstream", "local="+upstream))
+	t := start("whet", whet("serve", "--log-level", "warn", "--listen", "127.0.0.1:0", "--upstream", "local="+upstream))
 	t.url, t.store = t.url+"/proxy/bench/local", must(store.Open(context.Background(), filepath.Join(ws, "whet.db")))
 	return t
 }

@@ -99,7 +99,7 @@ func (s *Server) cycler() func(context.Context) error {
 			return errors.Join(err, s.syncFiles(ctx))
 		}
 		seen, last = seq, time.Now()
-		report, err := s.Cycle(ctx, nil)
+		report, err := s.Cycle(ctx, giveWay(ctx, busy))
 		for _, id := range report.Proposed {
 			s.Log.Info("a change waits for approval", "change", id)
 		}
@@ -107,8 +107,22 @@ func (s *Server) cycler() func(context.Context) error {
 	}
 }
 
+// giveWay returns a progress function that holds a cycle to a tenth of the time while the server is busy.
+func giveWay(ctx context.Context, busy func() bool) func(string) {
+	resumed := time.Now()
+	return func(string) {
+		if busy() {
+			select {
+			case <-ctx.Done():
+			case <-time.After(min(9*time.Since(resumed), 2*time.Second)):
+			}
+		}
+		resumed = time.Now()
+	}
+}
+
 // busyRate is the calls a second above which a server is busy.
-const busyRate = 250
+const busyRate = 100
 
 // traffic returns a function that reports whether the proxy has been busy since it was last asked.
 func (s *Server) traffic() func() bool {
