@@ -58,7 +58,8 @@ func main() {
 	latency("200 KB histories, one connection", targets, long)
 	latency("time to first token", targets, streamed)
 	openStreams(dir, upstream)
-	space(dir, upstream)
+	space(dir, upstream, 4000)
+	space(dir, upstream, 1000)
 }
 
 func must[T any](value T, err error) T {
@@ -113,7 +114,7 @@ func latency(name string, targets []*target, body func() string) float64 {
 	samples := make([][]time.Duration, len(targets))
 	for range *rounds {
 		for i, t := range targets {
-			for range 1000 / t.slowness {
+			for range max(1, int64(*requests)/20/t.slowness) {
 				samples[i] = append(samples[i], t.call(body()))
 			}
 			t.settle()
@@ -149,17 +150,18 @@ func openStreams(dir, upstream string) {
 }
 
 // space sends one conversation of 100 calls, and compares how much the database grows with the bytes sent.
-func space(dir, upstream string) {
-	t := startWhet(dir, "space", upstream)
+func space(dir, upstream string, size int) {
+	t := startWhet(dir, fmt.Sprint("space", size), upstream)
 	defer t.stop()
 	before, sent, history := t.storedBytes(), 0, ""
 	for range 100 {
-		history += message("user", words(1000))
+		history += message("user", words(size))
 		body := request(history)
 		history, sent = history+","+message("assistant", t.reply(body))+",", sent+len(body)
 	}
 	t.settle()
 	grown := t.storedBytes() - before
-	fmt.Printf("a conversation of 100 calls: %d KB stored of %d KB sent, %.2f%%\n", grown/1000, sent/1000, 100*float64(grown)/float64(sent))
+	fmt.Printf("a conversation of 100 calls, with queries of %d KB: %d KB stored of %d KB sent, %.2f%%\n",
+		size/1000, grown/1000, sent/1000, 100*float64(grown)/float64(sent))
 	judge("at most 3%", float64(grown) <= 0.03*float64(sent))
 }

@@ -35,7 +35,11 @@ type target struct {
 func serveBare(upstream string) {
 	reverse := httputil.NewSingleHostReverseProxy(must(url.Parse(upstream)))
 	reverse.Transport = client.Transport
-	fmt.Printf(`{"url":%q}`+"\n", httptest.NewServer(reverse).URL)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		check(http.NewResponseController(w).EnableFullDuplex()) // or a quick reply sometimes breaks off
+		reverse.ServeHTTP(w, r)
+	}))
+	fmt.Printf(`{"url":%q}`+"\n", server.URL)
 	select {}
 }
 

@@ -39,6 +39,8 @@ func (p *Proxy) passThrough(w http.ResponseWriter, r *http.Request, route route)
 			WriteError(w, http.StatusBadGateway, unreachable(route, r, err))
 		},
 	}
+	// Or the server closes the request's body when the reply starts, and if that is still being sent, the reply breaks off.
+	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 needs no asking
 	reverse.ServeHTTP(w, r)
 }
 
