@@ -160,6 +160,7 @@ func space(dir, upstream string, size int) {
 		history, sent = history+","+message("assistant", t.reply(body))+",", sent+len(body)
 	}
 	t.settle()
+	must(t.command("cycle").Output()) // what stages derive, such as the search index, counts too
 	grown := t.storedBytes() - before
 	fmt.Printf("a conversation of 100 calls, with queries of %d KB: %d KB stored of %d KB sent, %.2f%%\n",
 		size/1000, grown/1000, sent/1000, 100*float64(grown)/float64(sent))

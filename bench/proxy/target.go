@@ -28,7 +28,8 @@ type target struct {
 	headers   map[string]string
 	slowness  int64 // it gets this many times fewer requests
 	cmd       *exec.Cmd
-	store     *store.Store // Whet's
+	store     *store.Store                   // Whet's
+	command   func(args ...string) *exec.Cmd // Whet's, on its workspace
 	calls     atomic.Int64
 }
 
@@ -71,6 +72,7 @@ func startWhet(dir, name, upstream string) *target {
 		must(whet("rules", "add", "--agent", "bench", words(100)).Output())
 	}
 	t := start("whet", whet("serve", "--log-level", "warn", "--listen", "127.0.0.1:0", "--upstream", "local="+upstream))
+	t.command = whet
 	t.url, t.store = t.url+"/proxy/bench/local", must(store.Open(context.Background(), filepath.Join(ws, "whet.db")))
 	return t
 }

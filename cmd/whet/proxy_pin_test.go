@@ -195,7 +195,7 @@ func TestToolLoopsInGeminiAndOllama(t *testing.T) {
 		geminiCall = `{"role":"model","parts":[{"functionCall":{"name":"tide","args":{"at":1}}}]}`
 		ollamaCall = `{"role":"assistant","content":"","tool_calls":[{"function":{"name":"tide","arguments":{"at":1}}}]}`
 	)
-	r := newRig(t, "", func(w http.ResponseWriter, r whettest.Request) {
+	r := newRig(t, "", func(w http.ResponseWriter, _ whettest.Request) {
 		_, _ = io.WriteString(w, `{"candidates":[{"content":`+geminiCall+`,"finishReason":"STOP"}],"message":`+ollamaCall+`,"done":true}`)
 	}, rigRule)
 	for path, parts := range map[string][]string{

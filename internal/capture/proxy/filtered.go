@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -65,7 +66,7 @@ type filtering struct {
 }
 
 func (f *filtering) body(text string) (edited string) {
-	edited = text
+	defer func() { edited = cmp.Or(edited, text) }()
 	defer f.x.survive("a reply was not filtered")
 	f.original.Body(text)
 	if edited = f.editor.Body(text); edited != text {
