@@ -48,8 +48,9 @@ func (s *Store) open(ctx context.Context) error {
 		return err
 	}
 	var err error
-	s.writers, err = sql.Open("sqlite", s.dsn("rw", "synchronous(NORMAL)", "cache_size(-32000)",
-		"wal_autocheckpoint(4000)", "journal_size_limit(67108864)"))
+	// Compressed messages are often just over 2 KB, and would leave half of each 4 KB page empty.
+	s.writers, err = sql.Open("sqlite", s.dsn("rw", "page_size(8192)", "synchronous(NORMAL)", "cache_size(-32000)",
+		"wal_autocheckpoint(2000)", "journal_size_limit(67108864)"))
 	if err != nil {
 		return err
 	}
