@@ -24,6 +24,10 @@ type ChangeDetail struct {
 	Delivery string
 	Replay   replay.Check
 	Trial    *trial.Trial // nil if it has none
+	// Conflicts says in plain words which rules, or what in the identity, the change contradicts.
+	Conflicts []string
+	// Cautions says what else a person should know first. Either keeps a rule from being applied without one.
+	Cautions []string
 }
 
 // Change describes a change, with up to evidence signals.
@@ -36,6 +40,9 @@ func (a *App) Change(ctx context.Context, id string, evidence int) (d ChangeDeta
 		return d, err
 	}
 	d.Diff = agent.Diff(before, after)
+	if d.Conflicts, d.Cautions, err = change.Notes(ctx, a.Store, d.ID); err != nil {
+		return d, err
+	}
 	if d.Replay, err = a.Env(nil).Replayer().CheckOf(ctx, d.Change); err != nil {
 		return d, err
 	}
@@ -108,5 +115,6 @@ func (a *App) ChangeRow(ctx context.Context, d ChangeDetail) (store.Row, error) 
 		}
 	}
 	row.Columns, row.Values = append(row.Columns, "diff", "delivery", "replay", "evidence"), append(row.Values, d.Diff, d.Delivery, d.Replay, evidence)
+	row.Columns, row.Values = append(row.Columns, "conflicts", "cautions"), append(row.Values, d.Conflicts, d.Cautions)
 	return row, err
 }

@@ -20,6 +20,7 @@ const (
 	ByOperator = "operator"
 	ByTemplate = "template"
 	ByFile     = "file" // an edit to a plain file
+	ByCritic   = "critic"
 )
 
 // ErrRefused marks a decision that the change's status or its history does not allow.

@@ -85,6 +85,8 @@ func (s *session) printChange(d app.ChangeDetail) {
 	}
 	s.out.paragraph("  ", d.Rationale)
 	s.printEvidence(d.Evidence)
+	s.printList("Conflicts", d.Conflicts)
+	s.printList("Before you approve", d.Cautions)
 	s.out.heading("Replay")
 	s.out.paragraph("  ", d.Replay.Summary)
 	if d.Trial != nil {
@@ -100,6 +102,15 @@ func (s *session) printChange(d app.ChangeDetail) {
 		s.out.line("\n%s", d.Delivery)
 	case d.Reason != "":
 		s.out.line("\nIt was %s: %s", d.Status, d.Reason)
+	}
+}
+
+func (s *session) printList(heading string, items []string) {
+	if len(items) > 0 {
+		s.out.heading(heading)
+	}
+	for _, item := range items {
+		s.out.paragraph("  ", item)
 	}
 }
 

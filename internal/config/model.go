@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"net/url"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -33,9 +34,23 @@ func (m Models) ModelFor(stage string) (Model, bool) {
 type AgentModels struct {
 	ModelCalls bool `yaml:"model_calls"`
 	// SendSensitive lets turns that are marked sensitive go to the model too.
-	SendSensitive bool   `yaml:"send_sensitive"`
-	AutoApply     *Share `yaml:"auto_apply"`
+	SendSensitive bool     `yaml:"send_sensitive"`
+	AutoApply     *Share   `yaml:"auto_apply"`
+	Triggers      Triggers `yaml:"triggers"`
 }
+
+// Triggers says when the model stages run unasked. A nil switch is on.
+type Triggers struct {
+	FilterHit *bool `yaml:"filter_hit"`
+	// NewTurns is how many new turns of a conversation call the critic, or 0 for never.
+	NewTurns uint  `yaml:"new_turns"`
+	Finished bool  `yaml:"finished"`
+	Daily    *bool `yaml:"daily"`
+	Weekly   *bool `yaml:"weekly"`
+}
+
+// On reads a switch of Triggers.
+func On(trigger *bool) bool { return trigger == nil || *trigger }
 
 // Model names a model that Whet itself may call.
 type Model struct {
@@ -46,6 +61,14 @@ type Model struct {
 	// Command is the program of ProviderCommand and its arguments.
 	Command       []string `yaml:"command"`
 	ContextTokens int      `yaml:"context_tokens"`
+}
+
+// Window returns how many tokens the model can hold. Servers without TLS are mostly local, and started with little room.
+func (m Model) Window() int {
+	if strings.HasPrefix(string(m.BaseURL), "http://") {
+		return cmp.Or(m.ContextTokens, 8192)
+	}
+	return cmp.Or(m.ContextTokens, 32768)
 }
 
 // Provider is a way of reaching a model.
@@ -83,4 +106,12 @@ type Budget struct {
 	MonthlyUSD  *float64 `yaml:"monthly_usd"`
 	DailyCalls  *int64   `yaml:"daily_calls"`
 	DailyTokens *int64   `yaml:"daily_tokens"`
+}
+
+// InForce returns the limits that hold. With none set, a limit on calls still stops a runaway.
+func (b Budget) InForce() Budget {
+	if b == (Budget{}) {
+		b.DailyCalls = new(int64(500))
+	}
+	return b
 }

@@ -11,6 +11,7 @@ import (
 	"whet/internal/agent"
 	"whet/internal/capture/journal"
 	"whet/internal/config"
+	"whet/internal/llm"
 	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/workspace"
@@ -33,6 +34,8 @@ type Report struct {
 	Proposed []string `json:"proposed"`
 	// Decided lists the changes whose trials reached a verdict.
 	Decided []string `json:"decided"`
+	// Applied lists the rules that were applied without a person.
+	Applied []string `json:"applied,omitempty"`
 }
 
 type stage struct {
@@ -51,7 +54,7 @@ var (
 	// Free is the stages that call no model.
 	Free = Lane{"cycle", slices.Concat([]stage{{"drain", runDrain}}, diagnosis, []stage{{"trials", runTrials}, {"files", runFiles}})}
 	// Slow is the stages that may call a model or the agent itself.
-	Slow = Lane{"cycle-slow", []stage{{"replay", runReplay}}}
+	Slow = Lane{"cycle-slow", modelStages()}
 )
 
 func runDrain(ctx context.Context, env Env, _ *Report) error {
@@ -68,6 +71,7 @@ func Run(ctx context.Context, env Env, lanes ...Lane) (Report, error) {
 	if env.Progress == nil {
 		env.Progress = func(string) {}
 	}
+	ctx = llm.InCycle(ctx)
 	var errs []error
 	for _, lane := range lanes {
 		errs = append(errs, lane.run(ctx, env, &report))

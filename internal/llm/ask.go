@@ -25,7 +25,7 @@ func Ask[T any](ctx context.Context, c *Client, req Request) (answer T, err erro
 	if err != nil {
 		return answer, err
 	}
-	var enums map[string][]string
+	enums := req.Enums
 	if e, ok := any(answer).(Enumerated); ok {
 		enums = e.Enums()
 	}

@@ -34,6 +34,18 @@ type bill struct {
 	stated *float64
 }
 
+type cycleKey struct{}
+
+// InCycle returns a context whose calls the ledger counts as one cycle, unless ctx is in one already.
+func InCycle(ctx context.Context) context.Context {
+	return context.WithValue(ctx, cycleKey{}, cmp.Or(cycleOf(ctx), trace.NewID()))
+}
+
+func cycleOf(ctx context.Context) string {
+	id, _ := ctx.Value(cycleKey{}).(string)
+	return id
+}
+
 // Spent is what counts against the budget now. Days and months are UTC.
 type Spent struct {
 	MonthUSD  float64 `json:"month_usd"`
@@ -64,7 +76,7 @@ func (c *Client) reserve(ctx context.Context, e entry) (id string, err error) {
 	cost, usd := c.charge(e.model, trace.Usage{Input: new(int64(e.maxInput)), Output: new(int64(e.maxOutput))})
 	return id, c.st.Update(ctx, func(tx *store.Tx) error {
 		spent, err := SpentBy(ctx, tx, now)
-		switch b := c.cfg.Budget; {
+		switch b := c.cfg.Budget.InForce(); {
 		case err != nil:
 			return err
 		case b.DailyCalls != nil && spent.DayCalls >= *b.DailyCalls:
@@ -81,9 +93,9 @@ func (c *Client) reserve(ctx context.Context, e entry) (id string, err error) {
 		}
 		sent, err := tx.PutText(ctx, e.sent)
 		if err == nil {
-			err = tx.Run(ctx, `INSERT INTO ledger (id, at, agent, stage, model, outcome, error, charged_tokens, charged_usd, sent)
-				VALUES (?, ?, ?, ?, ?, 'error', 'no answer yet', ?, ?, ?)`,
-				id, now.UnixMilli(), e.agent, e.stage, cmp.Or(e.model.Name, string(e.model.Provider)), tokens, usd, sent)
+			err = tx.Run(ctx, `INSERT INTO ledger (id, at, agent, stage, model, outcome, error, charged_tokens, charged_usd, sent, cycle_id)
+				VALUES (?, ?, ?, ?, ?, 'error', 'no answer yet', ?, ?, ?, ?)`,
+				id, now.UnixMilli(), e.agent, e.stage, cmp.Or(e.model.Name, string(e.model.Provider)), tokens, usd, sent, cmp.Or(cycleOf(ctx), id))
 		}
 		if err != nil {
 			return err

@@ -62,6 +62,8 @@ type Request struct {
 	// Turns lists the turns whose text is in the request, and Sensitive says whether any is marked so.
 	Turns     []string
 	Sensitive bool
+	// Enums does the work of Enumerated for values that are not known until run time.
+	Enums map[string][]string
 
 	schema json.RawMessage
 }
@@ -102,6 +104,7 @@ type Client struct {
 	redactor *redact.Redactor
 	http     *http.Client
 	backoff  time.Duration
+	plan     *Plan
 }
 
 // New returns a client for the models in cfg.
@@ -113,6 +116,9 @@ func New(st *store.Store, cfg *config.Config) *Client {
 
 // Allowed returns nil if a stage may call a model about an agent, and otherwise why not.
 func (c *Client) Allowed(agent, stage string) error {
+	if c.plan != nil { // a person may want to see the text before consenting
+		return nil
+	}
 	if _, ok := c.cfg.ModelFor(stage); !ok {
 		return ErrNoModel
 	}
@@ -149,6 +155,10 @@ func (c *Client) call(ctx context.Context, req Request, check func(string) error
 	entry.maxInput = len(entry.sent) + len(req.schema) + 16*len(req.Messages) + 256
 	for _, tool := range req.Tools {
 		entry.maxInput += len(tool.Name) + len(tool.Description) + len(tool.Parameters) + 64
+	}
+	if c.plan != nil {
+		c.note(entry)
+		return reply, ErrDryRun
 	}
 	err = c.attempt(ctx, entry, func(ctx context.Context) (bill, *Error) {
 		var (

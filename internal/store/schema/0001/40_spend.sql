@@ -13,7 +13,8 @@ CREATE TABLE ledger (
   error TEXT NOT NULL,
   charged_tokens INTEGER NOT NULL,
   charged_usd REAL NOT NULL,
-  sent BLOB
+  sent BLOB,
+  cycle_id TEXT NOT NULL DEFAULT ''
 ) STRICT;
 CREATE INDEX ledger_at ON ledger (at, charged_tokens, charged_usd);
 
@@ -22,5 +23,5 @@ CREATE TABLE ledger_turn (turn_id TEXT NOT NULL, ledger_id TEXT NOT NULL, PRIMAR
 
 CREATE VIEW spend AS
 SELECT id, agent, stage, model, input_tokens, output_tokens, cost_usd, outcome, whet_time(at) AS at, nullif(error, '') AS error,
-  (SELECT whet_text(data) FROM blobs WHERE hash = sent) AS sent
+  (SELECT whet_text(data) FROM blobs WHERE hash = sent) AS sent, cycle_id
 FROM ledger;

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/app"
+	"whet/internal/llm"
+	"whet/internal/trace"
+)
+
+// modelAction runs a model stage, and returns what prints its results. They are printed even with an error.
+type modelAction func(ctx context.Context, a *app.App, run app.ModelRun, args []string) (show func() error, err error)
+
+// modelCommand gives cmd the flags and the body that all model stages share.
+func (s *session) modelCommand(cmd *cobra.Command, do modelAction) *cobra.Command {
+	var (
+		run app.ModelRun
+		dry bool
+	)
+	if cmd.Args == nil {
+		cmd.Args = cobra.NoArgs
+		cmd.Flags().StringVar(&run.Agent, "agent", "", "only this agent, or this team")
+	}
+	cmd.Flags().BoolVar(&dry, "dry-run", false, "show what would be sent and its likely cost, and send nothing")
+	cmd.RunE = s.reading(func(ctx context.Context, a *app.App, args []string) error {
+		if run.Progress = s.notes.progress; dry {
+			run.Plan = &llm.Plan{Calls: []llm.Planned{}}
+		}
+		show, err := do(ctx, a, run, args)
+		if s.notes.endProgress(); dry {
+			show = func() error { return s.printPlan(run.Plan) }
+		}
+		return cmp.Or(err, show())
+	})
+	return cmd
+}
+
+func (s *session) printPlan(plan *llm.Plan) error {
+	if s.json {
+		return s.out.json(plan)
+	}
+	var tokens int64
+	total := new(float64)
+	for i, call := range plan.Calls {
+		s.out.styled(bold, "Call %d: %s for %s, to %s, with %s", i+1, call.Stage, call.Agent, cmp.Or(call.Model, "a model that is not set yet"), trace.Count(call.Turns, "turn"))
+		s.out.line("%s\n", call.Text)
+		if tokens += call.InputTokens + call.OutputTokens; call.CostUSD == nil || total == nil {
+			total = nil
+		} else {
+			*total += *call.CostUSD
+		}
+	}
+	s.out.line("Nothing was sent. It would take %s and about %s. Likely cost: %s.", trace.Count(len(plan.Calls), "call"), trace.Count(tokens, "token"), usd(total))
+	return nil
+}
+
+func usd(amount *float64) string {
+	if amount == nil {
+		return "unknown"
+	}
+	return fmt.Sprintf("$%.4f", *amount)
+}

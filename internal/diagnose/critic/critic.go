@@ -1,0 +1,201 @@
+// Package critic has a model read a conversation, and write one rule against its worst mistake.
+package critic
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"slices"
+	"strings"
+
+	"whet/internal/agent"
+	"whet/internal/change"
+	"whet/internal/consult"
+	"whet/internal/diagnose/review"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// Stage is the critic's name in the ledger, under `stage_models` and as a source of signals.
+const Stage = "critic"
+
+const (
+	seenTurns = 30
+	seenHits  = 5
+)
+
+//go:embed prompts
+var prompts embed.FS
+
+// brief is what the critic is shown.
+type brief struct {
+	Identity string          `json:"identity"`
+	State    string          `json:"known_state,omitempty"`
+	Rules    []rule          `json:"rules"`
+	Taxonomy review.Taxonomy `json:"taxonomy"`
+	Hits     []hit           `json:"filter_hits"`
+	Turns    []consult.Turn  `json:"turns"`
+}
+
+type rule struct {
+	ID     string             `json:"id"`
+	Status trace.ChangeStatus `json:"status"`
+	Text   string             `json:"text"`
+}
+
+type hit struct {
+	Text   string   `json:"text"`
+	Failed []string `json:"rules_that_failed,omitempty"`
+}
+
+type answer struct {
+	Found       bool    `json:"issue_found"`
+	Issue       string  `json:"issue"`
+	Kind        string  `json:"kind"`
+	Quote       string  `json:"quote"`
+	Rule        string  `json:"rule"`
+	Confidence  float64 `json:"confidence"`
+	DuplicateOf string  `json:"duplicate_of"`
+	Conflicts   []struct {
+		With string `json:"with"`
+		Why  string `json:"why"`
+	} `json:"conflicts"`
+}
+
+// Result is what came of examining a conversation.
+type Result struct {
+	Agent          string `json:"agent"`
+	ConversationID string `json:"conversation_id"`
+	// Outcome is proposed, duplicate, void, nothing or withheld.
+	Outcome  string `json:"outcome"`
+	ChangeID string `json:"change_id,omitempty"`
+}
+
+// examination is one call of the critic.
+type examination struct {
+	consult.Env
+	brief
+	agent string
+	// rules is every rule that a new one is compared with: those applied, the critic's that wait, and those that a person refused.
+	rules []trace.Change
+	// cited is the turns of the filter hits, which may be in other conversations.
+	cited []consult.Turn
+}
+
+// Examine shows the critic a conversation up to last. also, if set, commits with the result, and so only if the call succeeded.
+func Examine(ctx context.Context, env consult.Env, last trace.Turn, also func(*store.Tx) error) (Result, error) {
+	x, result := examination{Env: env, agent: last.Agent}, Result{Agent: last.Agent, ConversationID: last.ConversationID, Outcome: "withheld"}
+	turns, err := store.Turns(ctx, env.Store, "WHERE conversation_id = ? AND (started_at, ord) <= (?, ?) ORDER BY started_at DESC, ord DESC LIMIT ?",
+		last.ConversationID, last.StartedAt.UnixMilli(), last.Ord, seenTurns)
+	if err == nil {
+		err = x.prepare(ctx, slices.DeleteFunc(turns, func(t trace.Turn) bool { return !env.MayLeave(t) }))
+	}
+	if err != nil {
+		return result, err
+	}
+	var f finding
+	if len(x.Turns) > 0 {
+		a, err := consult.Ask[answer](ctx, env, consult.Question{Agent: x.agent, Stage: Stage, Prompts: prompts, Prompt: "critic", Data: x.brief,
+			Turns: slices.Concat(x.Turns, x.cited), Enums: map[string][]string{"kind": x.Taxonomy.Kinds()}})
+		if err != nil {
+			return result, err
+		}
+		if f, err = x.weigh(ctx, a); err != nil {
+			return result, err
+		}
+		result.Outcome, result.ChangeID = f.outcome, f.change.ID
+	}
+	return result, env.Update(ctx, func(tx *store.Tx) error {
+		// Older turns count as read too, or a long conversation would stay due for ever.
+		err := errors.Join(f.commit(ctx, tx), tx.Run(ctx, `INSERT OR IGNORE INTO examined SELECT ?, id, conversation_id, seq FROM turn
+			WHERE conversation_id = ? AND (started_at, ord) <= (?, ?)`, Stage, last.ConversationID, last.StartedAt.UnixMilli(), last.Ord))
+		if err == nil && also != nil {
+			err = also(tx)
+		}
+		return err
+	})
+}
+
+// prepare fills the brief. turns has the latest first.
+func (x *examination) prepare(ctx context.Context, turns []trace.Turn) (err error) {
+	room := x.Room(Stage)
+	if x.Taxonomy, err = review.LoadTaxonomy(x.Dir, x.agent); err != nil || len(turns) == 0 {
+		return err
+	}
+	identity, err := x.Env.Identity(ctx, x.agent)
+	if err != nil {
+		return err
+	}
+	version, err := change.Current(ctx, x.Store, x.agent)
+	if err != nil {
+		return err
+	}
+	var state []trace.Change
+	for _, e := range version.Entries {
+		if e.Kind != trace.ChangeRule && e.Audience.Includes(trace.Recipient{User: turns[0].User, Channel: turns[0].Meta.Get("channel")}) {
+			state = append(state, e.Change)
+		}
+	}
+	x.brief.Identity, x.State = consult.Cut(identity, room/4), consult.Cut(agent.Render(state), room/10)
+	x.rules, err = change.List(ctx, x.Store, `WHERE agent = ? AND kind = 'rule' AND text <> '' AND (status IN ('applied', 'rejected', 'reverted')
+		OR status = 'proposed' AND author = ? OR status = 'superseded' AND reason LIKE 'folded%') ORDER BY status <> 'applied', change.rowid DESC`, x.agent, change.ByCritic)
+	for _, c := range x.rules {
+		x.Rules = append(x.Rules, rule{c.ID, c.Status, c.Text})
+	}
+	x.Rules = consult.Fit(x.Rules, room/5)
+	if err := errors.Join(err, x.loadHits(ctx, room/50), store.Fill(ctx, x.Store, turns)); err != nil {
+		return err
+	}
+	room = max(room-len(consult.JSON(x.brief)), 1000)
+	for i, t := range turns {
+		share := max(room/len(turns), room/8)
+		if i == 0 {
+			share = room / 2
+		}
+		x.Turns = append(x.Turns, consult.Show(t, share))
+	}
+	x.Turns = x.Turns[:max(len(consult.Fit(x.Turns, room)), 1)]
+	slices.Reverse(x.Turns)
+	consult.Number(x.Turns)
+	return nil
+}
+
+func (x *examination) loadHits(ctx context.Context, each int) error {
+	signals, err := store.Signals(ctx, x.Store, `WHERE pattern_id IN (SELECT id FROM pattern WHERE agent = ? AND kind IN ('leak', 'banned_phrase'))
+		AND turn_id <> '' AND source IN ('filter', 'detector') ORDER BY at DESC LIMIT ?`, x.agent, seenHits)
+	for _, s := range signals {
+		t, err := store.Turn(ctx, x.Store, s.TurnID)
+		if err != nil {
+			return err
+		}
+		failed, err := failedRules(ctx, x.Store, s)
+		if err != nil {
+			return err
+		}
+		if x.MayLeave(t) {
+			x.Hits, x.cited = append(x.Hits, hit{consult.Cut(s.Evidence, each), failed}), append(x.cited, consult.Turn{Source: t})
+		}
+	}
+	return err
+}
+
+// failedRules lists the applied rules for a signal's pattern that its conversation had been given.
+func failedRules(ctx context.Context, q store.Querier, s trace.Signal) ([]string, error) {
+	return store.Column[string](ctx, q, `SELECT id FROM change WHERE pattern_id = ?1 AND pattern_id <> '' AND status = 'applied' AND kind = 'rule'
+		AND iif(EXISTS (SELECT 1 FROM pin WHERE conversation_id = ?2),
+			id IN (SELECT change_id FROM pins WHERE conversation_id = ?2 AND arm = 'treated'), reached_at <= ?3) ORDER BY id`,
+		s.PatternID, s.ConversationID, s.At.UnixMilli())
+}
+
+// ruleID makes the same words one change, so that a rule which was turned down is not proposed again.
+func ruleID(agent, text string) string {
+	return trace.ShortID("c", agent, Stage, strings.ToLower(text))
+}
+
+// Eligible lists an agent's waiting rules that may be applied without a person if a replay finds no regression.
+func Eligible(ctx context.Context, q store.Querier, agent string, threshold float64) ([]trace.Change, error) {
+	found, err := change.List(ctx, q, `WHERE agent = ? AND status = 'proposed' AND kind = 'rule' AND author = ? AND confidence >= ? AND pattern_id <> ''
+		AND NOT EXISTS (SELECT 1 FROM change_note WHERE change_id = id) ORDER BY change.rowid`, agent, change.ByCritic, threshold)
+	// Once a person has edited a rule, it is theirs to approve.
+	return slices.DeleteFunc(found, func(c trace.Change) bool { return c.ID != ruleID(agent, c.Text) }), err
+}

@@ -1,0 +1,90 @@
+package review
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"whet/internal/agent"
+	"whet/internal/trace"
+	"whet/internal/workspace"
+)
+
+// BuiltinTaxonomy is the text of the taxonomy that holds until the operator writes one.
+//
+//go:embed taxonomy.yaml
+var BuiltinTaxonomy string
+
+// Failure is one kind of trouble that a model is asked to look for.
+type Failure struct {
+	Kind        string         `yaml:"kind" json:"kind"`
+	Description string         `yaml:"description" json:"description"`
+	Severity    trace.Severity `yaml:"severity" json:"-"`
+	Safe        bool           `yaml:"safe" json:"-"`
+}
+
+// Taxonomy is the failures that a review knows.
+type Taxonomy []Failure
+
+// LoadTaxonomy reads taxonomy.yaml from the agent's folder, else from the workspace, else the built-in one.
+func LoadTaxonomy(dir workspace.Dir, name string) (Taxonomy, error) {
+	for _, path := range []string{filepath.Join(dir.Agent(name), "taxonomy.yaml"), dir.Path("taxonomy.yaml")} {
+		text, err := agent.ReadText(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		t, err := parseTaxonomy(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w; `whet review taxonomy` prints one to start from", path, err)
+		}
+		return t, nil
+	}
+	return parseTaxonomy(BuiltinTaxonomy)
+}
+
+func parseTaxonomy(text string) (t Taxonomy, err error) {
+	dec := yaml.NewDecoder(strings.NewReader(text))
+	dec.KnownFields(true)
+	if err := dec.Decode(&t); err != nil || len(t) == 0 {
+		return nil, errors.Join(errors.New("it must be a list of failures"), err)
+	}
+	for i, f := range t {
+		if f.Severity == "" {
+			t[i].Severity = trace.Warning
+		}
+		if f.Kind == "" || f.Description == "" || !slices.Contains(severities, t[i].Severity) {
+			return nil, fmt.Errorf("failure %d needs a kind, a description, and a severity of critical, warning or info", i+1)
+		}
+	}
+	return t, nil
+}
+
+// Kinds lists the failures' names.
+func (t Taxonomy) Kinds() []string {
+	kinds := make([]string, len(t))
+	for i, f := range t {
+		kinds[i] = f.Kind
+	}
+	return kinds
+}
+
+// Find returns the failure of a kind that Kinds lists.
+func (t Taxonomy) Find(kind string) Failure { return t[slices.Index(t.Kinds(), kind)] }
+
+// Signal returns the signal for this failure in a call. Signals of one kind make one pattern, whoever raised them.
+func (f Failure) Signal(source string, c trace.Call, quote, issue string) trace.Signal {
+	return trace.Signal{ID: trace.SignalID(source, f.Kind, c.ID), Agent: c.Agent, ConversationID: c.ConversationID, TurnID: c.TurnID, CallID: c.ID,
+		At: c.StartedAt, Source: source, Kind: f.Kind, Severity: f.Severity, Evidence: trace.Clip(quote, 1000) + whyMark + issue,
+		Detail: trace.Detail{Cause: "judged", Summary: strings.TrimSuffix(f.Description, ".")}}
+}
+
+// whyMark divides a signal's evidence into the quote and the model's reason.
+const whyMark = "\nWhy: "
