@@ -62,7 +62,7 @@ func TestOpenAPIDescribesRoutesThatExist(t *testing.T) {
 	s := whettest.New(t).Serve()
 	doc := gjson.Parse(s.Do("GET", "/api/v1/openapi.json", "").Body)
 	whettest.Contains(t, doc.Get("components.schemas.Turn.properties.@keys").Raw, `"agent"`, `"query"`, `"tool_calls"`)
-	whettest.Contains(t, doc.Get("paths.@keys").Raw, "/api/v1/feedback", "/api/v1/patterns/{id}", "/api/v1/changes/{id}/approve")
+	whettest.Contains(t, doc.Get("paths.@keys").Raw, "/api/v1/feedback", "/api/v1/filter", "/api/v1/patterns/{id}", "/api/v1/changes/{id}/approve")
 	for path, methods := range doc.Get("paths").ForEach {
 		for method, operation := range methods.ForEach {
 			url, verb := strings.NewReplacer("{", "", "}", "").Replace(path.Str), strings.ToUpper(method.Str)

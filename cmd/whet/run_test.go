@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"syscall"
@@ -51,6 +52,13 @@ func TestRunProxiesCallsAndForwardsSignals(t *testing.T) {
 	var line string
 	_, _ = fmt.Fscanln(resp.Body, &line)
 	_ = resp.Body.Close()
+	own, _, _ := strings.Cut(base, "/proxy/")
+	if resp, err = http.Get(own + "/metrics"); err != nil {
+		t.Fatal(err)
+	}
+	metrics, _ := io.ReadAll(resp.Body)
+	_ = resp.Body.Close()
+	whettest.Contains(t, string(metrics), "whet_lost_total 0")
 	_ = cmd.Process.Signal(syscall.SIGTERM)
 	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 143 || upstream.Last().Path != "/v1/chat/completions" {
 		t.Errorf("exit code %d, path %s", cmd.ProcessState.ExitCode(), upstream.Last().Path)

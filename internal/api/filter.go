@@ -11,11 +11,14 @@ func init() {
 	register(func(rt *Router) { rt.Agent("POST /api/v1/filter", endpoint(rt.filter).serve) })
 }
 
+// Reply is a model's reply to filter.
+type Reply struct {
+	app.FilterChoice
+	Text *string `json:"text"`
+}
+
 func (rt *Router) filter(r *http.Request) (any, error) {
-	body, err := readBody[struct {
-		app.FilterChoice
-		Text *string `json:"text"`
-	}](r)
+	body, err := readBody[Reply](r)
 	if err != nil {
 		return nil, err
 	}

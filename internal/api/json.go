@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
+	"strings"
 
 	"whet/internal/app"
 	"whet/internal/change"
@@ -60,10 +62,29 @@ func readBody[T any](r *http.Request) (body T, err error) {
 	dec := json.NewDecoder(r.Body)
 	dec.DisallowUnknownFields()
 	if err := dec.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
+		if strings.HasPrefix(err.Error(), "json: unknown field") {
+			err = fmt.Errorf("%w; the fields are %s", err, strings.Join(fieldsOf(reflect.TypeFor[T]()), ", "))
+		}
 		return body, fmt.Errorf("%w: the body: %w", app.ErrInvalid, err)
 	}
 	if dec.More() {
 		return body, fmt.Errorf("%w: the body holds several JSON values; send them as one array", app.ErrInvalid)
 	}
 	return body, nil
+}
+
+// fieldsOf lists the JSON names in a struct, or in a list of them.
+func fieldsOf(t reflect.Type) (names []string) {
+	if t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			names = append(names, name)
+		}
+	}
+	return names
 }

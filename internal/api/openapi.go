@@ -14,6 +14,7 @@ import (
 
 	"whet/internal/agent"
 	"whet/internal/app"
+	"whet/internal/filter"
 	"whet/internal/store"
 )
 
@@ -63,6 +64,8 @@ func (rt *Router) openAPI(ctx context.Context) (object, error) {
 	}
 	d.add("get", "/agents/{agent}/context", operation{summary: "Get the text to add to an agent's prompt", forAgents: true,
 		query: []string{"conversation", "user", "role", "channel"}, answer: d.schemaOf(reflect.TypeFor[agent.Context]())})
+	d.add("post", "/filter", operation{summary: "Filter a reply, and record nothing", forAgents: true,
+		body: d.schemaOf(reflect.TypeFor[Reply]()), answer: d.schemaOf(reflect.TypeFor[filter.Result]())})
 	d.add("get", "/status", operation{summary: "Get the workspace's status", answer: object{"type": "object"}})
 	return object{
 		"openapi": "3.1.0",

@@ -10,9 +10,9 @@ import (
 
 // FilterChoice says how to filter replies that do not pass the proxy.
 type FilterChoice struct {
-	Agent string            `json:"agent"` // whose settings apply
-	User  string            `json:"user"`
-	Mode  config.FilterMode `json:"mode"` // by default the agent's, or strip without one
+	Agent string            `json:"agent,omitempty"` // whose settings apply
+	User  string            `json:"user,omitempty"`
+	Mode  config.FilterMode `json:"mode,omitempty"` // by default the agent's, or strip without one
 }
 
 // NewFilter returns the filter for a choice.

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"whet/internal/capture/journal"
 	"whet/internal/capture/process"
 	"whet/internal/capture/proxy"
@@ -47,7 +49,7 @@ func (a *App) Run(ctx context.Context, opts RunOptions) (run Run, err error) {
 	defer stop()
 	name, key := trace.AgentName(opts.Agent), a.Redactor().Name(cmp.Or(opts.Conversation, "run-"+trace.NewID()))
 	route := process.NewRoute(os.Getenv, opts.Upstreams)
-	s := &Server{App: a, Log: opts.Log, upstreams: route.Upstreams, Loopback: true, OperatorToken: rand.Text()}
+	s := &Server{App: a, Log: opts.Log, Metrics: prometheus.NewRegistry(), upstreams: route.Upstreams, Loopback: true, OperatorToken: rand.Text()}
 	defer s.Close()
 	if err := s.listenPrivately(ctx); err != nil {
 		return run, err
@@ -99,6 +101,7 @@ func (s *Server) listenPrivately(ctx context.Context) (err error) {
 		return err
 	}
 	s.Proxy = proxy.New(s.setup, s.Store, s.Journal, s.Log, func(reason string) { s.losses.add(reason, 1) })
+	s.registerMetrics()
 	s.cleanups = append(s.cleanups, s.flush, s.Proxy.Close)
 	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
 		return err

@@ -54,7 +54,7 @@ func importCommand(s *session) *cobra.Command {
 			}
 			report, err := s.importLogs(ctx, a, paths, flags)
 			switch {
-			case err != nil && report.Files == 0:
+			case err != nil && (report.Files == 0 || !s.json && len(report.Agents) == 0):
 			case s.json:
 				err = errors.Join(err, s.out.json(report))
 			default:

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -45,10 +46,16 @@ func allowed(round []string) int {
 	switch {
 	case size < 8:
 		return maxRounds
-	case len(round) > 1 || size < 24:
+	case len(round) > 1 || size < 24 || isTitle(round[0]):
 		return 2
 	}
 	return 1
+}
+
+// isTitle reports whether a line is a few words with no end of a sentence, such as a heading that its link repeats.
+func isTitle(line string) bool {
+	last, _ := utf8.DecodeLastRuneInString(line)
+	return len(line) < 60 && unicode.IsLetter(last)
 }
 
 // isProse tells sentences from tables, grids, rules and fences.

@@ -97,10 +97,10 @@ func LooksLikeError(text string) bool {
 
 // Role maps a provider's or a log's name for a role.
 func Role(name string) trace.Role {
-	switch strings.ToLower(name) {
+	switch strings.ToLower(strings.TrimSpace(name)) {
 	case "system", "developer":
 		return trace.RoleSystem
-	case "assistant", "model", "ai", "gpt", "bot":
+	case "assistant", "model", "ai", "gpt", "bot", "chatbot", "agent":
 		return trace.RoleAssistant
 	case "tool", "function", "ipython":
 		return trace.RoleTool

@@ -26,6 +26,7 @@ type dialogue struct {
 type step struct {
 	trace.Message
 	at    time.Time
+	id    string     // see assemble.Entry
 	aside bool       // see assemble.Entry
 	call  trace.Call // what the log knows of the call that wrote it
 }
@@ -64,11 +65,11 @@ func (f *file) add(d dialogue) {
 	t.System(system)
 	for i, s := range steps {
 		if s.Role != trace.RoleAssistant {
-			t.Input(s.Message, assemble.Entry{At: s.at, Meta: c.Meta, Aside: s.aside})
+			t.Input(s.Message, assemble.Entry{ID: s.id, At: s.at, Meta: c.Meta, Aside: s.aside})
 			continue
 		}
 		call := s.call
-		call.Model, call.StartedAt = cmp.Or(call.Model, row.label("model")), s.at
+		call.ID, call.Model, call.StartedAt = cmp.Or(s.id, call.ID), cmp.Or(call.Model, row.label("model")), s.at
 		if i == len(steps)-1 && call.Usage.Output == nil { // a record's own figures describe its last reply
 			call.Usage, call.FinishReason = row.usage(), cmp.Or(call.FinishReason, row.label("finish_reason"))
 		}

@@ -19,8 +19,10 @@ var eventLog = Format{
 }
 
 var (
-	eventLine = regexp.MustCompile(`^\s*(?:\[?(\d[-\d/.T:, +Z]{7,38}?)\]?\s*[-|]?\s+)?(?:\[[^\]|]{1,40}\]\s*)?([A-Z][A-Z0-9_.-]{1,39})\s*\|\s*(.*?)\s*$`)
-	colours   = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+	eventLine = regexp.MustCompile(`^\s*(?:\[?(\d[-\d/.T:, +Z]{7,38}?)\]?\s*[-|]?\s+)?(?:\[[^\]|]{1,40}\]\s*)?` +
+		`(?:(?:[\w.]+ - )?(?:DEBUG|INFO|WARN|WARNING|ERROR|CRITICAL)(?::[\w.]*:|:? +(?:- )?))?` + // as a logger starts a line
+		`([A-Z][A-Z0-9_.-]{1,39})\s*\|\s*(.*?)\s*$`)
+	colours = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
 )
 
 // ParseEvent reads a line such as `NAV | moving down`, which may start with a time.

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,7 +22,8 @@ var fields = []field{
 	{"agent", strings.Fields("agent agentid agentname bot botname botid assistantname character npc persona")},
 	{"query", strings.Fields("usermessage query userquery userinput userprompt usertext usermsg prompt question input message request human")},
 	{"response", strings.Fields("agentresponse response assistantresponse botresponse assistantmessage agentmessage botmessage agentreply botreply reply answer completion output assistant")},
-	{"timestamp", strings.Fields("timestamp time ts createdat startedat starttime datetime at created date")},
+	{"timestamp", strings.Fields("timestamp time ts createdat startedat starttime datetime at created timestamputc timeutc datetimeutc " +
+		"createdatutc timestampms timems tsms unixtime epoch loggedat sentat eventtime createtime createdtime date")},
 	{"user", strings.Fields("userid user username sender senderid author authorid")},
 	{"channel", strings.Fields("channel channelid channelname room roomid")},
 	{"conversation", strings.Fields("conversationid sessionid threadid chatid conversation session thread")},
@@ -147,12 +149,34 @@ func (m FieldMap) row(record gjson.Result) row {
 	for name, i := range best {
 		r.values[name], taken[i] = all[i].value, true
 	}
+	if at := r.values["timestamp"].Str; timeOfDay.MatchString(at) { // its date has a column of its own
+		if i := slices.IndexFunc(all, func(p pair) bool { return fold(p.key) == "date" || fold(p.key) == "day" }); i >= 0 {
+			r.values["timestamp"], taken[i] = textValue(all[i].value.String()+" "+at), true
+		}
+	}
 	for i, p := range all {
 		if !taken[i] {
 			r.others = append(r.others, p)
 		}
 	}
 	return r
+}
+
+var (
+	timeOfDay = regexp.MustCompile(`^\d\d?:\d\d`)
+	isoTime   = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d[-+:.,\dZ]*$`)
+)
+
+// timestamp returns the record's time. Under an unusual name, that is the only field that holds one.
+func (r row) timestamp() gjson.Result {
+	if v := r.get("timestamp"); v.Exists() {
+		return v
+	}
+	times := slices.DeleteFunc(slices.Clone(r.others), func(p pair) bool { return !isoTime.MatchString(p.value.Str) })
+	if len(times) != 1 {
+		return gjson.Result{}
+	}
+	return times[0].value
 }
 
 func (r row) has(name string) bool { return r.values[name].Exists() }

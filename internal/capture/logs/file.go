@@ -39,7 +39,10 @@ type file struct {
 	table   *table   // set if it is CSV or TSV
 	sample  []record
 	scanned int
-	raw     bool // offsets in the text are offsets in the file
+	// inside is the field whose list holds the records, if they are wrapped, and unwrapped counts them.
+	inside    string
+	unwrapped int
+	raw       bool // offsets in the text are offsets in the file
 	// mark is the last point from which reading again gives the same rows.
 	mark mark
 	err  error // what ended the records early
@@ -108,14 +111,15 @@ func (f *file) scan() (record, bool) {
 func (f *file) records() iter.Seq[record] {
 	return func(yield func(record) bool) {
 		for f.pace(f.ctx) {
-			var r record
-			if len(f.sample) > 0 {
-				r, f.sample = f.sample[0], f.sample[1:]
-			} else if next, ok := f.scan(); ok {
-				r = next
-			} else {
-				return
+			for len(f.sample) == 0 {
+				next, ok := f.scan()
+				if !ok {
+					return
+				}
+				f.sample = f.unwrap(next)
 			}
+			r := f.sample[0]
+			f.sample = f.sample[1:]
 			if r.damage == cutOff && f.opts.follower != nil {
 				return
 			}

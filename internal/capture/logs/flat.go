@@ -39,7 +39,7 @@ func readFlat(f *file) error {
 			f.damaged(r.line, "neither a user message nor a response; if they have other names, use --map")
 			continue
 		}
-		at, err := dates.parse(row.get("timestamp"))
+		at, err := dates.parse(row.timestamp())
 		if err != nil {
 			f.damaged(r.line, err.Error())
 			continue
@@ -118,6 +118,9 @@ func (f *file) interaction(row row, id string, at time.Time, nth int) {
 
 // flatTools reads a list of tool names, or of objects that may also hold arguments and a result.
 func flatTools(list gjson.Result) (requests, results []trace.Part) {
+	if absent(list) || number(list) != nil { // a count or a yes names no tool
+		return nil, nil
+	}
 	if text := strings.TrimSpace(list.Str); list.Type == gjson.String { // a cell of a table
 		if list = gjson.Parse(text); !gjson.Valid(text) || list.Type != gjson.JSON {
 			list = gjson.Parse(store.List(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",;|[]'\"", r) })))

@@ -2,6 +2,7 @@
 package logs
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,9 +33,11 @@ func FormatNames() []string {
 	return names
 }
 
+var formatAliases = map[string]string{"csv": "flat", "tsv": "flat", "otlp": "otel", "jaeger": "otel", "tempo": "otel"}
+
 // FormatNamed returns the format with that name.
 func FormatNamed(name string) (*Format, error) {
-	if i := slices.Index(FormatNames(), name); i >= 0 {
+	if i := slices.Index(FormatNames(), cmp.Or(formatAliases[name], name)); i >= 0 {
 		return Formats[i], nil
 	}
 	return nil, fmt.Errorf("unknown format %q; the formats are %s", name, strings.Join(FormatNames(), ", "))
@@ -42,14 +45,22 @@ func FormatNamed(name string) (*Format, error) {
 
 // sampled reports whether any of the file's first records passes the test.
 func (f *file) sampled(test func(gjson.Result) bool) bool {
-	return slices.ContainsFunc(f.sample, func(r record) bool { return r.damage == "" && test(r.json) })
+	return slices.ContainsFunc(f.sample[:min(len(f.sample), sampleRecords)], func(r record) bool { return r.damage == "" && test(r.json) })
 }
 
 func (f *file) detect() *Format {
+	formats := Formats
 	if f.opts.Format != nil {
-		return f.opts.Format
+		formats = []*Format{f.opts.Format}
 	}
-	for _, format := range Formats {
+	if format := f.firstOf(formats); format != nil {
+		return format
+	}
+	return cmp.Or(f.detectInside(formats), f.opts.Format)
+}
+
+func (f *file) firstOf(formats []*Format) *Format {
+	for _, format := range formats {
 		if format.detect(f) {
 			return format
 		}

@@ -115,6 +115,8 @@ func Import(ctx context.Context, st *store.Store, cfg *config.Config, paths []st
 	}
 	if opts.follower != nil {
 		opts.follower.commit()
+	} else if im.report.Damaged > 0 && len(im.report.Agents) == 0 {
+		errs = append(errs, errors.New("no record could be read; mend what is named above, and import again"))
 	}
 	return im.report, errors.Join(errs...)
 }

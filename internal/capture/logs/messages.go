@@ -3,11 +3,13 @@ package logs
 import (
 	"cmp"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
+	"whet/internal/capture/otlp"
 	"whet/internal/trace"
 	"whet/internal/wire"
 )
@@ -17,68 +19,131 @@ var messageLists = Format{
 	Doc:  "OpenAI-style message lists, as JSONL or an array, under messages or traj, with reward as the outcome",
 	detect: func(f *file) bool {
 		return f.sampled(func(r gjson.Result) bool {
-			return isMessage(r) || isMessage(f.opts.Map.row(r).values["messages"].Get("0"))
+			row := f.opts.Map.row(r)
+			return isBareMessage(r, row) || opensList(row.messages(r))
 		})
 	},
 	read: readMessageLists,
 }
 
+// isBareMessage reports whether a record is one message. A flat log's role is its user's, and comes with a response.
+func isBareMessage(r gjson.Result, row row) bool {
+	return isMessage(r) && !row.has("response")
+}
+
 func isMessage(r gjson.Result) bool {
 	r = lowerKeys(r, "role")
-	return r.IsObject() && r.Get("role").Type == gjson.String && (r.Get("content").Exists() || r.Get("tool_calls").Exists())
+	return r.IsObject() && r.Get("role").Type == gjson.String &&
+		(r.Get("[content,tool_calls,parts].0").Exists() || isPlainRole(r.Get("role").Str) && messageText(r).Exists())
+}
+
+// messageText is what a message says, under any of the usual names.
+func messageText(m gjson.Result) gjson.Result { return m.Get("[content,text,message].0") }
+
+// opensList reports whether list starts with a message. LangChain calls the role its type.
+func opensList(list gjson.Result) bool {
+	first := list.Get("0")
+	return list.IsArray() && (isMessage(first) || isPlainRole(first.Get("type").Str) && first.Get("content").Exists())
+}
+
+// messages returns a record's message list: under its usual name, in a logged request, or under a name that is sometimes used.
+func (r row) messages(record gjson.Result) gjson.Result {
+	if record.IsArray() {
+		return record
+	}
+	if list := decodedList(r.values["messages"]); list.IsArray() {
+		return list
+	}
+	query := r.values["query"]
+	lists := []gjson.Result{query.Get("[messages,body.messages,contents].0"), query}
+	if !r.has("query") || !r.has("response") {
+		for key, value := range record.ForEach {
+			if slices.Contains(listNames, fold(key.Str)) {
+				lists = append(lists, value)
+			}
+		}
+	}
+	for _, list := range lists {
+		if list = decodedList(list); opensList(list) {
+			return list
+		}
+	}
+	return gjson.Result{}
+}
+
+var listNames = strings.Fields("conversation conversations chat dialog dialogue transcript trajectory history chathistory turns")
+
+// decodedList looks inside a list that was saved as text, as in a table's cell.
+func decodedList(v gjson.Result) gjson.Result {
+	if strings.HasPrefix(v.Str, "[") && gjson.Valid(v.Str) {
+		return gjson.Parse(v.Str)
+	}
+	return v
 }
 
 func readMessageLists(f *file) error {
-	var (
-		bare  []gjson.Result // messages that stand as records of their own
-		first record
-	)
-	flush := func() {
-		if len(bare) > 0 {
-			f.messageList(row{}, bare, first, strconv.Itoa(first.array))
-		}
-		bare = nil
-	}
+	bare := bareMessages{file: f, dates: f.dateOrder()}
 	for r := range f.records() {
-		if isMessage(r.json) {
-			if len(bare) == 0 || r.array != first.array {
-				flush()
-				first = r
-			}
-			bare = append(bare, r.json)
+		row := f.opts.Map.row(r.json)
+		if isBareMessage(r.json, row) {
+			bare.add(r, row)
 			continue
 		}
-		flush()
-		f.markAt(r, "")
-		row, place := f.opts.Map.row(r.json), r.place()
-		switch list := row.values["messages"]; {
-		case r.json.IsArray():
-			f.messageList(row, r.json.Array(), r, place)
-		case list.IsArray():
-			f.messageList(row, list.Array(), r, place)
-		default:
+		if list := row.messages(r.json); list.IsArray() {
+			bare.flush()
+			f.markAt(r, "")
+			f.messageList(row, list.Array(), r)
+		} else {
 			f.damaged(r.line, "no list under messages or traj; if it has another name, use --map messages=FIELD")
 		}
 	}
-	flush()
+	bare.flush()
 	return nil
 }
 
-// messageList adds one conversation of OpenAI-style messages.
-func (f *file) messageList(row row, list []gjson.Result, r record, place string) {
-	d := dialogue{row: row, place: place}
+// messageList adds one conversation of messages, and the response to them if the record has one.
+func (f *file) messageList(row row, list []gjson.Result, r record) {
+	d := dialogue{row: row, place: r.place()}
 	for i, raw := range list {
-		if raw = lowerKeys(raw, "role"); raw.Get("role").Type != gjson.String {
+		if raw = lowerKeys(raw, "role"); raw.Get("role").Type != gjson.String && !raw.Get("type").Exists() {
 			f.damaged(r.line, fmt.Sprintf("message %d has no role", i+1))
 			return
 		}
-		d.steps = append(d.steps, chatStep(raw))
+		s := chatStep(raw)
+		if last := len(d.steps) - 1; last >= 0 && s.Role == trace.RoleAssistant && d.steps[last].Role == s.Role && !raw.Get("[role,content].0").Exists() {
+			d.steps[last].Parts = append(d.steps[last].Parts, s.Parts...) // the Responses API lists a reply's parts as items
+		} else {
+			d.steps = append(d.steps, s)
+		}
+	}
+	if response := row.values["response"]; len(list) > 0 && d.steps[len(d.steps)-1].Role != trace.RoleAssistant {
+		var read otlp.Span
+		if read.ReadResponse(response); len(read.Output.Parts) > 0 {
+			d.steps = append(d.steps, step{Message: read.Output, call: trace.Call{
+				Model: cmp.Or(response.Get("model").Str, row.values["query"].Get("model").Str), FinishReason: read.FinishReason, Usage: usage(response.Get("usage")),
+			}})
+		}
 	}
 	f.add(d)
 }
 
+// readMessage reads a message as OpenAI's Chat API has it, or else as tracers find it in other APIs and frameworks.
+func readMessage(raw gjson.Result) trace.Message {
+	switch content := raw.Get("content"); {
+	case !content.Exists() && messageText(raw).Exists():
+		respelled, _ := sjson.SetRaw(raw.Raw, "content", messageText(raw).Raw) // the path is sound
+		raw = gjson.Parse(respelled)
+	case !content.Exists() && raw.Get("parts").Exists(), raw.Get("type").Exists() && !raw.Get("role").Exists():
+		var read otlp.Span
+		if read.ReadRequest(gjson.Parse("[" + raw.Raw + "]")); len(read.Input) == 1 {
+			return read.Input[0]
+		}
+	}
+	return wire.ChatMessage(raw)
+}
+
 func chatStep(raw gjson.Result) step {
-	s := step{Message: wire.ChatMessage(raw)}
+	s := step{Message: readMessage(raw)}
 	s.at, _ = parseTime(raw.Get("timestamp")) // a message without a time takes its neighbour's
 	if s.Role == trace.RoleAssistant {
 		s.call = trace.Call{Model: raw.Get("model").Str, FinishReason: raw.Get("finish_reason").Str, Usage: usage(raw.Get("usage"))}

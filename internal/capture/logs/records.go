@@ -119,8 +119,14 @@ func (s *scanner) finish(r record, atEnd bool) record {
 		r.damage = fmt.Sprintf("over the limit of %d MB for one record", maxRecord>>20)
 		return r
 	}
-	switch text := string(s.buf); {
-	case gjson.Valid(text):
+	text := string(s.buf)
+	valid := gjson.Valid(text)
+	if !valid {
+		text = repaired(text)
+		valid = gjson.Valid(text)
+	}
+	switch {
+	case valid:
 		r.json = gjson.Parse(toUTF8(text))
 	case atEnd:
 		r.damage = cutOff
@@ -128,6 +134,22 @@ func (s *scanner) finish(r record, atEnd bool) record {
 		r.damage = "not valid JSON"
 	}
 	return r
+}
+
+// slips matches strings, so as to pass over them, and what else programs write that JSON forbids.
+var slips = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity|,\s*[}\]]`)
+
+// repaired reads Python's NaN and Infinity as null, and drops a comma that nothing follows.
+func repaired(text string) string {
+	return slips.ReplaceAllStringFunc(strings.TrimSuffix(text, ","), func(found string) string {
+		switch found[0] {
+		case '"':
+			return found
+		case ',':
+			return found[1:]
+		}
+		return "null"
+	})
 }
 
 func (s *scanner) readByte() (byte, error) {

@@ -21,7 +21,7 @@ var speakers = Format{
 		return f.sampled(func(r gjson.Result) bool {
 			return slices.ContainsFunc(speakerList(r).Array(), func(m gjson.Result) bool {
 				name, _ := speakerOf(m)
-				return m.Get("content").Exists() && name != "" && !slices.Contains(plainRoles, strings.ToLower(name))
+				return messageText(m).Exists() && name != "" && (!isPlainRole(name) || !m.Get("role").Exists())
 			})
 		})
 	},
@@ -29,10 +29,14 @@ var speakers = Format{
 }
 
 var (
-	plainRoles = []string{"user", "human", "system", "developer", "assistant", "tool", "function"}
-	exitCode   = regexp.MustCompile(`^exit ?code: (-?\d+)`)
-	codeBlock  = regexp.MustCompile("(?s)```[^\n]*\n(.*?)```")
+	exitCode  = regexp.MustCompile(`^exit ?code: (-?\d+)`)
+	codeBlock = regexp.MustCompile("(?s)```[^\n]*\n(.*?)```")
 )
+
+// isPlainRole tells a role from a speaker's name.
+func isPlainRole(name string) bool {
+	return wire.Role(name) != trace.RoleUser || slices.Contains([]string{"user", "human", "customer"}, strings.ToLower(strings.TrimSpace(name)))
+}
 
 func speakerList(r gjson.Result) gjson.Result {
 	for _, key := range []string{"history", "chat_history"} {
@@ -40,10 +44,16 @@ func speakerList(r gjson.Result) gjson.Result {
 			return list
 		}
 	}
-	if list := r.Get("messages"); list.IsArray() && !list.Get("0.role").Exists() {
-		return list
+	list := r.Get("messages")
+	if !list.IsArray() || !list.Get("0.role").Exists() && opensList(list) {
+		return gjson.Result{}
 	}
-	return gjson.Result{}
+	roles := list.Get("#.role").Array()
+	if len(roles) > 0 && (slices.ContainsFunc(roles, func(role gjson.Result) bool { return wire.Role(role.Str) == trace.RoleAssistant }) ||
+		!slices.ContainsFunc(roles, func(role gjson.Result) bool { return !isPlainRole(role.Str) })) {
+		return gjson.Result{}
+	}
+	return list
 }
 
 // speakerOf reads a name such as "Orchestrator (thought)", of which the part in brackets is the manner.
@@ -72,20 +82,20 @@ func readSpeakers(_ *file, r gjson.Result, d *dialogue) string {
 	d.row.values["system"] = textValue(strings.Join(prompts, "\n\n"))
 	executors := map[string]bool{}
 	for _, m := range list {
-		if name, _ := speakerOf(m); exitCode.MatchString(m.Get("content").Str) || name == "Computer_terminal" {
+		if name, _ := speakerOf(m); exitCode.MatchString(messageText(m).Str) || name == "Computer_terminal" {
 			executors[name] = true
 		}
 	}
 	last := -1 // the latest step that a model wrote
 	for i, m := range list {
 		name, manner := speakerOf(m)
-		s, text := chatStep(m), flatText(m.Get("content"))
+		s, text := chatStep(m), flatText(messageText(m))
 		code := exitCode.FindStringSubmatch(text)
 		switch role := strings.ToLower(name); {
 		case name == "":
 			return fmt.Sprintf("message %d has no speaker", i+1)
 		case s.Has(trace.PartToolResult):
-		case role == "user" || role == "human" || role == "system":
+		case role == "user" || role == "human" || role == "customer" || role == "system":
 			s.Role, s.Name = wire.Role(role), ""
 		case code != nil && last >= 0:
 			d.steps[last].Parts = append(d.steps[last].Parts, textToolCall(name, "code", lastCode(d.steps)))

@@ -26,18 +26,25 @@ type table struct {
 	headerAt  int // its line
 }
 
-// newTable returns nil unless one of the first lines names a query and a response.
+// newTable returns nil unless one of the first lines names a query and a response, or messages.
 func newTable(f *file) *table {
 	for i, line := range firstLines(f.head, titleLines) {
 		for _, separator := range separators {
 			t := &table{lines: &scanner{r: f.text, line: 1}, growing: f.opts.follower != nil, separator: separator, headerAt: i + 1}
 			t.header, _ = splitRow(toUTF8(line), separator)
-			if row := f.opts.Map.row(t.object(t.header)); row.has("query") && row.has("response") {
+			header := t.object(t.header)
+			if row := f.opts.Map.row(header); row.has("query") && row.has("response") || len(t.header) > 1 && f.namesMessages(header, row) {
 				return t
 			}
 		}
 	}
 	return nil
+}
+
+// namesMessages reports whether a header is that of one message a row, or of one list a row.
+func (f *file) namesMessages(header gjson.Result, columns row) bool {
+	header = lowerKeys(header, "role")
+	return header.Get("role").Exists() && messageText(header).Exists() || columns.has("messages") && strings.Contains(f.head, `""role""`)
 }
 
 func firstLines(text string, n int) []string {

@@ -3,6 +3,7 @@ package posted
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +27,7 @@ type Turn struct {
 	FinishReason string     `json:"finish_reason,omitempty"`
 	InputTokens  *int64     `json:"input_tokens,omitempty"`
 	OutputTokens *int64     `json:"output_tokens,omitempty"`
-	LatencyMS    *int64     `json:"latency_ms,omitempty"`
+	LatencyMS    *float64   `json:"latency_ms,omitempty"`
 	CostUSD      *float64   `json:"cost_usd,omitempty"`
 	ToolCalls    []ToolCall `json:"tool_calls,omitempty"`
 	Meta         Object     `json:"meta,omitempty" jsonschema:"Your own fields. channel, role, route, skill, sql and sensitive have meaning."`
@@ -67,7 +68,11 @@ func (t Turn) add(p *post) (view, id string, err error) {
 	}
 	rows.System(trace.TextMessage(trace.RoleSystem, t.System))
 	rows.Input(trace.TextMessage(trace.RoleUser, t.Query), assemble.Entry{ID: p.ID, Meta: t.Meta.meta()})
-	rows.Reply(reply, trace.Call{ID: p.ID, Model: t.Model, FinishReason: t.FinishReason, LatencyMS: t.LatencyMS, CostUSD: t.CostUSD,
+	var latency *int64
+	if t.LatencyMS != nil {
+		latency = new(int64(math.Round(*t.LatencyMS)))
+	}
+	rows.Reply(reply, trace.Call{ID: p.ID, Model: t.Model, FinishReason: t.FinishReason, LatencyMS: latency, CostUSD: t.CostUSD,
 		Usage: trace.Usage{Input: t.InputTokens, Output: t.OutputTokens}, Partial: true})
 	if len(results.Parts) > 0 {
 		rows.Answer(results)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"whet/internal/capture/assemble"
@@ -37,7 +38,7 @@ type Place struct {
 	At             time.Time `json:"at,omitzero" jsonschema:"When it happened. The default is now."`
 	Agent          string    `json:"agent,omitempty" jsonschema:"Required, unless one of Whet's ids is given."`
 	Conversation   string    `json:"conversation,omitempty" jsonschema:"Your own name for the conversation, as in X-Whet-Conversation."`
-	ConversationID string    `json:"conversation_id,omitempty" jsonschema:"Whet's id of a conversation."`
+	ConversationID string    `json:"conversation_id,omitempty" jsonschema:"Whet's id of a conversation. With agent, a value of another form is your own name for it."`
 	TurnID         string    `json:"turn_id,omitempty" jsonschema:"Whet's id of a turn."`
 	CallID         string    `json:"call_id,omitempty" jsonschema:"Whet's id of a call, as in X-Whet-Call."`
 }
@@ -96,9 +97,15 @@ func (p *post) store(item Item) (ref Ref, err error) {
 	return ref, err
 }
 
+// ownID matches the ids that Whet makes.
+var ownID = regexp.MustCompile(`^[0-9a-z]{24}$`)
+
 // resolve fills in the place from its most particular id.
 func (p *post) resolve() (err error) {
 	p.Agent, p.Conversation = trace.AgentName(p.redactor.Name(p.Agent)), p.redactor.Name(p.Conversation)
+	if p.Agent != "" && p.Conversation == "" && !ownID.MatchString(p.ConversationID) { // as in a flat log, it is the sender's name
+		p.Conversation, p.ConversationID = p.redactor.Name(p.ConversationID), ""
+	}
 	for _, by := range []struct{ noun, id, query string }{
 		{"call", p.CallID, "SELECT agent, conversation_id, turn_id, id FROM call WHERE id = ?"},
 		{"turn", p.TurnID, "SELECT agent, conversation_id, id, '' FROM turn WHERE id = ?"},
