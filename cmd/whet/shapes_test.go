@@ -31,7 +31,14 @@ func TestOtherShapesOfALogGiveTheSameTurn(t *testing.T) {
 		"langchain":     `{` + at + `"messages":[{"type":"human","content":"Hi"},{"type":"ai","content":"Yo"}]}`,
 		"gemini":        `{` + at + `"messages":[{"role":"user","parts":[{"text":"Hi"}]},{"role":"model","parts":[{"text":"Yo"}]}]}`,
 		"speakers":      `{` + at + `"history":[{"speaker":"user","text":"Hi"},{"speaker":"Planner","text":"Yo"}]}`,
-		"named-roles":   `{` + at + `"messages":[` + asked + `,{"role":"Planner","content":"Yo"}]}`,
+		"bare-speakers": `[{` + at + `"source":"user","type":"TextMessage","content":"Hi"},{"source":"Coder","type":"TextMessage","content":"Yo"}]`,
+		"with-context":  `{` + at + `"text":"Hi","response":"Yo","history":[{"role":"user","name":"ann","content":"Before"}]}`,
+		"instruction":   `{` + at + `"instruction":"Hi","input":"","output":"Yo"}`,
+		"nested-span": `{"context":{"trace_id":1.0,"span_id":2},"start_time":"2026-03-01T10:00:00Z","attributes":{"openinference":{"span":{"kind":"LLM"}},` +
+			`"llm":{"input_messages":[{"message":` + asked + `}],"output_messages":[{"message":{"role":"assistant","content":"Yo"}}]}}}`,
+		"span-columns": `{"context.trace_id":"ab","context.span_id":"cd","span_kind":"LLM","start_time":1772359200000,"attributes.llm.input_messages":` +
+			`[{"message.role":"user","message.content":"Hi"}],"attributes.llm.output_messages":[{"message.role":"assistant","message.content":"Yo"}]}`,
+		"named-roles": `{` + at + `"messages":[` + asked + `,{"role":"Planner","content":"Yo"}]}`,
 	}
 	w := whettest.New(t)
 	for name, text := range files {

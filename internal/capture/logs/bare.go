@@ -1,7 +1,9 @@
 package logs
 
 import (
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -13,9 +15,16 @@ type bareMessages struct {
 	*file
 	dates     DateOrder
 	array     int
-	dialogues []*dialogue
-	named     map[[2]string]*dialogue // by agent and conversation
+	dialogues []*gathered
+	named     map[[2]string]*gathered // by agent and conversation
 	repeats   map[string]int
+}
+
+// gathered is a dialogue with its messages as they were written, and the line of the first.
+type gathered struct {
+	dialogue
+	raw  []string
+	line int
 }
 
 func (b *bareMessages) add(r record, fields row) {
@@ -23,7 +32,7 @@ func (b *bareMessages) add(r record, fields row) {
 		b.flush()
 	}
 	if b.array = r.array; b.named == nil {
-		b.named, b.repeats = map[[2]string]*dialogue{}, map[string]int{}
+		b.named, b.repeats = map[[2]string]*gathered{}, map[string]int{}
 	}
 	key := fields.label("conversation")
 	name := [2]string{"", key}
@@ -32,7 +41,7 @@ func (b *bareMessages) add(r record, fields row) {
 	}
 	d := b.named[name]
 	if d == nil {
-		d = &dialogue{row: row{values: map[string]gjson.Result{}}, place: strconv.Itoa(r.array)}
+		d = &gathered{dialogue: dialogue{row: row{values: map[string]gjson.Result{}}, place: strconv.Itoa(r.array)}, line: r.line}
 		b.named[name], b.dialogues = d, append(b.dialogues, d)
 	}
 	for _, field := range inherited {
@@ -53,12 +62,28 @@ func (b *bareMessages) add(r record, fields row) {
 	if s.Role == trace.RoleAssistant {
 		s.call.Usage = fields.usage()
 	}
-	d.steps = append(d.steps, s)
+	d.steps, d.raw = append(d.steps, s), append(d.raw, r.json.Raw)
 }
 
 func (b *bareMessages) flush() {
 	for _, d := range b.dialogues {
-		b.file.add(*d)
+		if d.isTeam() {
+			d.steps = nil
+			if damage := readSpeakers(b.file, gjson.Parse(`{"history":[`+strings.Join(d.raw, ",")+`]}`), &d.dialogue); damage != "" {
+				b.damaged(d.line, damage)
+				continue
+			}
+		}
+		b.file.add(d.dialogue)
 	}
 	b.dialogues, b.named = nil, nil
+}
+
+// isTeam reports whether named speakers talk, and no role says which of them is a model.
+func (g *gathered) isTeam() bool {
+	return !slices.ContainsFunc(g.steps, func(s step) bool { return s.Role == trace.RoleAssistant }) &&
+		slices.ContainsFunc(g.raw, func(raw string) bool {
+			name, _ := speakerOf(gjson.Parse(raw))
+			return name != "" && !isPlainRole(name)
+		})
 }

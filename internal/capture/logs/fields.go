@@ -20,7 +20,7 @@ type field struct {
 
 var fields = []field{
 	{"agent", strings.Fields("agent agentid agentname bot botname botid assistantname character npc persona")},
-	{"query", strings.Fields("usermessage query userquery userinput userprompt usertext usermsg prompt question input message request human")},
+	{"query", strings.Fields("usermessage query userquery userinput userprompt usertext usermsg prompt question instruction input message request human text content")},
 	{"response", strings.Fields("agentresponse response assistantresponse botresponse assistantmessage agentmessage botmessage agentreply botreply reply answer completion output assistant")},
 	{"timestamp", strings.Fields("timestamp time ts createdat startedat starttime datetime at created timestamputc timeutc datetimeutc " +
 		"createdatutc timestampms timems tsms unixtime epoch loggedat sentat eventtime createtime createdtime date")},
@@ -32,7 +32,7 @@ var fields = []field{
 	{"input_tokens", strings.Fields("inputtokens prompttokens tokensin tokensinput")},
 	{"output_tokens", strings.Fields("outputtokens completiontokens tokensout tokensoutput")},
 	{"usage", strings.Fields("usage tokenusage tokens")},
-	{"tools", strings.Fields("toolcalls tools toolsused functions")},
+	{"tools", strings.Fields("toolcalls tools toolsused toolsinvoked toolscalled toolnames functions")},
 	{"finish_reason", strings.Fields("finishreason stopreason")},
 	{"latency_ms", strings.Fields("latencyms durationms responsetimems")},
 	{"cost_usd", strings.Fields("costusd cost")},

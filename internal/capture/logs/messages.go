@@ -3,6 +3,7 @@ package logs
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,7 +29,8 @@ var messageLists = Format{
 
 // isBareMessage reports whether a record is one message. A flat log's role is its user's, and comes with a response.
 func isBareMessage(r gjson.Result, row row) bool {
-	return isMessage(r) && !row.has("response")
+	return !row.has("response") && (isMessage(r) || r.Get("speaker").Str != "" && messageText(r).Exists() ||
+		r.Get("source").Str != "" && r.Get("content").Exists() && autoGenType.MatchString(r.Get("type").Str))
 }
 
 func isMessage(r gjson.Result) bool {
@@ -70,6 +72,8 @@ func (r row) messages(record gjson.Result) gjson.Result {
 	}
 	return gjson.Result{}
 }
+
+var autoGenType = regexp.MustCompile(`^[A-Z]\w+(Message|Event)$`)
 
 var listNames = strings.Fields("conversation conversations chat dialog dialogue transcript trajectory history chathistory turns")
 

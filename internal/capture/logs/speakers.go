@@ -19,6 +19,9 @@ var speakers = Format{
 	Doc:  "a history of named speakers, as AutoGen's teams write; a call's meta has its speaker and step",
 	detect: func(f *file) bool {
 		return f.sampled(func(r gjson.Result) bool {
+			if row := f.opts.Map.row(r); row.has("query") && row.has("response") && row.has("timestamp") { // a flat log that keeps its context
+				return false
+			}
 			return slices.ContainsFunc(speakerList(r).Array(), func(m gjson.Result) bool {
 				name, _ := speakerOf(m)
 				return messageText(m).Exists() && name != "" && (!isPlainRole(name) || !m.Get("role").Exists())

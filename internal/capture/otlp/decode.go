@@ -63,6 +63,40 @@ func readAttributes(list gjson.Result) attributes {
 	return a
 }
 
+// spanAttributes also reads them as Phoenix exports them: nested by the parts of their names, or as columns beside the span's own.
+func spanAttributes(span gjson.Result) attributes {
+	list := span.Get("attributes")
+	a := readAttributes(list)
+	switch {
+	case list.IsObject():
+		for key, value := range list.ForEach {
+			if value.IsObject() && !strings.Contains(key.Str, ".") {
+				a.spread(key.Str, value)
+			}
+		}
+	case !list.Exists():
+		a["openinference.span.kind"] = span.Get("span_kind")
+		for key, value := range span.ForEach {
+			if name, ok := strings.CutPrefix(key.Str, "attributes."); ok && value.Type != gjson.Null {
+				a.spread(name, value)
+			}
+		}
+	}
+	return a
+}
+
+// maxNameParts bounds how far a value is spread, since each level reads it again.
+const maxNameParts = 10
+
+// spread sets an attribute, and one for each value inside it.
+func (a attributes) spread(name string, v gjson.Result) {
+	if a[name] = v; v.Type == gjson.JSON && strings.Count(name, ".") < maxNameParts {
+		for key, inner := range v.ForEach {
+			a.spread(name+"."+key.String(), inner)
+		}
+	}
+}
+
 // maxDepth bounds how deep structured values are followed.
 const maxDepth = 64
 
@@ -94,7 +128,7 @@ func anyValue(v gjson.Result, depth int) gjson.Result {
 // readID spells an id of size bytes in hexadecimal. Exporters also write base64, and integers.
 func readID(v gjson.Result, size int) string {
 	text := strings.ToLower(strings.TrimPrefix(v.Str, "0x"))
-	if n, ok := new(big.Int).SetString(v.Raw, 10); ok {
+	if n, ok := new(big.Int).SetString(strings.TrimSuffix(v.Raw, ".0"), 10); ok {
 		text = n.Text(16)
 	} else if b, err := base64.StdEncoding.DecodeString(v.Str); err == nil && len(b) == size && strings.HasSuffix(v.Str, "=") {
 		text = hex.EncodeToString(b)
@@ -110,7 +144,9 @@ func readTime(v gjson.Result) time.Time {
 	if t, err := time.Parse(time.RFC3339, v.Str); err == nil {
 		return t.UTC()
 	}
-	if n := cmp.Or(v.Int(), int64(v.Float())); n > 0 {
+	if n := cmp.Or(v.Int(), int64(v.Float())); n > 15e11 && n < 4e12 { // pandas writes milliseconds
+		return time.UnixMilli(n).UTC()
+	} else if n > 0 {
 		return time.Unix(0, n).UTC()
 	}
 	return time.Time{}
@@ -124,7 +160,7 @@ const (
 // IsExport reports whether doc is OTLP JSON, an export of Tempo or Jaeger, or spans as an SDK prints them.
 func IsExport(doc gjson.Result) bool {
 	return doc.IsObject() && (doc.Get(resourceSpans).IsArray() || doc.Get(resourceLogs).IsArray() ||
-		first(doc, "data.0.spans.0.spanID", "spans.0.spanID", "spans.0.context.span_id", "context.span_id").Exists())
+		first(doc, "data.0.spans.0.spanID", "spans.0.spanID", "spans.0.context.span_id", "context.span_id", `context\.span_id`).Exists())
 }
 
 // Decode reads a document of which IsExport is true.
@@ -155,7 +191,7 @@ func Decode(doc gjson.Result) (e Export) {
 			}
 		}
 	}
-	if doc.Get("context.span_id").Exists() {
+	if first(doc, "context.span_id", `context\.span_id`).Exists() {
 		e.otlpSpan(doc, readAttributes(doc.Get("resource.attributes")))
 	}
 	return e
@@ -184,15 +220,15 @@ func (e *Export) add(r rawSpan) {
 
 // otlpSpan also reads the SDKs' own spelling.
 func (e *Export) otlpSpan(span gjson.Result, resource attributes) {
-	code := strings.ToUpper(first(span, "status.code", "status.status_code").String())
-	r := rawSpan{name: span.Get("name").Str, attributes: readAttributes(span.Get("attributes")), resource: resource, Span: Span{
-		Trace:  readID(first(span, "traceId", "trace_id", "context.trace_id"), 16),
-		ID:     readID(first(span, "spanId", "span_id", "context.span_id"), 8),
+	code := strings.ToUpper(first(span, "status.code", "status.status_code", "status_code").String())
+	r := rawSpan{name: span.Get("name").Str, attributes: spanAttributes(span), resource: resource, Span: Span{
+		Trace:  readID(first(span, "traceId", "trace_id", "context.trace_id", `context\.trace_id`), 16),
+		ID:     readID(first(span, "spanId", "span_id", "context.span_id", `context\.span_id`), 8),
 		Parent: readID(first(span, "parentSpanId", "parent_span_id", "parent_id", "parent.span_id"), 8),
 		Start:  readTime(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time")),
 		End:    readTime(first(span, "endTimeUnixNano", "end_time_unix_nano", "end_time")),
 		Failed: code == "2" || strings.HasSuffix(code, "ERROR"),
-		Error:  first(span, "status.message", "status.description").Str,
+		Error:  first(span, "status.message", "status.description", "status_message").Str,
 	}}
 	for _, ev := range span.Get("events").Array() {
 		r.events = append(r.events, event{ev.Get("name").Str, readAttributes(ev.Get("attributes"))})
