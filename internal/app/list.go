@@ -24,14 +24,21 @@ type Selection struct {
 
 // orders says how each view is listed: the worst or the latest first.
 var orders = map[string]string{
-	"conversations": "started_at DESC, id",
-	"turns":         "started_at DESC, id",
-	"calls":         "started_at DESC, id",
-	"events":        "at DESC, id",
-	"signals":       "at DESC, id",
-	"patterns":      "status NOT IN ('open', 'regressed'), score DESC, id",
-	"changes":       "status <> 'proposed', iif(status = 'proposed', created_at, NULL), decided_at DESC, id",
-	"versions":      "agent, version DESC",
+	"conversations":  "started_at DESC, id",
+	"turns":          "started_at DESC, id",
+	"calls":          "started_at DESC, id",
+	"events":         "at DESC, id",
+	"signals":        "at DESC, id",
+	"patterns":       "status NOT IN ('open', 'regressed'), score DESC, id",
+	"changes":        "status <> 'proposed', iif(status = 'proposed', created_at, NULL), decided_at DESC, id",
+	"versions":       "agent, version DESC",
+	"spend":          "at DESC, id",
+	"replays":        "at DESC, id",
+	"reviews":        "at DESC, id",
+	"tunings":        "started_at DESC, id",
+	"tune_runs":      "at DESC, id",
+	"sweeps":         "started_at DESC, id",
+	"sweep_attempts": "at DESC, id",
 }
 
 // Columns returns a view's columns.
@@ -63,6 +70,13 @@ func (a *App) List(ctx context.Context, view string, s Selection) ([]store.Row, 
 	}
 	query += " ORDER BY " + cmp.Or(orders[view], "1") + " LIMIT ? OFFSET ?"
 	return store.Rows(ctx, a.Store, query, append(args, cmp.Or(s.Limit, -1), s.Offset)...)
+}
+
+// ListPage returns a page of a view's rows, for one agent or with "" for all.
+func (a *App) ListPage(ctx context.Context, view, agent string, page int) (Page[store.Row], error) {
+	const size = 30
+	rows, err := a.List(ctx, view, Selection{Where: map[string]string{"agent": agent}, Limit: through(page, size)})
+	return pageOf(rows, page, size), err
 }
 
 // SoleAgent returns name, or if that is empty the workspace's only agent.

@@ -17,6 +17,7 @@ type Config struct {
 	Agents    map[string]Agent    `yaml:"agents"`
 	Teams     map[string][]string `yaml:"teams"`
 	Redact    Redact              `yaml:"redact"`
+	Webhook   *Webhook            `yaml:"webhook"`
 }
 
 // Redact adds to what is removed before anything is stored.

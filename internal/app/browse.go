@@ -1,0 +1,115 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"whet/internal/diagnose/search"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// ConversationFilter picks conversations. Empty fields pick all.
+type ConversationFilter struct {
+	Agent, User, PatternID string
+	// Show is "failed", or "good" or "poor" for an outcome above zero or not.
+	Show string
+	// From and To bound the last activity.
+	From, To time.Time
+	// Text is searched for, as by `whet search`.
+	Text string
+}
+
+// ListedConversation is a conversation in a list.
+type ListedConversation struct {
+	trace.Conversation
+	TurnCount, Signals int
+	// Excerpt is its first query, or the text that was found, in the turn TurnID.
+	Excerpt, TurnID string
+}
+
+// where returns the filter as a condition on a conversation c. Its text varies only with which fields are set.
+func (f ConversationFilter) where() (string, []any) {
+	from, to := int64(math.MinInt64), int64(math.MaxInt64)
+	if !f.From.IsZero() {
+		from = f.From.UnixMilli()
+	}
+	if !f.To.IsZero() {
+		to = f.To.UnixMilli()
+	}
+	where, args := "ended_at >= ? AND ended_at < ?", []any{from, to}
+	if f.User != "" {
+		where, args = where+" AND user = ? AND user <> ''", append(args, f.User)
+	}
+	if f.PatternID != "" {
+		where, args = where+" AND id IN (SELECT conversation_id FROM signal WHERE pattern_id = ? ORDER BY at DESC LIMIT 2000)", append(args, f.PatternID)
+	}
+	return where + map[string]string{"failed": " AND " + hasFailed, "good": " AND outcome > 0", "poor": " AND outcome <= 0"}[f.Show], args
+}
+
+// Conversations lists conversations: the latest first, or in a search the best match.
+func (a *App) Conversations(ctx context.Context, f ConversationFilter, page int) (Page[ListedConversation], error) {
+	const size = 40
+	find := a.latestConversations
+	if len(trace.Words(f.Text)) > 0 {
+		find = a.matchingConversations
+	}
+	found, err := find(ctx, f, through(page, size))
+	if err != nil {
+		return Page[ListedConversation]{}, err
+	}
+	return expand(pageOf(found, page, size), func(c ListedConversation) (ListedConversation, error) { return a.summarise(ctx, c) })
+}
+
+func (a *App) summarise(ctx context.Context, c ListedConversation) (ListedConversation, error) {
+	var first string
+	_, err := store.One(ctx, a.Store, func(*struct{}) []any { return []any{&c.TurnCount, &c.Signals, store.Text(&first)} }, `SELECT
+			(SELECT count(*) FROM turn WHERE conversation_id = ?1), (SELECT count(*) FROM signal WHERE conversation_id = ?1 AND severity <> 'info'),
+			(SELECT data FROM blobs WHERE hash = ifnull((SELECT query FROM turn WHERE conversation_id = ?1 AND query IS NOT NULL ORDER BY started_at, ord LIMIT 1),
+				(SELECT body FROM event WHERE conversation_id = ?1 ORDER BY at, ord LIMIT 1)))`, c.ID)
+	c.Excerpt = cmp.Or(c.Excerpt, trace.Clip(trace.OneLine(trace.Clip(first, 1000)), 200))
+	return c, err
+}
+
+func (a *App) latestConversations(ctx context.Context, f ConversationFilter, limit int) (all []ListedConversation, err error) {
+	where, args := f.where()
+	// The index by time is each agent's own. A user or a pattern has a better one, which the plus signs leave SQLite to take.
+	agents, rest := []string{f.Agent}, " AND ? IN ('', +agent) ORDER BY +ended_at DESC, id DESC LIMIT ?"
+	if f.User == "" && f.PatternID == "" {
+		rest = " AND agent = ? ORDER BY ended_at DESC, id DESC LIMIT ?"
+		agents, err = a.agentsNamed(ctx, f.Agent)
+	}
+	for i := 0; i < len(agents) && err == nil; i++ {
+		var found []trace.Conversation
+		found, err = store.Conversations(ctx, a.Store, "c WHERE "+where+rest, slices.Concat(args, []any{agents[i], limit})...)
+		for _, c := range found {
+			all = append(all, ListedConversation{Conversation: c})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b ListedConversation) int { return b.EndedAt.Compare(a.EndedAt) })
+	return all, err
+}
+
+// matchingConversations filters the best hits. It leaves indexing to the server's cycle, so that a page never waits for it.
+func (a *App) matchingConversations(ctx context.Context, f ConversationFilter, limit int) (all []ListedConversation, err error) {
+	hits, err := search.Find(ctx, a.Store, a.Env(nil).Embedder(), search.Query{Text: a.Redactor().String(f.Text), Agent: f.Agent, Limit: 4 * limit})
+	if len(hits) == 0 { // with hits, only the search by meaning has failed
+		return nil, err
+	}
+	var ids []string
+	for _, h := range hits {
+		ids = append(ids, h.ConversationID)
+	}
+	where, args := f.where()
+	found, err := store.Conversations(ctx, a.Store, "c WHERE "+where+" AND id IN (SELECT value FROM json_each(?))", append(args, store.List(ids))...)
+	for _, h := range hits {
+		if i := slices.IndexFunc(found, func(c trace.Conversation) bool { return c.ID == h.ConversationID }); i >= 0 {
+			all = append(all, ListedConversation{Conversation: found[i], Excerpt: h.Excerpt, TurnID: h.TurnID})
+			found = slices.Delete(found, i, i+1)
+		}
+	}
+	return all, err
+}
