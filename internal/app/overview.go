@@ -18,19 +18,17 @@ type Totals struct {
 	Agents                         []string
 	Waiting, Patterns, Trials      int
 	Regressed, Effective, Reverted int
-	HasTunings, HasSweeps          bool
 }
 
 // Totals counts for one agent, or for all with "". Effective and Reverted count the verdicts of the last week.
 func (a *App) Totals(ctx context.Context, agent string) (Totals, error) {
 	t, err := store.One(ctx, a.Store, func(t *Totals) []any {
-		return []any{&t.Waiting, &t.Patterns, &t.Regressed, &t.Trials, &t.Effective, &t.Reverted, &t.HasTunings, &t.HasSweeps}
+		return []any{&t.Waiting, &t.Patterns, &t.Regressed, &t.Trials, &t.Effective, &t.Reverted}
 	}, `SELECT (SELECT count(*) FROM change WHERE status = 'proposed' AND ?1 IN ('', agent)),
 		count(*), ifnull(sum(status = 'regressed'), 0),
 		(SELECT count(*) FROM trial WHERE open AND ?1 IN ('', agent)),
 		(SELECT count(*) FROM trial WHERE verdict = 'effective' AND decided_at > ?2 AND ?1 IN ('', agent)),
-		(SELECT count(*) FROM trial WHERE verdict = 'harmful' AND decided_at > ?2 AND ?1 IN ('', agent)),
-		EXISTS (SELECT 1 FROM tuning), EXISTS (SELECT 1 FROM sweep)
+		(SELECT count(*) FROM trial WHERE verdict = 'harmful' AND decided_at > ?2 AND ?1 IN ('', agent))
 		FROM pattern WHERE `+unresolved+` AND signals > 0 AND ?1 IN ('', agent)`, agent, time.Now().Add(-7*day).UnixMilli())
 	if err == nil {
 		t.Agents, err = a.Env(nil).Agents(ctx)
@@ -68,6 +66,7 @@ type AgentOverview struct {
 	Name     string
 	Totals   Totals
 	Failures Series
+	Latest   time.Time
 	// Untimed means that its latest log has no times.
 	Untimed  bool
 	Patterns []RankedPattern
@@ -99,12 +98,16 @@ func (a *App) agentOverview(ctx context.Context, name string, length time.Durati
 	w, err := a.window(ctx, name, length)
 	o, r := AgentOverview{Name: name}, reads{err}
 	var (
+		latest []trace.Conversation
 		top    []trace.Pattern
 		trials Page[TrialOf]
 	)
 	into(&r, &o.Totals)(a.Totals(ctx, name))
 	into(&r, &o.Failures)(a.failures(ctx, name, w))
-	into(&r, &o.Untimed)(store.Value[bool](ctx, a.Store, "SELECT ifnull((SELECT untimed FROM conversation WHERE agent = ? ORDER BY ended_at DESC LIMIT 1), 0)", name))
+	into(&r, &latest)(store.Conversations(ctx, a.Store, "WHERE agent = ? ORDER BY ended_at DESC LIMIT 1", name))
+	if len(latest) > 0 {
+		o.Latest, o.Untimed = latest[0].EndedAt, latest[0].Untimed
+	}
 	into(&r, &top)(store.Patterns(ctx, a.Store, "agent = ? AND status IN ('open', 'regressed', 'addressed') AND severity <> 'info' ORDER BY score DESC, id LIMIT 4", name))
 	o.Patterns = make([]RankedPattern, len(top))
 	for i, p := range top {

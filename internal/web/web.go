@@ -7,25 +7,26 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
-	"time"
+	"strings"
+	"sync"
 
 	"whet/internal/api"
 	"whet/internal/app"
 	"whet/internal/capture/proxy"
-	"whet/internal/trace"
 )
 
 //go:embed pages assets
 var files embed.FS
 
-var pages = template.Must(template.New("").Funcs(template.FuncMap{
-	"count": trace.Count[int],
-	"clip":  func(n int, s string) string { return trace.Clip(s, n) },
-	"when":  func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") },
-}).ParseFS(files, "pages/*.html"))
+// templates are parsed at the first request, so that no command pays for them.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(helpers).ParseFS(files, "pages/*.html"))
+})
 
 const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+
+const maxForm = 4 << 20
 
 type site struct {
 	*app.Server
@@ -35,34 +36,53 @@ type site struct {
 // Register adds the dashboard's routes.
 func Register(router *api.Router, server *app.Server) {
 	s := site{server, router}
-	router.Public("GET /assets/", http.FileServerFS(files).ServeHTTP)
+	router.Public("GET /assets/{file}", http.FileServerFS(files).ServeHTTP)
 	router.Public("/signin", s.signIn)
-	s.handle("GET /{$}", s.home)
-	s.handle("GET /patterns/{id}", s.pattern)
-	s.handle("GET /conversations/{id}", s.conversation)
-	s.handle("POST /changes/{id}/{verb}", s.decide)
-	s.handle("POST /patterns/{id}/rule", s.addRule)
+	s.guard("POST /signout", signOut)
+	s.guard("GET /calls/{id}/json", s.downloadCall)
+	s.addPages()
+	s.addActions()
 }
 
-// handle adds a route for the operator. An error becomes a page.
-func (s site) handle(pattern string, h func(http.ResponseWriter, *http.Request) error) {
+// guard adds a route for the operator. An error becomes a page.
+func (s site) guard(pattern string, h func(http.ResponseWriter, *http.Request) error) {
 	s.router.Public(pattern, func(w http.ResponseWriter, r *http.Request) {
 		switch status, why := s.router.CheckOperator(r); status {
 		case 0:
+			r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 			if err := h(w, r); err != nil {
-				s.render(w, api.StatusOf(err), "error", err.Error())
+				v := s.view(r)
+				v.Data = failure{err.Error(), cameFrom(r)}
+				render(w, api.StatusOf(err), "error", v)
 			}
 		case http.StatusUnauthorized:
-			s.render(w, status, "signin", "")
+			form := signInForm{Next: "/"}
+			if r.Method == http.MethodGet {
+				form.Next = r.URL.RequestURI()
+			}
+			render(w, status, "signin", view{Data: form})
 		default:
-			s.render(w, status, "error", why)
+			render(w, status, "error", view{Data: failure{Reason: why}})
 		}
 	})
 }
 
-func (s site) render(w http.ResponseWriter, status int, page string, data any) {
+type failure struct{ Reason, Back string }
+
+// page adds a route that shows the named template with what read returns.
+func page[T any](s site, path, name string, read func(view) (T, error)) {
+	s.guard("GET "+path, func(w http.ResponseWriter, r *http.Request) (err error) {
+		v := s.view(r)
+		if v.Data, err = read(v); err == nil {
+			render(w, http.StatusOK, name, v)
+		}
+		return err
+	})
+}
+
+func render(w http.ResponseWriter, status int, name string, v view) {
 	var body bytes.Buffer
-	if err := pages.ExecuteTemplate(&body, page+".html", data); err != nil {
+	if err := templates().ExecuteTemplate(&body, name+".html", v); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
@@ -73,14 +93,42 @@ func (s site) render(w http.ResponseWriter, status int, page string, data any) {
 	_, _ = body.WriteTo(w) // the browser may have left
 }
 
+type signInForm struct {
+	Next    string
+	Refused bool
+}
+
 // signIn trades the token for a cookie, and takes it out of the address bar.
 func (s site) signIn(w http.ResponseWriter, r *http.Request) {
-	token := r.FormValue("token")
+	token, next := strings.TrimSpace(r.FormValue("token")), localPath(r.FormValue("next"))
 	if !s.router.IsOperatorToken(token) {
-		s.render(w, http.StatusUnauthorized, "signin", "That is not this workspace's operator token.")
+		render(w, http.StatusUnauthorized, "signin", view{Data: signInForm{next, token != ""}})
 		return
 	}
-	http.SetCookie(w, &http.Cookie{Name: proxy.Cookie, Value: url.QueryEscape(token), Path: "/", HttpOnly: true,
-		SameSite: http.SameSiteLaxMode, Secure: r.Header.Get("X-Forwarded-Proto") == "https", MaxAge: 30 * 24 * 3600})
-	http.Redirect(w, r, "/", http.StatusSeeOther)
+	setCookie(w, r, url.QueryEscape(token), 30*24*3600)
+	http.Redirect(w, r, next, http.StatusSeeOther)
 }
+
+func signOut(w http.ResponseWriter, r *http.Request) error {
+	setCookie(w, r, "", -1)
+	http.Redirect(w, r, "/", http.StatusSeeOther)
+	return nil
+}
+
+func setCookie(w http.ResponseWriter, r *http.Request, value string, seconds int) {
+	http.SetCookie(w, &http.Cookie{Name: proxy.Cookie, Value: value, Path: "/", HttpOnly: true,
+		SameSite: http.SameSiteLaxMode, Secure: r.Header.Get("X-Forwarded-Proto") == "https", MaxAge: seconds})
+}
+
+// localPath keeps only the path and query of an address, so that a redirect stays on this site.
+func localPath(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return "/"
+	}
+	local := &url.URL{Path: u.Path, RawPath: u.RawPath, RawQuery: u.RawQuery}
+	return "/" + strings.TrimLeft(local.RequestURI(), "/")
+}
+
+// cameFrom is the page whose form sent r.
+func cameFrom(r *http.Request) string { return localPath(r.Referer()) }

@@ -1,0 +1,115 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"whet/internal/app"
+	"whet/internal/prove/replay"
+	"whet/internal/trace"
+)
+
+func (s site) addActions() {
+	s.action("/changes/{id}/{verb}", s.decide)
+	s.action("/changes", s.decideMany)
+	s.action("/patterns/{id}/rule", func(r *http.Request) (string, error) {
+		_, err := s.AddRule(r.Context(), app.Rule{PatternID: r.PathValue("id"), Text: r.PostFormValue("text")})
+		return back(r, "rule"), err
+	})
+	s.action("/patterns/{id}/status", s.markPattern)
+	s.action("/agents/{id}/rules", func(r *http.Request) (string, error) {
+		_, err := s.AddRule(r.Context(), app.Rule{Agent: r.PathValue("id"), Text: r.PostFormValue("text")})
+		return back(r, "rule"), err
+	})
+	s.action("/agents/{id}/settings", s.saveSettings)
+	s.action("/agents/{id}/versions/{number}/restore", func(r *http.Request) (string, error) {
+		number, err := versionNumber(r)
+		if err == nil {
+			_, err = s.Restore(r.Context(), r.PathValue("id"), number)
+		}
+		return agentURL(r.PathValue("id")) + "?done=restore", err
+	})
+	s.action("/turns/{id}/mark", func(r *http.Request) (string, error) {
+		turn, err := s.MarkTurn(r.Context(), r.PathValue("id"), r.PostFormValue("thumbs"), r.PostFormValue("note"))
+		return turnURL(turn.ConversationID, turn.ID), err
+	})
+	s.action("/turns/{id}/replay", func(r *http.Request) (string, error) {
+		return s.replay(r, app.ReplayOptions{Turns: []string{r.PathValue("id")}})
+	})
+	s.action("/changes/{id}/replay", func(r *http.Request) (string, error) {
+		return s.replay(r, app.ReplayOptions{ChangeID: r.PathValue("id")})
+	})
+}
+
+// action adds a route for a form. do returns the page to show next.
+func (s site) action(path string, do func(*http.Request) (string, error)) {
+	s.guard("POST "+path, func(w http.ResponseWriter, r *http.Request) error {
+		if err := r.ParseForm(); err != nil {
+			return fmt.Errorf("%w: %w", app.ErrInvalid, err)
+		}
+		next, err := do(r)
+		if err = errors.Join(err, s.Refresh(r.Context())); err == nil {
+			http.Redirect(w, r, next, http.StatusSeeOther)
+		}
+		return err
+	})
+}
+
+// back is the page that sent r, with its filters and a confirmation.
+func back(r *http.Request, done string) string {
+	path, rest, _ := strings.Cut(cameFrom(r), "?")
+	query, _ := url.ParseQuery(rest) // a filter that cannot be read is dropped
+	query.Set("done", done)
+	return path + "?" + query.Encode()
+}
+
+func (s site) decide(r *http.Request) (string, error) {
+	verb := r.PathValue("verb")
+	_, err := s.Decide(r.Context(), r.PathValue("id"), verb, app.Decision{Reason: r.PostFormValue("reason"),
+		Approval: app.Approval{Text: r.PostFormValue("text"), NoTrial: r.PostFormValue("no_trial") != ""}})
+	return back(r, verb), err
+}
+
+// decideMany decides each selected change on its own, so that one refusal does not stop the rest.
+func (s site) decideMany(r *http.Request) (string, error) {
+	verb, ids := r.PostFormValue("verb"), r.PostForm["id"]
+	if len(ids) == 0 || verb != "approve" && verb != "reject" {
+		return "", fmt.Errorf("%w: select at least one change to approve or reject", app.ErrInvalid)
+	}
+	var refusals []error
+	for _, id := range ids {
+		decision := app.Decision{Reason: r.PostFormValue("reason"), Approval: app.Approval{Text: r.PostFormValue("text." + id), NoTrial: r.PostFormValue("no_trial."+id) != ""}}
+		if _, err := s.Decide(r.Context(), id, verb, decision); err != nil {
+			refusals = append(refusals, fmt.Errorf("%s: %w", id, err))
+		}
+	}
+	if len(refusals) > 0 {
+		return "", fmt.Errorf("%d of %d were decided, but not these:\n%w", len(ids)-len(refusals), len(ids), errors.Join(refusals...))
+	}
+	return back(r, verb), nil
+}
+
+func (s site) markPattern(r *http.Request) (string, error) {
+	status := trace.PatternStatus(r.PostFormValue("status"))
+	if !slices.Contains([]trace.PatternStatus{trace.PatternOpen, trace.PatternResolved, trace.PatternMuted}, status) {
+		return "", fmt.Errorf("%w: the status must be open, resolved or muted", app.ErrInvalid)
+	}
+	_, err := s.MarkPattern(r.Context(), r.PathValue("id"), status)
+	return back(r, "status"), err
+}
+
+func (s site) replay(r *http.Request, o app.ReplayOptions) (string, error) {
+	o.Times = replay.DefaultTimes
+	results, err := s.Replay(r.Context(), o)
+	switch {
+	case errors.Is(err, replay.ErrNotRun):
+		return "", fmt.Errorf("%w: %w", app.ErrInvalid, err)
+	case len(results) == 0:
+		return "/replays", err
+	}
+	return "/replays?run=" + url.QueryEscape(results[0].RunID), err
+}

@@ -1,0 +1,62 @@
+package web
+
+import (
+	"regexp"
+	"strings"
+
+	"whet/internal/trace"
+)
+
+// A report quotes logged text. So its Markdown is only sorted into a few styles, and never becomes a link, an image or HTML.
+
+// piece is text in one style.
+type piece struct{ Style, Text string }
+
+var inline = regexp.MustCompile("`[^`]+`" + `|\*\*[^*]+\*\*|\\[[:punct:]]`)
+
+// spans parts a line into plain, code and strong text.
+func spans(text string) (all []piece) {
+	text, end := trace.Printable(text), 0
+	for _, at := range inline.FindAllStringIndex(text, -1) {
+		all = append(all, piece{"", text[end:at[0]]})
+		switch found := text[at[0]:at[1]]; found[0] {
+		case '`':
+			all = append(all, piece{"code", strings.Trim(found, "`")})
+		case '*':
+			all = append(all, piece{"strong", strings.Trim(found, "*")})
+		default:
+			all = append(all, piece{"", found[1:]})
+		}
+		end = at[1]
+	}
+	return append(all, piece{"", text[end:]})
+}
+
+var blockMarks = []piece{{"title", "# "}, {"heading", "## "}, {"subheading", "### "}, {"subheading", "#### "}, {"item", "- "}, {"item", "* "}, {"quote", ">"}}
+
+// blocks parts a document into lines with a style each. Fenced code and tables stay whole.
+func blocks(markdown string) (all []piece) {
+	fenced := false
+	for _, text := range strings.Split(markdown, "\n") {
+		p := piece{"paragraph", strings.TrimSpace(text)}
+		switch last := len(all) - 1; {
+		case strings.HasPrefix(p.Text, "```"):
+			fenced = !fenced
+		case fenced || strings.HasPrefix(p.Text, "|"):
+			if last >= 0 && all[last].Style == "code" {
+				all[last].Text += "\n" + text
+			} else {
+				all = append(all, piece{"code", text})
+			}
+		case p.Text != "":
+			for _, mark := range blockMarks {
+				if rest, ok := strings.CutPrefix(p.Text, mark.Text); ok {
+					p = piece{mark.Style, rest}
+					break
+				}
+			}
+			all = append(all, p)
+		}
+	}
+	return all
+}
