@@ -40,6 +40,10 @@ func (s site) addActions() {
 	s.action("/turns/{id}/replay", func(r *http.Request) (string, error) {
 		return s.replay(r, app.ReplayOptions{Turns: []string{r.PathValue("id")}})
 	})
+	s.action("/turns/{id}/challenge", func(r *http.Request) (string, error) {
+		id, err := s.Challenge(r.Context(), r.PathValue("id"))
+		return "/reviews/" + id, err
+	})
 	s.action("/changes/{id}/replay", func(r *http.Request) (string, error) {
 		return s.replay(r, app.ReplayOptions{ChangeID: r.PathValue("id")})
 	})
@@ -105,10 +109,7 @@ func (s site) markPattern(r *http.Request) (string, error) {
 func (s site) replay(r *http.Request, o app.ReplayOptions) (string, error) {
 	o.Times = replay.DefaultTimes
 	results, err := s.Replay(r.Context(), o)
-	switch {
-	case errors.Is(err, replay.ErrNotRun):
-		return "", fmt.Errorf("%w: %w", app.ErrInvalid, err)
-	case len(results) == 0:
+	if len(results) == 0 {
 		return "/replays", err
 	}
 	return "/replays?run=" + url.QueryEscape(results[0].RunID), err

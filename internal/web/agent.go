@@ -89,7 +89,13 @@ func settings(cfg *config.Config, name string) []fieldset {
 			{choice, "filter", "Output filter", "Watch only records leaks. Strip and strict remove them from replies.", string(a.Filter),
 				[]string{string(config.FilterWatch), string(config.FilterStrip), string(config.FilterStrict)}},
 		}},
-		//TRIGGERS
+		{"Triggers, once model calls are on", own, []field{
+			{toggle, "triggers.filter_hit", "Filter hit", "Call the critic when the filter catches a leak.", strconv.FormatBool(config.On(a.Triggers.FilterHit)), nil},
+			{quantity, "triggers.new_turns", "New turns", "Call the critic after this many turns of a conversation. 0 is never.", fmt.Sprint(a.Triggers.NewTurns), nil},
+			{toggle, "triggers.finished", "Finished conversation", "", strconv.FormatBool(a.Triggers.Finished), nil},
+			{toggle, "triggers.daily", "Daily", "", strconv.FormatBool(config.On(a.Triggers.Daily)), nil},
+			{toggle, "triggers.weekly", "Weekly", "", strconv.FormatBool(config.On(a.Triggers.Weekly)), nil},
+		}},
 		{"Model, for all agents", nil, []field{
 			{choice, "model.provider", "Provider", "", string(model.Provider), slices.Compact(slices.Sorted(slices.Values(providers)))},
 			{line, "model.name", "Name", "", model.Name, nil},

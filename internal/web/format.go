@@ -36,6 +36,7 @@ var helpers = template.FuncMap{
 	"members": members,
 	"diff":    diffLines,
 	"spans":   spans,
+	"cells":   cells,
 	"blocks":  blocks,
 
 	"agentURL":  agentURL,

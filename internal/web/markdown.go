@@ -12,7 +12,7 @@ import (
 // piece is text in one style.
 type piece struct{ Style, Text string }
 
-var inline = regexp.MustCompile("`[^`]+`" + `|\*\*[^*]+\*\*|\\[[:punct:]]`)
+var inline = regexp.MustCompile("```.+?```|``.+?``|`[^`]+`" + `|\*\*[^*]+\*\*|\\[[:punct:]]`)
 
 // spans parts a line into plain, code and strong text.
 func spans(text string) (all []piece) {
@@ -21,7 +21,7 @@ func spans(text string) (all []piece) {
 		all = append(all, piece{"", text[end:at[0]]})
 		switch found := text[at[0]:at[1]]; found[0] {
 		case '`':
-			all = append(all, piece{"code", strings.Trim(found, "`")})
+			all = append(all, piece{"code", strings.TrimSpace(strings.Trim(found, "`"))})
 		case '*':
 			all = append(all, piece{"strong", strings.Trim(found, "*")})
 		default:
@@ -40,13 +40,16 @@ func blocks(markdown string) (all []piece) {
 	for _, text := range strings.Split(markdown, "\n") {
 		p := piece{"paragraph", strings.TrimSpace(text)}
 		switch last := len(all) - 1; {
-		case strings.HasPrefix(p.Text, "```"):
+		case strings.HasPrefix(p.Text, "```") && !strings.Contains(strings.TrimLeft(p.Text, "`"), "`"):
 			fenced = !fenced
 		case fenced || strings.HasPrefix(p.Text, "|"):
-			if last >= 0 && all[last].Style == "code" {
+			if p.Style = "table"; fenced {
+				p.Style = "code"
+			}
+			if last >= 0 && all[last].Style == p.Style {
 				all[last].Text += "\n" + text
 			} else {
-				all = append(all, piece{"code", text})
+				all = append(all, piece{p.Style, text})
 			}
 		case p.Text != "":
 			for _, mark := range blockMarks {
@@ -59,4 +62,21 @@ func blocks(markdown string) (all []piece) {
 		}
 	}
 	return all
+}
+
+var cell = regexp.MustCompile(`((?:\\.|[^|\\])*)\|`)
+
+// cells parts a table into rows, without the rule below its first.
+func cells(table string) (rows [][]string) {
+	for _, text := range strings.Split(table, "\n") {
+		if strings.Trim(text, "|-: ") == "" {
+			continue
+		}
+		var row []string
+		for _, found := range cell.FindAllStringSubmatch(strings.TrimSpace(text)[1:], -1) {
+			row = append(row, strings.TrimSpace(found[1]))
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }

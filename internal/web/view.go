@@ -135,7 +135,7 @@ func (v view) Pager(number int, more bool) pager {
 
 // confirmations are fixed, so that no link can put words on a page.
 var confirmations = map[string]string{
-	"approve":  "Approved. The Trials page and the agent's page show when it has reached the agent.",
+	"approve":  "Approved. Its page says whether it has reached the agent.",
 	"reject":   "Rejected.",
 	"revert":   "Reverted. Running conversations keep what they were given.",
 	"edit":     "The edit is saved, and waits for approval.",

@@ -4,6 +4,7 @@ package web
 import (
 	"bytes"
 	"embed"
+	"errors"
 	"html/template"
 	"net/http"
 	"net/url"
@@ -13,6 +14,8 @@ import (
 	"whet/internal/api"
 	"whet/internal/app"
 	"whet/internal/capture/proxy"
+	"whet/internal/llm"
+	"whet/internal/prove/replay"
 )
 
 //go:embed pages assets
@@ -53,7 +56,7 @@ func (s site) guard(pattern string, h func(http.ResponseWriter, *http.Request) e
 			if err := h(w, r); err != nil {
 				v := s.view(r)
 				v.Data = failure{err.Error(), cameFrom(r)}
-				render(w, api.StatusOf(err), "error", v)
+				render(w, statusOf(err), "error", v)
 			}
 		case http.StatusUnauthorized:
 			form := signInForm{Next: "/"}
@@ -65,6 +68,16 @@ func (s site) guard(pattern string, h func(http.ResponseWriter, *http.Request) e
 			render(w, status, "error", view{Data: failure{Reason: why}})
 		}
 	})
+}
+
+// statusOf tells what the operator's settings rule out from a fault of the server.
+func statusOf(err error) int {
+	for _, refusal := range []error{replay.ErrNotRun, llm.ErrNoModel, llm.ErrNoConsent, llm.ErrSensitive, llm.ErrBudget} {
+		if errors.Is(err, refusal) {
+			return http.StatusConflict
+		}
+	}
+	return api.StatusOf(err)
 }
 
 type failure struct{ Reason, Back string }

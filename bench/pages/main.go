@@ -1,0 +1,104 @@
+// Command pages times each page of the dashboard on a large store, beside one scan of that store's turns.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"time"
+
+	"whet/internal/api"
+	"whet/internal/app"
+	"whet/internal/store"
+	"whet/internal/trace"
+	"whet/internal/web"
+	"whet/internal/workspace"
+)
+
+const (
+	target = 200 * time.Millisecond
+	rounds = 5
+)
+
+func main() {
+	turns := flag.Int("turns", 1_000_000, "how many turns to store")
+	dir := flag.String("dir", "", "a workspace to fill once and keep (default: a temporary one)")
+	flag.Parse()
+	if err := run(context.Background(), *dir, *turns); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, dir string, turns int) (err error) {
+	if dir == "" {
+		if dir, err = os.MkdirTemp("", "whet-pages-"); err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+	}
+	filled := workspace.Dir(dir).Exists()
+	a, err := app.Open(ctx, workspace.Dir(dir))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = a.Close() }()
+	if !filled {
+		if err := fill(ctx, a, turns); err != nil {
+			return err
+		}
+	}
+	server, err := a.Listen(ctx, app.ServeOptions{Listen: "127.0.0.1:0", Log: slog.Default()})
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	router := api.New(server)
+	web.Register(router, server)
+
+	started := time.Now()
+	stored, err := store.Value[int](ctx, a.Store, "SELECT count(*) FROM turn WHERE meta <> 'x'")
+	if err != nil {
+		return err
+	}
+	scan := time.Since(started)
+	fmt.Printf("%s; one scan of them takes %d ms. Median of %d requests, against %v:\n", trace.Count(stored, "turn"), scan.Milliseconds(), rounds, target)
+	for _, path := range paths {
+		took, failure := measure(router, server, path)
+		verdict := "pass"
+		if failure != nil || took >= target {
+			verdict, err = "miss", errors.Join(err, failure, fmt.Errorf("%s missed", path))
+		}
+		fmt.Printf("%s  %-42s %6.1f ms  %.3f of the scan\n", verdict, path, took.Seconds()*1000, took.Seconds()/scan.Seconds())
+	}
+	return err
+}
+
+// The conversation c0000000 has 2,000 messages. topic7 is in one turn of a thousand, and order in every turn.
+var paths = []string{
+	"/", "/?range=all", "/?range=24h", "/patterns", "/patterns/p_000", "/inbox", "/changes/c_p_000", "/trials",
+	"/conversations", "/conversations?show=failed", "/conversations?show=poor", "/conversations?user=user-7", "/conversations?pattern=p_000",
+	"/conversations?q=topic7", "/conversations?q=order", "/conversations/c0000000", "/conversations/c0000000?turn=t0000999", "/calls/k0000999",
+	"/agents", "/agents/agent-0", "/agents/agent-0/versions/1", "/activity", "/reviews", "/replays", "/tunings", "/sweeps",
+}
+
+func measure(router http.Handler, server *app.Server, path string) (time.Duration, error) {
+	var times []time.Duration
+	for range rounds {
+		r, w := httptest.NewRequest(http.MethodGet, server.URL+path, nil), httptest.NewRecorder()
+		r.Header.Set("Authorization", "Bearer "+server.OperatorToken)
+		started := time.Now()
+		router.ServeHTTP(w, r)
+		if times = append(times, time.Since(started)); w.Code != http.StatusOK {
+			return 0, fmt.Errorf("%s answered %d: %s", path, w.Code, trace.ClipStart(w.Body.String(), 400))
+		}
+	}
+	slices.Sort(times)
+	return times[rounds/2], nil
+}
