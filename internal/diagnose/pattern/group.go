@@ -132,9 +132,12 @@ func generalise(ctx context.Context, tx *store.Tx, r relatives) error {
 	return nil
 }
 
-// regress marks a resolved pattern that s brings back. A conversation that ran without the pattern's change proves nothing.
+// regress marks a resolved pattern that s brings back. A conversation that ran without the pattern's change proves nothing,
+// and nor does one signal where a trial showed that the change leaves some: the trial watches the rate.
 func regress(ctx context.Context, tx *store.Tx, patternID string, s trace.Signal) error {
-	return tx.Run(ctx, `UPDATE pattern SET status = 'regressed' WHERE id = ?1 AND status = 'resolved' AND iif(
+	return tx.Run(ctx, `UPDATE pattern SET status = 'regressed' WHERE id = ?1 AND status = 'resolved'
+		AND NOT EXISTS (SELECT 1 FROM trials t JOIN change c ON c.id = change_id WHERE c.pattern_id = ?1 AND status = 'applied' AND verdict = 'effective' AND treated_failures > 0)
+		AND iif(
 		EXISTS (SELECT 1 FROM change WHERE pattern_id = ?1 AND status = 'applied'),
 		EXISTS (SELECT 1 FROM change c WHERE pattern_id = ?1 AND status = 'applied' AND reached_at <= ?2 AND (
 			c.kind = 'gate' OR NOT EXISTS (SELECT 1 FROM pin WHERE conversation_id = ?3)
