@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 
 	"whet/internal/agent"
@@ -23,8 +25,11 @@ type App struct {
 	Store *store.Store
 	// Scratch means that there is no workspace yet, and Dir is an empty one that Close removes.
 	Scratch bool
+	// Unusable says why the workspace's store cannot be opened, where a server carries traffic without it. Store is then an empty one.
+	Unusable error
 
-	settings atomic.Pointer[settings]
+	temporary string // a folder that Close removes
+	settings  atomic.Pointer[settings]
 }
 
 // settings is whet.yaml as it was last read.
@@ -51,11 +56,10 @@ func Open(ctx context.Context, dir workspace.Dir) (*App, error) {
 
 // OpenToRead is Open for commands that only read: where there is no workspace, none is left behind.
 func OpenToRead(ctx context.Context, dir workspace.Dir) (*App, error) {
-	if _, err := os.Stat(dir.Path("agents")); err == nil || dir.Exists() {
-		return Open(ctx, dir)
-	}
-	if _, err := config.Load(dir.Config()); err != nil {
-		return nil, err
+	for _, sign := range []string{dir.Database(), dir.Config(), dir.Path("agents")} {
+		if _, err := os.Stat(sign); !errors.Is(err, fs.ErrNotExist) {
+			return Open(ctx, dir)
+		}
 	}
 	scratch, err := os.MkdirTemp("", "whet-")
 	if err != nil {
@@ -65,15 +69,31 @@ func OpenToRead(ctx context.Context, dir workspace.Dir) (*App, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(scratch))
 	}
-	a.Scratch = true
+	a.Scratch, a.temporary = true, scratch
+	return a, nil
+}
+
+// OpenToServe is Open for a server, which must carry traffic even if the store is damaged. Its calls then wait in the journal.
+func OpenToServe(ctx context.Context, dir workspace.Dir) (*App, error) {
+	a, err := Open(ctx, dir)
+	if !store.Damaged(err) {
+		return a, err
+	}
+	a = &App{Dir: dir, Unusable: store.Explain(err)}
+	if a.temporary, err = os.MkdirTemp("", "whet-"); err == nil {
+		a.Store, err = store.Open(ctx, filepath.Join(a.temporary, "whet.db"))
+	}
+	if err := errors.Join(err, a.Reload()); err != nil {
+		return nil, errors.Join(a.Unusable, err)
+	}
 	return a, nil
 }
 
 // Close closes the store.
 func (a *App) Close() error {
 	err := a.Store.Close()
-	if a.Scratch {
-		err = errors.Join(err, os.RemoveAll(string(a.Dir)))
+	if a.temporary != "" {
+		err = errors.Join(err, os.RemoveAll(a.temporary))
 	}
 	return err
 }
@@ -95,6 +115,9 @@ func (a *App) Redactor() *redact.Redactor { return a.settings.Load().redactor }
 
 // CatchUp brings into the store what the journal and people's edits hold, so that a command sees all that was acknowledged.
 func (a *App) CatchUp(ctx context.Context) error {
+	if a.Unusable != nil {
+		return a.Unusable
+	}
 	return errors.Join(journal.Drain(ctx, a.Dir, a.Store), a.syncFiles(ctx))
 }
 

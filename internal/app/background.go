@@ -3,12 +3,14 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"sync"
 	"time"
 
 	"whet/internal/capture/journal"
+	"whet/internal/cycle"
 	"whet/internal/store"
 )
 
@@ -22,11 +24,18 @@ type job struct {
 }
 
 func (s *Server) jobs() []job {
-	return []job{
+	capture := []job{
 		{name: "reload", every: 100 * time.Millisecond, run: s.reloader()},
 		{name: "drain", every: 200 * time.Millisecond, run: s.drain},
-		{name: "cycle", every: time.Second, run: s.cycler(), rest: 9},
 	}
+	if s.CaptureOnly || s.Unusable != nil {
+		return capture
+	}
+	return append(capture,
+		job{name: "cycle", every: time.Second, run: s.cycler(cycle.Free), rest: 9},
+		job{name: "model stages", every: 2 * time.Second, run: s.cycler(cycle.Slow)},
+		job{name: "prune", every: time.Minute, run: s.pruneOnSchedule},
+		job{name: "forget", every: time.Hour, run: s.CollectLitter}) // a forgotten conversation may go on
 }
 
 // repeat runs a job until ctx ends. A failure is logged once, not at every turn.
@@ -46,7 +55,7 @@ func (s *Server) repeat(ctx context.Context, j job) {
 			failure = ""
 		case ctx.Err() == nil && err.Error() != failure:
 			failure = err.Error()
-			s.Log.Error("background work failed; traffic still flows", "job", j.name, "reason", failure)
+			s.Log.Error("background work failed; traffic still flows", "job", j.name, "reason", store.Explain(err))
 		}
 	}
 }
@@ -83,8 +92,8 @@ const idleCycle = 30 * time.Second
 // busyCycle is how often a cycle runs under heavy traffic, which comes first.
 const busyCycle = time.Minute
 
-// cycler returns the job that runs a cycle when something was stored, and otherwise only looks for edited files.
-func (s *Server) cycler() func(context.Context) error {
+// cycler returns the job that runs a lane when something was stored, and otherwise only looks for edited files.
+func (s *Server) cycler(lane cycle.Lane) func(context.Context) error {
 	var (
 		seen int64 = -1
 		last       = time.Now()
@@ -99,9 +108,12 @@ func (s *Server) cycler() func(context.Context) error {
 			return errors.Join(err, s.syncFiles(ctx))
 		}
 		seen, last = seq, time.Now()
-		report, err := s.Cycle(ctx, giveWay(ctx, busy))
+		report, err := cycle.Run(ctx, s.Env(giveWay(ctx, busy)), lane)
 		for _, id := range report.Proposed {
 			s.Log.Info("a change waits for approval", "change", id)
+		}
+		for _, id := range report.Decided {
+			s.Log.Info("a trial has a verdict", "change", id)
 		}
 		return err
 	}
@@ -136,6 +148,9 @@ func (s *Server) traffic() func() bool {
 
 // drain stores the journal and the count of what was lost.
 func (s *Server) drain(ctx context.Context) error {
+	if s.Unusable != nil {
+		return fmt.Errorf("calls get no added text, and wait in the journal: %w", s.Unusable)
+	}
 	err := journal.Drain(ctx, s.Dir, s.Store)
 	counts := s.losses.take()
 	if len(counts) == 0 {

@@ -48,6 +48,8 @@ type Server struct {
 	Journal       *journal.Writer
 	Log           *slog.Logger
 	Metrics       *prometheus.Registry
+	// CaptureOnly, if set before Run, leaves cycles to another machine.
+	CaptureOnly bool
 
 	upstreams  map[string]string
 	grace      time.Duration

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/workspace"
 )
@@ -89,7 +90,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		code = exitUsage
 	}
 	if err != nil {
-		s.notes.line("whet: %v", err)
+		s.notes.line("whet: %v", store.Explain(err))
 	}
 	if code == exitUsage && err != nil {
 		s.notes.line("See `%s --help`.", cmd.CommandPath())
@@ -140,7 +141,14 @@ func version() string {
 type action func(ctx context.Context, a *app.App, args []string) error
 
 // writing runs fn on the workspace, which it creates if need be.
-func (s *session) writing(fn action) func(*cobra.Command, []string) error { return s.on(app.Open, fn) }
+func (s *session) writing(fn action) func(*cobra.Command, []string) error {
+	return s.on(app.Open, func(ctx context.Context, a *app.App, args []string) error {
+		if err := fn(ctx, a, args); err != nil || ctx.Err() != nil {
+			return err
+		}
+		return a.CollectLitter(ctx)
+	})
+}
 
 // reading runs fn on the workspace, or on an empty one if there is none.
 func (s *session) reading(fn action) func(*cobra.Command, []string) error {
@@ -163,7 +171,7 @@ func (s *session) on(open func(context.Context, workspace.Dir) (*app.App, error)
 			s.notes.line("There is no workspace at %s yet. `whet up PATH` starts one from logs.", dir)
 		}
 		if err := a.CatchUp(ctx); err != nil {
-			s.notes.line("warning: %v", err)
+			s.notes.line("warning: %v", store.Explain(err))
 		}
 		return fn(ctx, a, args)
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"strings"
 	"time"
 
@@ -39,7 +40,7 @@ func serveCommand(s *session) *cobra.Command {
 		Example: `  whet serve --upstream local=http://127.0.0.1:8080
   OPENAI_BASE_URL=http://127.0.0.1:7477/proxy/reed/local/v1 python bot.py`,
 		Args: cobra.NoArgs,
-		RunE: s.writing(func(ctx context.Context, a *app.App, _ []string) error {
+		RunE: s.on(app.OpenToServe, func(ctx context.Context, a *app.App, _ []string) error {
 			server, err := s.listen(ctx, a, flags)
 			if err != nil {
 				return err
@@ -92,8 +93,17 @@ func (s *session) serve(ctx context.Context, server *app.Server) error {
 	return server.Run(ctx, handler(server))
 }
 
-func handler(server *app.Server) *api.Router {
+func handler(server *app.Server) http.Handler {
 	router := api.New(server)
 	web.Register(router, server)
+	if server.Unusable != nil { // nothing else could keep what it acknowledged
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasPrefix(r.URL.Path, "/proxy/") || r.URL.Path == "/healthz" {
+				router.ServeHTTP(w, r)
+			} else {
+				http.Error(w, server.Unusable.Error(), http.StatusServiceUnavailable)
+			}
+		})
+	}
 	return router
 }

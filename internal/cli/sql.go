@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +19,8 @@ import (
 func init() { register(groupDiagnose, sqlCommand) }
 
 func sqlCommand(s *session) *cobra.Command {
-	return &cobra.Command{
+	var limit time.Duration
+	cmd := &cobra.Command{
 		Use:     "sql [QUERY]",
 		Short:   "Run a read-only query on the views, or list them",
 		Example: `  whet sql "SELECT name, count(*) FROM tool_calls WHERE is_error GROUP BY name"`,
@@ -30,12 +33,20 @@ func sqlCommand(s *session) *cobra.Command {
 					return err
 				}
 			}
+			ctx, cancel := context.WithTimeout(ctx, limit)
+			defer cancel()
+			stream := s.streamTable
 			if s.json {
-				return s.streamJSON(ctx, a, query)
+				stream = s.streamJSON
 			}
-			return s.streamTable(ctx, a, query)
+			if err = stream(ctx, a, query); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return fmt.Errorf("the query ran for %v and was stopped; narrow it, or raise --timeout", limit)
+			}
+			return err
 		}),
 	}
+	cmd.Flags().DurationVar(&limit, "timeout", time.Minute, "how long the query may run")
+	return cmd
 }
 
 func (s *session) streamJSON(ctx context.Context, a *app.App, query string) error {

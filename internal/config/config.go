@@ -16,6 +16,7 @@ type Config struct {
 	Upstreams map[string]string   `yaml:"upstreams"`
 	Agents    map[string]Agent    `yaml:"agents"`
 	Teams     map[string][]string `yaml:"teams"`
+	Prune     Prune               `yaml:"prune"`
 	Redact    Redact              `yaml:"redact"`
 	Webhook   *Webhook            `yaml:"webhook"`
 }

@@ -81,9 +81,7 @@ func (a archiver) remarks(b trace.Batch, where string, args ...any) error {
 	if err != nil {
 		return err
 	}
-	events, err := store.All(a.ctx, a.st, func(e *trace.Event) []any {
-		return []any{&e.ID, &e.Agent, &e.ConversationID, store.Time(&e.At), &e.Ord, &e.Kind, &e.Body, &e.Meta}
-	}, "SELECT id, agent, conversation_id, at, ord, kind, body, meta FROM event WHERE "+where+" ORDER BY at, ord, id", args...)
+	events, err := store.Events(a.ctx, a.st, "WHERE "+where+" ORDER BY at, ord, id", args...)
 	for err == nil && b.Rows()+len(events)+len(signals) > 0 {
 		n, m := min(len(events), lineRows), min(len(signals), lineRows)
 		b.Events, b.Signals, events, signals = events[:n], signals[:m], events[n:], signals[m:]

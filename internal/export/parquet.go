@@ -19,38 +19,46 @@ import (
 const groupBytes = 32 << 20
 
 func writeParquet(j *job) error {
-	return j.eachView(func(v view) error {
-		group := parquet.Group{}
+	err := j.eachView(func(v view) error {
 		types, err := j.columnTypes(v)
 		if err != nil {
 			return err
 		}
-		for i, name := range v.columns {
-			group[name] = parquet.Optional(parquetNodes[types[i]])
-		}
-		order := slices.Sorted(slices.Values(v.columns)) // a Group sorts its columns
-		return j.create(filepath.Join(v.name, "part-0.parquet"), func(w *bufio.Writer, wrote func()) error {
-			out, size := parquet.NewWriter(w, parquet.NewSchema(v.name, group), parquet.Compression(&parquet.Zstd)), 0
-			err := j.eachRow(v, func(row store.Row) error {
-				values := make(parquet.Row, len(order))
-				for i, name := range v.columns {
-					at, _ := slices.BinarySearch(order, name)
-					values[at] = parquetValue(types[i], row.Values[i]).Level(0, 1, at)
-					if values[at].IsNull() {
-						values[at] = parquet.NullValue().Level(0, 0, at)
-					}
-					text, _ := row.Values[i].(string)
-					size += 8 + len(text)
+		return j.parquetFile(filepath.Join(v.name, "part-0.parquet"), v, types)
+	})
+	if err != nil {
+		return err
+	}
+	return j.duckViews(false)
+}
+
+func (j *job) parquetFile(name string, v view, types []string) error {
+	group := parquet.Group{}
+	for i, name := range v.columns {
+		group[name] = parquet.Optional(parquetNodes[types[i]])
+	}
+	order := slices.Sorted(slices.Values(v.columns)) // a Group sorts its columns
+	return j.create(name, func(w *bufio.Writer, wrote func()) error {
+		out, size := parquet.NewWriter(w, parquet.NewSchema(v.name, group), parquet.Compression(&parquet.Zstd)), 0
+		err := j.eachRow(v, func(row store.Row) error {
+			values := make(parquet.Row, len(order))
+			for i, name := range v.columns {
+				at, _ := slices.BinarySearch(order, name)
+				values[at] = parquetValue(types[i], row.Values[i]).Level(0, 1, at)
+				if values[at].IsNull() {
+					values[at] = parquet.NullValue().Level(0, 0, at)
 				}
-				wrote()
-				if _, err := out.WriteRows([]parquet.Row{values}); err != nil || size < groupBytes {
-					return err
-				}
-				size = 0
-				return out.Flush()
-			})
-			return errors.Join(err, out.Close())
+				text, _ := row.Values[i].(string)
+				size += 8 + len(text)
+			}
+			wrote()
+			if _, err := out.WriteRows([]parquet.Row{values}); err != nil || size < groupBytes {
+				return err
+			}
+			size = 0
+			return out.Flush()
 		})
+		return errors.Join(err, out.Close())
 	})
 }
 

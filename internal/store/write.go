@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"whet/internal/trace"
@@ -40,7 +41,7 @@ func (s *Store) Write(ctx context.Context, b *trace.Batch) (added Added, err err
 // gains what it lacked. Whatever does change takes a new sequence number, and
 // so do its turn and its conversation.
 func (tx *Tx) Put(ctx context.Context, b *trace.Batch) (Added, error) {
-	if err := tx.join(ctx, b); err != nil {
+	if err := errors.Join(tx.join(ctx, b), tx.dropForgotten(ctx, b)); err != nil {
 		return Added{}, err
 	}
 	seq, err := tx.NextSeq(ctx)

@@ -145,16 +145,10 @@ func findRapidCalls(in Input, line []action) (signals []trace.Signal) {
 // bookkeeping events say nothing of what the agent does.
 var bookkeeping = wordSet("heartbeat metric stderr stdout run_start exit provider_error gate")
 
-func findEventLoops(in Input) (signals []trace.Signal) {
-	if len(in.Events) <= in.limits.count("times") {
-		return nil
-	}
+// eventSteps returns the events that say what the agent does, and the step that each is.
+func eventSteps(in Input) (events []trace.Event, steps []step) {
 	field := cmp.Or(in.Settings.PositionField, "position")
 	inText := regexp.MustCompile(`(?i)\b` + regexp.QuoteMeta(strings.ToValidUTF8(field, "")) + `"?\s*[=:]\s*(\([^)]*\)|\[[^\]]*\]|\{[^}]*\}|\S+)`)
-	var (
-		events []trace.Event
-		steps  []step
-	)
 	for _, e := range in.Events {
 		position := e.Meta.Get(field)
 		if m := inText.FindStringSubmatch(e.Text); m != nil {
@@ -168,6 +162,14 @@ func findEventLoops(in Input) (signals []trace.Signal) {
 			events, steps = append(events, e), append(steps, step{e.Kind + " | " + e.Text, e.At})
 		}
 	}
+	return events, steps
+}
+
+func findEventLoops(in Input) (signals []trace.Signal) {
+	if len(in.Events) <= in.limits.count("times") {
+		return nil
+	}
+	events, steps := eventSteps(in)
 	for _, i := range crowded(in, steps) {
 		s := onEvent(events[i], trace.KindStuckLoop)
 		s.Detail.Subject = events[i].Kind

@@ -17,16 +17,10 @@ const (
 	eventLookBack = 500
 )
 
-func events(ctx context.Context, q store.Querier, rest string, args ...any) ([]trace.Event, error) {
-	return store.All(ctx, q, func(e *trace.Event) []any {
-		return []any{&e.ID, &e.Agent, &e.ConversationID, store.Time(&e.At), &e.Ord, &e.Kind, &e.Meta, store.Text(&e.Text)}
-	}, "SELECT id, agent, conversation_id, at, ord, kind, meta, (SELECT data FROM blobs WHERE hash = body) FROM event "+rest, args...)
-}
-
 // Events runs the detectors on the events that are new since the last scan.
 func (sc Scanner) Events(ctx context.Context) error {
 	return sc.Store.Follow(ctx, eventCursor, "event", eventPageSize, func(from, to int64) (func(*store.Tx) error, error) {
-		page, err := events(ctx, sc.Store, "WHERE seq > ? AND seq <= ? ORDER BY +agent, +conversation_id, +at, +ord", from, to)
+		page, err := store.Events(ctx, sc.Store, "WHERE seq > ? AND seq <= ? ORDER BY +agent, +conversation_id, +at, +ord", from, to)
 		var signals []trace.Signal
 		for len(page) > 0 && err == nil {
 			n := 1
@@ -44,7 +38,7 @@ func (sc Scanner) Events(ctx context.Context) error {
 // judgeEvents returns the signals that new events of one conversation add to those of the events before them.
 func (sc Scanner) judgeEvents(ctx context.Context, fresh []trace.Event) ([]trace.Signal, error) {
 	first := fresh[0]
-	earlier, err := events(ctx, sc.Store, "INDEXED BY event_conversation WHERE conversation_id = ? AND agent = ? AND (at, ord) < (?, ?) ORDER BY at DESC, ord DESC LIMIT ?",
+	earlier, err := store.Events(ctx, sc.Store, "INDEXED BY event_conversation WHERE conversation_id = ? AND agent = ? AND (at, ord) < (?, ?) ORDER BY at DESC, ord DESC LIMIT ?",
 		first.ConversationID, first.Agent, first.At.UnixMilli(), first.Ord, eventLookBack)
 	untimed, untimedErr := store.Value[bool](ctx, sc.Store, "SELECT ifnull(max(untimed), 0) FROM conversation WHERE id = ?", first.ConversationID)
 	slices.Reverse(earlier)

@@ -84,13 +84,13 @@ func (sc Scanner) readEvents(ctx context.Context, h *detect.Harvest) error {
 		h.Latest = latest[0]
 	}
 	if err == nil && h.Settings.Heartbeat != 0 {
-		h.Heartbeats, err = events(ctx, sc.Store, latestOfKind+"ORDER BY at DESC, ord DESC LIMIT ?", h.Agent, "heartbeat", maxReadings)
+		h.Heartbeats, err = store.Events(ctx, sc.Store, latestOfKind+"ORDER BY at DESC, ord DESC LIMIT ?", h.Agent, "heartbeat", maxReadings)
 		slices.Reverse(h.Heartbeats)
 	}
 	if err != nil || len(h.Settings.Metrics) == 0 {
 		return err
 	}
-	readings, err := events(ctx, sc.Store, latestOfKind+"ORDER BY at DESC, ord DESC LIMIT ?", h.Agent, "metric", 10*maxReadings)
+	readings, err := store.Events(ctx, sc.Store, latestOfKind+"ORDER BY at DESC, ord DESC LIMIT ?", h.Agent, "metric", 10*maxReadings)
 	h.Readings = map[string][]trace.Event{}
 	for _, e := range slices.Backward(readings) {
 		if name, value, ok := strings.Cut(e.Text, "="); ok { // a line such as `METRIC | users=3`

@@ -28,7 +28,7 @@ func enrol(ctx context.Context, st *store.Store) error {
 		err = st.Update(ctx, func(tx *store.Tx) error {
 			err := tx.Run(ctx, `INSERT OR IGNORE INTO trial_entry
 				SELECT t.change_id, p.conversation_id, arm.value, p.ord,
-					iif(EXISTS (SELECT 1 FROM pin e WHERE e.conversation_id = p.conversation_id AND e.ord < p.ord), p.ord, 0), NULL
+					iif(EXISTS (SELECT 1 FROM pin e WHERE e.conversation_id = p.conversation_id AND e.ord < p.ord), p.ord, 0), NULL, NULL
 				FROM pin p CROSS JOIN json_each((SELECT whet_text(data) FROM blobs WHERE hash = p.arms)) arm CROSS JOIN trial t
 				WHERE p.seq > ? AND p.seq <= ? AND NOT p.inherited AND t.change_id = arm.key AND t.open AND p.version >= t.first_version
 				ORDER BY p.ord`, from, to)
@@ -45,19 +45,23 @@ func enrol(ctx context.Context, st *store.Store) error {
 
 // entry is a conversation that waits to be counted.
 type entry struct {
-	conversationID string
-	arm            trace.Arm
-	since          time.Time
+	conversationID    string
+	arm               trace.Arm
+	assignedAt, since time.Time
+	report            string
 }
 
 // due returns the conversations whose horizon has passed, in order of assignment. Counting
 // failures as they arrive would credit a change that only delays them. One whose log has
 // not been imported and read by the detectors yet keeps waiting.
 func due(ctx context.Context, q store.Querier, changeID string, assignedBy time.Time) ([]entry, error) {
-	return store.All(ctx, q, func(e *entry) []any { return []any{&e.conversationID, &e.arm, store.Time(&e.since)} }, `
-		SELECT conversation_id, arm, since FROM trial_entry e INDEXED BY trial_waiting, (SELECT position FROM cursors WHERE name = 'detect')
+	return store.All(ctx, q, func(e *entry) []any {
+		return []any{&e.conversationID, &e.arm, store.Time(&e.assignedAt), store.Time(&e.since), &e.report}
+	}, `
+		SELECT conversation_id, arm, assigned_at, since, ifnull(report, '')
+		FROM trial_entry e INDEXED BY trial_waiting, (SELECT ifnull(max(position), 0) AS position FROM cursors WHERE name = 'detect')
 		WHERE change_id = ? AND failed IS NULL AND assigned_at <= ?
-			AND (EXISTS (SELECT 1 FROM turn WHERE conversation_id = e.conversation_id AND seq <= position)
+			AND (report IS NOT NULL OR EXISTS (SELECT 1 FROM turn WHERE conversation_id = e.conversation_id AND seq <= position)
 				OR EXISTS (SELECT 1 FROM event WHERE conversation_id = e.conversation_id AND seq <= position))
 		ORDER BY assigned_at, conversation_id LIMIT ?`, changeID, assignedBy.UnixMilli(), batchSize)
 }
@@ -78,6 +82,11 @@ func (d Design) usageOf(ctx context.Context, q store.Querier, conversationID str
 
 // observe measures a conversation. The arm plays no part in it, and signals are raised on replies before filtering.
 func (d Design) observe(ctx context.Context, q store.Querier, e entry) (Observation, error) {
+	if e.report != "" {
+		var o Observation
+		err := asJSON[Observation]{&o}.Scan(e.report)
+		return o, err
+	}
 	u, err := d.usageOf(ctx, q, e.conversationID)
 	if err != nil {
 		return Observation{}, err

@@ -113,7 +113,7 @@ func (t *Trial) count(ctx context.Context, st *store.Store, c trace.Change, assi
 // compare brings an observational trial up to date.
 func (t *Trial) compare(ctx context.Context, st *store.Store, c trace.Change, now time.Time) error {
 	seq, err := store.Cursor(ctx, st, "detect")
-	if err != nil || seq == t.seq {
+	if err != nil || seq == t.seq || isSample(ctx, st) {
 		return err
 	}
 	since, err := t.Design.occurrences(ctx, st, c, c.ReachedAt, now.Add(time.Hour), true, maxOccurrences)

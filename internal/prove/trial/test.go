@@ -42,9 +42,9 @@ var harmWeights = [measures]float64{0.55, 0.25, 0.1, 0.1}
 
 // Observation is what one conversation showed.
 type Observation struct {
-	Treated   bool
-	Triggered bool
-	Failed    [measures]bool
+	Treated   bool           `json:"treated"`
+	Triggered bool           `json:"triggered"`
+	Failed    [measures]bool `json:"failed"`
 }
 
 // Tally is all the conversations counted.

@@ -26,6 +26,7 @@ CREATE TABLE trial_entry (
   assigned_at INTEGER NOT NULL,
   since INTEGER NOT NULL,
   failed INTEGER, -- NULL until it is counted
+  report TEXT, -- what a fleet's worker saw of it, as JSON
   PRIMARY KEY (change_id, conversation_id)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX trial_waiting ON trial_entry (change_id, assigned_at) WHERE failed IS NULL;

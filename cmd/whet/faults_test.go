@@ -1,0 +1,93 @@
+package main
+
+import (
+	"database/sql"
+	"errors"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	_ "modernc.org/sqlite" // to stand in for a later release
+
+	"whet/internal/whettest"
+)
+
+const hello = `{"messages":[{"role":"user","content":"Hello"}]}`
+
+func TestTrafficFlowsPastADamagedStore(t *testing.T) {
+	t.Parallel()
+	w, upstream := whettest.New(t), whettest.NewUpstream(t, saysFine)
+	damaged := w.Write(".whet/whet.db", strings.Repeat("not a database ", 1000))
+	wantFailure(t, w.Try("", "status"), 1, "the store is damaged", "backup")
+	server := w.Serve("--upstream", "local="+upstream.URL)
+	whettest.Contains(t, server.Do("POST", "/proxy/reed/local/v1/chat/completions", hello).Body, "Fine.")
+	if resp := server.Do("POST", "/api/v1/events", `{"agent":"reed","kind":"NAV","text":"north"}`); resp.Status != http.StatusServiceUnavailable {
+		t.Errorf("an event that cannot be kept is answered %d", resp.Status)
+	}
+	server.Stop()
+	whettest.Contains(t, server.Log(), "the store is damaged")
+	if err := os.Remove(damaged); err != nil {
+		t.Fatal(err)
+	}
+	w.Run("cycle")
+	w.Want("SELECT response FROM calls", "Fine.")
+}
+
+func TestANewerStoreIsRefused(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	w.Run("cycle")
+	db, err := sql.Open("sqlite", filepath.Join(w.Dir, "whet.db"))
+	if err == nil {
+		_, err = db.Exec("PRAGMA user_version = 999")
+	}
+	if err := errors.Join(err, db.Close()); err != nil {
+		t.Fatal(err)
+	}
+	wantFailure(t, w.Try("", "serve", "--listen", "127.0.0.1:0"), 1, "format 999", "upgrade Whet")
+}
+
+// A limit on the size of files stands in for a full disk.
+func TestAFullDiskIsNamedAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	w.Run("cycle")
+	logs := filepath.Join(whettest.Root(), "examples", "logs")
+	cmd := exec.Command("sh", "-c", `ulimit -f 100 && exec "$@"`, "sh", whettest.Binary, "import", logs)
+	cmd.Env = w.Env
+	out, err := cmd.CombinedOutput()
+	if whettest.Contains(t, string(out), "the disk is full", "run it again"); err == nil {
+		t.Error("the import claims to have worked")
+	}
+	w.Run("import", logs)
+	w.Want("SELECT count(*) FROM conversations", "34")
+}
+
+func TestRacingApprovalsApplyOnce(t *testing.T) {
+	t.Parallel()
+	w := withExamples(t, "")
+	id := changeAbout(w, "YYYY-MM-DD")
+	w.Serve()
+	var racers sync.WaitGroup
+	codes := make([]int, 6)
+	for i := range codes {
+		racers.Go(func() { codes[i] = w.Try("", "changes", "approve", id).Code })
+	}
+	racers.Wait()
+	failed := 0
+	for _, code := range codes {
+		failed += code
+	}
+	if w.Want("SELECT count(*) FROM versions", "1"); failed != len(codes)-1 {
+		t.Errorf("exit codes %v", codes)
+	}
+}
+
+func TestAnEndlessQueryIsStopped(t *testing.T) {
+	t.Parallel()
+	wantFailure(t, whettest.New(t).Try("", "sql", "--timeout", "100ms", "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"), 1, "--timeout")
+}

@@ -1,0 +1,173 @@
+package faults
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"whet/internal/store"
+	"whet/internal/whettest"
+)
+
+func TestMain(m *testing.M) { whettest.Main(m) }
+
+// Four kinds of work are each killed this often.
+const kills = 25
+
+// killer kills commands at random moments of the time that one takes.
+type killer struct {
+	*whettest.Whet
+	t      *testing.T
+	random *rand.Rand
+	usual  time.Duration
+	landed int // the kills that came before the command had ended
+}
+
+func newKiller(t *testing.T) *killer {
+	return &killer{Whet: whettest.New(t), t: t, random: rand.New(rand.NewPCG(1, 1))}
+}
+
+func (k *killer) measure(args ...string) {
+	started := time.Now()
+	k.Run(args...)
+	k.usual = time.Since(started)
+}
+
+// kill reports whether the command succeeded first.
+func (k *killer) kill(args ...string) (succeeded bool) {
+	cmd := k.Command(args...)
+	if err := cmd.Start(); err != nil {
+		k.t.Fatal(err)
+	}
+	time.Sleep(time.Duration(k.random.Float64() * float64(k.usual)))
+	_ = cmd.Process.Kill() // it may have ended
+	if succeeded = cmd.Wait() == nil; !cmd.ProcessState.Exited() {
+		k.landed++
+	}
+	return succeeded
+}
+
+func (k *killer) wantSound() {
+	st, err := store.Open(k.t.Context(), k.Dir+"/whet.db")
+	if err != nil {
+		k.t.Fatal(err)
+	}
+	defer func() { _ = st.Close() }()
+	if err := store.Check(k.t.Context(), st); err != nil {
+		k.t.Error(err)
+	}
+}
+
+// wantAgreement checks that the file, the context and the statuses all show the current version.
+func (k *killer) wantAgreement() {
+	k.t.Helper()
+	_, context, _ := strings.Cut(k.Run("context", "--agent", "reed"), "\n\n")
+	if _, file, _ := strings.Cut(k.Read(".whet/agents/reed/rules.md"), "-->\n\n"); file != context {
+		k.t.Fatalf("rules.md has %q, and the context %q", file, context)
+	}
+	k.Want("SELECT count(*) FILTER (status = 'applied') || ' ' || count(*) FILTER (author = 'file') FROM changes", fmt.Sprint(strings.Count(context, "\n"), " 0"))
+}
+
+func TestKillWhileServing(t *testing.T) {
+	k := newKiller(t)
+	upstream := whettest.NewUpstream(t, func(w http.ResponseWriter, _ whettest.Request) {
+		_, _ = io.WriteString(w, whettest.ChatReply(whettest.Say("assistant", "Fine.")))
+	})
+	var (
+		mu           sync.Mutex
+		acknowledged []string
+	)
+	for round := range kills {
+		server := k.Serve("--upstream", "local="+upstream.URL)
+		var clients sync.WaitGroup
+		for client := range 4 {
+			clients.Go(func() {
+				for n := 0; ; n++ {
+					text := fmt.Sprint(round, "-", client, "-", n)
+					path, body := "/proxy/reed/local/v1/chat/completions", `{"messages":[`+whettest.Say("user", text)+`]}`
+					if client == 0 {
+						path, body = "/api/v1/events", `{"agent":"reed","kind":"NAV","text":"`+text+`"}`
+					}
+					resp, err := http.Post(server.URL+path, "application/json", strings.NewReader(body))
+					if err != nil {
+						return
+					}
+					_, err = io.ReadAll(resp.Body)
+					if _ = resp.Body.Close(); err == nil && resp.StatusCode/100 == 2 {
+						mu.Lock()
+						acknowledged = append(acknowledged, text)
+						mu.Unlock()
+					}
+				}
+			})
+		}
+		time.Sleep(time.Duration(20+k.random.IntN(400)) * time.Millisecond)
+		server.Kill()
+		clients.Wait()
+	}
+	stored := map[string]string{}
+	for _, row := range k.Rows("sql", "SELECT query AS text, sum(calls) AS n FROM turns GROUP BY 1 UNION ALL SELECT text, count(*) FROM events GROUP BY 1") {
+		stored[row.Str("text")] = row.Str("n")
+	}
+	for _, text := range acknowledged {
+		if stored[text] != "1" {
+			t.Fatalf("%s was acknowledged, and is stored %q times", text, stored[text])
+		}
+	}
+	if t.Logf("%d requests were acknowledged", len(acknowledged)); len(acknowledged) < 4*kills {
+		t.Error("that is too little load")
+	}
+	k.wantSound()
+}
+
+func TestKillWhileImporting(t *testing.T) {
+	k := newKiller(t)
+	const conversations = 1500
+	log := func(round int) string {
+		var lines strings.Builder
+		for n := range conversations {
+			fmt.Fprintf(&lines, `{"messages":[%s,%s]}`+"\n", whettest.Say("user", fmt.Sprint("Order ", round, "-", n)), whettest.Say("assistant", fmt.Sprint("It ships ", round, "-", n)))
+		}
+		return k.Write("log.jsonl", lines.String())
+	}
+	k.measure("import", "--agent", "reed", log(0))
+	for round := range 5 {
+		path := log(round + 1)
+		for range kills / 5 {
+			k.kill("import", "--agent", "reed", path)
+		}
+		k.Run("import", "--agent", "reed", path)
+	}
+	k.Want("SELECT count(*) || ' ' || count(DISTINCT query) || ' ' || count(response) FROM turns", fmt.Sprintf("%d %[1]d %[1]d", 6*conversations))
+	t.Logf("%d kills landed", k.landed)
+	k.wantSound()
+}
+
+func TestKillWhileApplyingAndRestoring(t *testing.T) {
+	k := newKiller(t)
+	k.Run("rules", "add", "--agent", "reed", "First rule.")
+	k.measure("rules", "add", "Second rule.")
+	for round := range kills {
+		text := fmt.Sprint("Rule number ", round, ".")
+		if k.kill("rules", "add", text) {
+			whettest.Contains(t, k.Run("context"), text)
+		}
+		k.wantAgreement()
+	}
+	for round := range kills {
+		if k.kill("versions", "restore", fmt.Sprint(round%3)) {
+			k.Want("SELECT count(*) FROM changes WHERE status = 'applied'", fmt.Sprint(round%3))
+		}
+		k.wantAgreement()
+	}
+	k.Want("SELECT count(*) = max(version) FROM versions", "1")
+	if t.Logf("%d kills landed", k.landed); k.landed == 0 {
+		t.Error("that shows nothing")
+	}
+	k.wantSound()
+}

@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/api"
+	"whet/internal/app"
+	"whet/internal/fleet"
+)
+
+func init() { register(groupKeep, fleetCommand) }
+
+// fleetFlags are those that all of a fleet's roles share.
+type fleetFlags struct {
+	*session
+	kafka fleet.Kafka
+	keep  time.Duration
+}
+
+func fleetCommand(s *session) *cobra.Command {
+	f := &fleetFlags{session: s, kafka: fleet.Kafka{Password: os.Getenv("WHET_KAFKA_PASSWORD")}}
+	cmd := &cobra.Command{
+		Use:     "fleet",
+		Short:   "Run the loop across machines, on Kafka",
+		Long:    "Run the loop across machines, on Kafka. Each process needs a workspace of its own, and all the same whet.yaml.",
+		Example: "  whet fleet topics --brokers kafka-1:9092,kafka-2:9092",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	flags := cmd.PersistentFlags()
+	flags.StringSliceVar(&f.kafka.Brokers, "brokers", []string{"127.0.0.1:9092"}, "Kafka's brokers")
+	flags.StringVar(&f.kafka.Prefix, "prefix", fleet.DefaultPrefix, "what the names of topics and groups start with")
+	flags.BoolVar(&f.kafka.TLS, "tls", false, "connect with TLS")
+	flags.StringVar(&f.kafka.CA, "tls-ca", "", "a PEM file of the authorities to trust; implies --tls")
+	flags.StringVar(&f.kafka.Cert, "tls-cert", "", "a PEM file with the client's certificate; implies --tls")
+	flags.StringVar(&f.kafka.Key, "tls-key", "", "a PEM file with its key")
+	flags.StringVar(&f.kafka.SASL, "sasl", "", "plain, scram-sha-256 or scram-sha-512; the password is in WHET_KAFKA_PASSWORD")
+	flags.StringVar(&f.kafka.User, "sasl-user", "", "the SASL user")
+	cmd.AddCommand(f.topics(), f.gateway(), f.worker(), f.archive(), f.control(), f.flinkSQL())
+	return cmd
+}
+
+func (f *fleetFlags) addKeep(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().DurationVar(&f.keep, "keep", 3*time.Hour, "how long this workspace remembers a conversation that it has passed on")
+	return cmd
+}
+
+func (f *fleetFlags) log() *slog.Logger {
+	if f.json {
+		return slog.New(slog.NewJSONHandler(f.notes.w, nil))
+	}
+	return slog.New(slog.NewTextHandler(f.notes.w, nil))
+}
+
+func (f *fleetFlags) topics() *cobra.Command {
+	var partitions int32
+	cmd := &cobra.Command{
+		Use:     "topics",
+		Short:   "Create the topics that are missing",
+		Example: "  whet fleet topics --partitions 64",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			topics, err := f.kafka.CreateTopics(cmd.Context(), partitions)
+			if err == nil && f.json {
+				return f.out.json(topics)
+			}
+			for _, t := range topics {
+				f.out.line("%s  %s", map[bool]string{true: "created", false: "exists "}[t.Created], t.Name)
+			}
+			return err
+		},
+	}
+	cmd.Flags().Int32Var(&partitions, "partitions", 12, "of the raw and the alerts topics; no more workers than this can share the load")
+	return cmd
+}
+
+// serving returns a command that listens as `serve` does, and then calls run.
+func (f *fleetFlags) serving(cmd *cobra.Command, run func(context.Context, *app.Server, fleet.Node) error) *cobra.Command {
+	var flags serveFlags
+	flags.addTo(cmd)
+	cmd.Args, cmd.RunE = cobra.NoArgs, f.writing(func(ctx context.Context, a *app.App, _ []string) error {
+		server, err := f.listen(ctx, a, flags)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		return run(ctx, server, a.Node(f.kafka, server.Log))
+	})
+	return cmd
+}
+
+func (f *fleetFlags) gateway() *cobra.Command {
+	cmd := &cobra.Command{Use: "gateway", Short: "Run the proxy and the ingest routes, and publish what they record", Example: "  whet fleet gateway --listen :7477"}
+	return f.addKeep(f.serving(cmd, func(ctx context.Context, server *app.Server, node fleet.Node) error {
+		return server.Gateway(ctx, node, f.keep, func(ctx context.Context) error {
+			if !f.json {
+				f.out.line("Proxy  %s/proxy/AGENT/UPSTREAM", server.URL)
+			} else if err := f.out.json(map[string]string{"url": server.URL}); err != nil {
+				return err
+			}
+			router := api.New(server)
+			return server.Run(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if strings.HasPrefix(r.URL.Path, "/api/v1/changes") {
+					http.Error(w, "changes are decided on the control node", http.StatusNotFound)
+					return
+				}
+				router.ServeHTTP(w, r)
+			}))
+		})
+	}))
+}
+
+func (f *fleetFlags) control() *cobra.Command {
+	cmd := &cobra.Command{Use: "control", Short: "Run the ordinary server on what the workers pass on, and publish its versions", Example: "  whet fleet control"}
+	return f.serving(cmd, func(ctx context.Context, server *app.Server, node fleet.Node) error {
+		return app.Beside(ctx, node.Control, func(ctx context.Context) error { return f.serve(ctx, server) })
+	})
+}
+
+func (f *fleetFlags) worker() *cobra.Command {
+	var sample float64
+	cmd := &cobra.Command{
+		Use:     "detect",
+		Short:   "Run a worker that detects failures and counts trials",
+		Example: "  whet --dir /var/lib/whet-detect fleet detect --sample 0.01",
+		Args:    cobra.NoArgs,
+		RunE: f.writing(func(ctx context.Context, a *app.App, _ []string) error {
+			return a.Shedding(ctx, f.log(), f.keep, fleet.PublishedCursor, func(ctx context.Context) error {
+				return a.Node(f.kafka, f.log()).Detect(ctx, sample, f.keep)
+			})
+		}),
+	}
+	cmd.Flags().Float64Var(&sample, "sample", 0.02, "the share of healthy conversations that the control node gets")
+	return f.addKeep(cmd)
+}
+
+func (f *fleetFlags) archive() *cobra.Command {
+	var (
+		out   string
+		every time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:     "archive --out DIR",
+		Short:   "Run a worker that writes Parquet and JSONL, by agent and date",
+		Example: "  whet --dir /var/lib/whet-archive fleet archive --out /mnt/archive",
+		Args:    cobra.NoArgs,
+		RunE: f.writing(func(ctx context.Context, a *app.App, _ []string) error {
+			if out == "" {
+				return usagef("name the archive's folder with --out")
+			}
+			return a.Shedding(ctx, f.log(), f.keep, fleet.ArchivedCursor, func(ctx context.Context) error {
+				return a.Node(f.kafka, f.log()).Archive(ctx, out, every, f.keep)
+			})
+		}),
+	}
+	cmd.Flags().StringVar(&out, "out", "", "the archive's folder, which workers may share")
+	cmd.Flags().DurationVar(&every, "every", time.Minute, "how often files are written")
+	return f.addKeep(cmd)
+}
+
+func (f *fleetFlags) flinkSQL() *cobra.Command {
+	return &cobra.Command{
+		Use:     "flink-sql",
+		Short:   "Print Flink SQL for stuck loops and token spikes, with the thresholds in whet.yaml",
+		Example: "  whet fleet flink-sql > whet.sql && sql-client.sh -f whet.sql",
+		Args:    cobra.NoArgs,
+		RunE: f.reading(func(_ context.Context, a *app.App, _ []string) error {
+			var sql strings.Builder
+			if err := fleet.FlinkSQL(&sql, f.kafka, a.Config()); err != nil {
+				return err
+			}
+			if f.json {
+				return f.out.json(map[string]string{"sql": sql.String()})
+			}
+			f.out.raw(sql.String())
+			return nil
+		}),
+	}
+}

@@ -1,0 +1,88 @@
+package erase
+
+import (
+	"context"
+	"errors"
+
+	"whet/internal/change"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// Mark stands where a change's text was erased.
+const Mark = "[forgotten]"
+
+// Forgotten says what Forget erased.
+type Forgotten struct {
+	Conversations []string `json:"conversations"`
+	// Changes were derived from them. Their text is gone, and those that were applied are reverted.
+	Changes []string `json:"changes"`
+}
+
+// Forget erases a conversation, named by its id or by the client's name for it, or all that a user spoke in.
+// In a group chat that is the whole conversation, since every later call saw the user's words.
+func Forget(ctx context.Context, tx *store.Tx, user, conversation string) (f Forgotten, err error) {
+	f.Conversations, err = store.Column[string](ctx, tx, `SELECT id FROM conversation WHERE ?1 <> '' AND user = ?1 OR ?2 <> '' AND ?2 IN (id, key)
+		UNION SELECT conversation_id FROM turn WHERE ?1 <> '' AND user = ?1`, user, conversation)
+	if err != nil {
+		return f, err
+	}
+	list := store.List(f.Conversations)
+	turns, err := store.Column[string](ctx, tx, "SELECT id FROM turn WHERE conversation_id"+doomed, list)
+	errs := []error{err, tx.Forget(ctx, "conversation", f.Conversations), tx.Forget(ctx, "turn", turns)}
+	if user != "" {
+		errs = append(errs, tx.Forget(ctx, "user", []string{user}))
+	}
+	// A rule that also stands on other conversations is general, unless it quotes a correction. Knowledge never is.
+	derived, err := change.List(ctx, tx, `WHERE audience = 'user:' || ?2 OR id IN (SELECT change_id FROM change_source WHERE conversation_id IN (SELECT value FROM json_each(?1)))
+		AND (kind NOT IN ('rule', 'nudge', 'strategy', 'gate') OR pattern_id IN (SELECT id FROM pattern WHERE kind = 'correction')
+			OR NOT EXISTS (SELECT 1 FROM change_source WHERE change_id = change.id AND conversation_id NOT IN (SELECT value FROM json_each(?1))))
+		ORDER BY change.rowid DESC`, list, user)
+	f.Changes = []string{}
+	for _, c := range derived {
+		errs, f.Changes = append(errs, forgetChange(ctx, tx, c)), append(f.Changes, c.ID)
+	}
+	errs = append(errs, err, forgetDigests(ctx, tx, list), conversations(ctx, tx, f.Conversations),
+		tx.Run(ctx, "DELETE FROM change_source WHERE conversation_id"+doomed, list),
+		tx.Run(ctx, "DELETE FROM tune_knowledge WHERE conversation_id"+doomed, list),
+		tx.Run(ctx, "UPDATE pattern_key SET shape = template WHERE conversation_id"+doomed, list),
+		// The index keeps deleted words until its segments are merged.
+		tx.Run(ctx, "INSERT INTO passage_words (passage_words) VALUES ('optimize')"))
+	return f, errors.Join(errs...)
+}
+
+func forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
+	c, err := change.Get(ctx, tx, c.ID) // reverting a later one may have brought it back
+	if err != nil {
+		return err
+	}
+	// What replaced it was written from it.
+	later, err := change.List(ctx, tx, "WHERE replaces = ? AND text <> ?", c.ID, Mark)
+	for _, l := range later {
+		err = errors.Join(err, forgetChange(ctx, tx, l))
+	}
+	if err == nil {
+		c, err = change.Get(ctx, tx, c.ID)
+	}
+	switch {
+	case err != nil:
+		return err
+	case c.Status == trace.ChangeApplied:
+		_, err = change.Revert(ctx, tx, c.ID, "its source was forgotten")
+	case c.Status == trace.ChangeProposed:
+		_, err = change.Reject(ctx, tx, c.ID, "its source was forgotten")
+	}
+	return errors.Join(err,
+		tx.Run(ctx, "UPDATE change SET text = ?, name = '', trigger = '', rationale = '', audience = iif(audience LIKE 'user:%', 'user:' || ?1, audience) WHERE id = ?", Mark, c.ID),
+		tx.Run(ctx, "DELETE FROM replay WHERE change_id = ?", c.ID),
+		// Other conversations' pins hold its text too. Without them, those that still run are pinned afresh.
+		tx.Run(ctx, "DELETE FROM pin WHERE (SELECT whet_text(data) ->> ? FROM blobs WHERE hash = arms) = 'treated'", c.ID))
+}
+
+// forgetDigests erases what holds text of several conversations at once.
+func forgetDigests(ctx context.Context, tx *store.Tx, list string) error {
+	return errors.Join(
+		tx.Run(ctx, "UPDATE pending SET answer = NULL WHERE pattern_id IN (SELECT pattern_id FROM signal WHERE conversation_id"+doomed+")", list),
+		tx.Run(ctx, "DELETE FROM playbook WHERE agent IN (SELECT agent FROM conversation WHERE id"+doomed+")", list),
+		tx.Run(ctx, "UPDATE ledger SET sent = NULL WHERE agent IN (SELECT agent FROM conversation WHERE id"+doomed+") AND id NOT IN (SELECT ledger_id FROM ledger_turn)", list))
+}

@@ -1,0 +1,146 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"whet/internal/config"
+	"whet/internal/diagnose/detect"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// outbox gathers records of what a store has not published yet.
+type outbox struct {
+	q       store.Querier
+	cfg     *config.Config
+	records []Record
+	marks   map[string]int64
+}
+
+func newOutbox(q store.Querier, cfg *config.Config) *outbox {
+	return &outbox{q: q, cfg: cfg, marks: map[string]int64{}}
+}
+
+// commit notes that the records have been published.
+func (o *outbox) commit(ctx context.Context, tx *store.Tx) (err error) {
+	for id, seq := range o.marks {
+		err = errors.Join(err, tx.Run(ctx, "INSERT OR REPLACE INTO fleet_sent VALUES (?, ?)", id, seq))
+	}
+	return err
+}
+
+// addConversation adds all that is new in a conversation.
+func (o *outbox) addConversation(ctx context.Context, id string) error {
+	type span struct{ sent, now int64 }
+	found, err := store.All(ctx, o.q, func(s *span) []any { return []any{&s.sent, &s.now} },
+		"SELECT ifnull((SELECT seq FROM fleet_sent WHERE conversation_id = id), 0), seq FROM conversation WHERE id = ?", id)
+	if err != nil || len(found) == 0 || found[0].sent == found[0].now || o.marks[id] != 0 {
+		return err
+	}
+	after, b := found[0].sent, &trace.Batch{}
+	if b.Conversations, err = store.Conversations(ctx, o.q, "WHERE id = ?", id); err != nil || len(b.Conversations) == 0 {
+		return err
+	}
+	c := b.Conversations[0]
+	if c.Turns, err = store.Turns(ctx, o.q, "WHERE conversation_id = ? AND seq > ? ORDER BY started_at, ord", id, after); err != nil {
+		return err
+	}
+	fresh, err := store.Column[string](ctx, o.q, `SELECT call.id FROM turn CROSS JOIN call ON turn_id = turn.id WHERE turn.conversation_id = ?1 AND turn.seq > ?2 AND call.seq > ?2
+		UNION ALL SELECT t.id FROM turn CROSS JOIN tool_call t ON turn_id = turn.id WHERE turn.conversation_id = ?1 AND turn.seq > ?2 AND t.seq > ?2`, id, after)
+	if err := errors.Join(err, store.Fill(ctx, o.q, c.Turns)); err != nil {
+		return err
+	}
+	b.Turns = c.Turns
+	for _, t := range c.Turns {
+		for _, call := range t.Calls {
+			if slices.Contains(fresh, call.ID) {
+				b.Calls = append(b.Calls, call)
+			}
+			b.ToolCalls = append(b.ToolCalls, slices.DeleteFunc(slices.Clone(call.ToolCalls), func(t trace.ToolCall) bool { return !slices.Contains(fresh, t.ID) })...)
+		}
+	}
+	if b.Events, err = store.Events(ctx, o.q, "INDEXED BY event_conversation WHERE conversation_id = ? AND seq > ? ORDER BY at, ord", id, after); err != nil {
+		return err
+	}
+	if b.Pins, err = pins(ctx, o.q, "conversation_id = ?", id); err != nil {
+		return err
+	}
+	o.marks[id] = found[0].now
+	steps := slices.DeleteFunc(detect.Steps(detect.Input{Conversation: &c, Settings: o.cfg.Agent(c.Agent), Events: b.Events}),
+		func(s detect.Step) bool { return s.Type != "event" && !slices.Contains(fresh, s.ID) })
+	return o.add(ctx, Record{Agent: c.Agent, ConversationID: id, Rows: b, Steps: steps}, after)
+}
+
+func pins(ctx context.Context, q store.Querier, where string, args ...any) ([]trace.Pin, error) {
+	all, err := store.All(ctx, q, func(p *trace.Pin) []any { return []any{&p.ConversationID, &p.Ord} }, "SELECT conversation_id, ord FROM pin WHERE "+where, args...)
+	for i := 0; i < len(all) && err == nil; i++ {
+		all[i], err = store.Pin(ctx, q, all[i].ConversationID, all[i].Ord)
+	}
+	return all, err
+}
+
+// add gives a record the histories and the text that its rows need, less what went with the conversation's calls up to after.
+func (o *outbox) add(ctx context.Context, r Record, after int64) error {
+	b, sent := r.Rows, map[trace.Hash]bool{{}: true}
+	if after > 0 && len(b.Calls) > 0 {
+		last, err := store.Calls(ctx, o.q, `WHERE turn_id IN (SELECT id FROM turn WHERE conversation_id = ? ORDER BY started_at DESC LIMIT ?) AND seq <= ?
+			ORDER BY started_at DESC LIMIT 1`, r.ConversationID, len(b.Turns)+1, after)
+		if err != nil {
+			return err
+		}
+		for _, c := range last {
+			sent[c.System], sent[c.Tools], sent[c.Params], sent[c.Input] = true, true, true, true
+		}
+	}
+	for _, c := range b.Calls {
+		for id := c.Input; !sent[id]; {
+			nodes, err := store.All(ctx, o.q, func(n *trace.Node) []any { return []any{&n.ID, &n.Parent, &n.Blobs} }, "SELECT id, parent, blobs FROM nodes WHERE id = ?", id)
+			if sent[id] = true; err != nil {
+				return err
+			}
+			for _, n := range nodes {
+				b.Nodes, id = append(b.Nodes, n), n.Parent
+			}
+		}
+	}
+	var wanted trace.Hashes
+	b.EachHash(func(h *trace.Hash) {
+		if !sent[*h] {
+			wanted = append(wanted, *h)
+		}
+	})
+	var err error
+	r.Messages, err = store.Messages(ctx, o.q, wanted)
+	o.records = append(o.records, r)
+	return err
+}
+
+// addSignals adds the signals in a stretch of the sequence, each after its conversation if wanted says so.
+func (o *outbox) addSignals(ctx context.Context, from, to int64, wanted func(trace.Signal) bool) error {
+	signals, err := store.Signals(ctx, o.q, "WHERE seq > ? AND seq <= ?", from, to)
+	for i := 0; i < len(signals) && err == nil; i++ {
+		s := signals[i]
+		if s.PatternID = ""; wanted(s) {
+			err = o.addConversation(ctx, s.ConversationID)
+		}
+		o.records = append(o.records, Record{Agent: s.Agent, ConversationID: s.ConversationID, Rows: &trace.Batch{Signals: []trace.Signal{s}}})
+	}
+	return err
+}
+
+// addLooseEvents adds the events in a stretch of the sequence that belong to no stored conversation.
+func (o *outbox) addLooseEvents(ctx context.Context, from, to int64) error {
+	events, err := store.Events(ctx, o.q, "WHERE seq > ? AND seq <= ? AND conversation_id NOT IN (SELECT id FROM conversation) ORDER BY +agent, +conversation_id, +at, +ord", from, to)
+	for len(events) > 0 && err == nil {
+		c, n := trace.Conversation{ID: events[0].ConversationID, Agent: events[0].Agent}, 1
+		for n < len(events) && events[n].Agent == c.Agent && events[n].ConversationID == c.ID {
+			n++
+		}
+		err = o.add(ctx, Record{Agent: c.Agent, ConversationID: c.ID, Rows: &trace.Batch{Events: events[:n]},
+			Steps: detect.Steps(detect.Input{Conversation: &c, Settings: o.cfg.Agent(c.Agent), Events: events[:n]})}, 0)
+		events = events[n:]
+	}
+	return err
+}

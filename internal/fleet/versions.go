@@ -1,0 +1,163 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"whet/internal/agent"
+	"whet/internal/change"
+	"whet/internal/prove/trial"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// versionRecord is the value of a message on the versions topic: all that an agent runs with now.
+type versionRecord struct {
+	Schema  int           `json:"schema"`
+	Agent   string        `json:"agent"`
+	Version int64         `json:"version"`
+	ArmKey  []byte        `json:"arm_key"`
+	Changes []entry       `json:"changes"`
+	Trials  []trial.Order `json:"trials"`
+}
+
+type entry struct {
+	ID       string           `json:"id"`
+	Kind     trace.ChangeKind `json:"kind"`
+	Name     string           `json:"name,omitempty"`
+	Trigger  trace.Trigger    `json:"trigger,omitzero"`
+	Text     string           `json:"text"`
+	Audience trace.Audience   `json:"audience"`
+	Replaces string           `json:"replaces,omitempty"`
+	Holdback float64          `json:"holdback"`
+}
+
+// publishVersions publishes each version that differs from the one in published.
+func (n Node) publishVersions(ctx context.Context, client *kgo.Client, published map[string]int64) error {
+	state, err := agent.Load(ctx, n.Store, nil)
+	if err != nil {
+		return err
+	}
+	for name, v := range state.Versions {
+		if published[name] == v.Number {
+			continue
+		}
+		r := versionRecord{Schema: Schema, Agent: name, Version: v.Number, ArmKey: state.ArmKey}
+		for _, e := range v.Entries {
+			r.Changes = append(r.Changes, entry{e.ID, e.Kind, e.Name, e.Trigger, e.Text, e.Audience, e.Replaces, e.Holdback})
+		}
+		if r.Trials, err = trial.Orders(ctx, n.Store, name); err != nil {
+			return err
+		}
+		value, err := json.Marshal(r)
+		if err == nil {
+			err = produce(ctx, client, &kgo.Record{Topic: n.Kafka.name(topicVersions), Key: []byte(name), Value: value})
+		}
+		if err != nil {
+			return err
+		}
+		published[name] = v.Number
+	}
+	return nil
+}
+
+func installVersion(ctx context.Context, tx *store.Tx, value []byte) error {
+	var r versionRecord
+	if err := json.Unmarshal(value, &r); err != nil || r.Schema != Schema || len(r.ArmKey) == 0 {
+		return errors.Join(errBadRecord, err)
+	}
+	err := errors.Join(tx.Run(ctx, "UPDATE settings SET value = ? WHERE name = 'arm_key'", r.ArmKey),
+		// The control node is the authority, also if it was restored to an earlier number.
+		tx.Run(ctx, "DELETE FROM version WHERE agent = ? AND number >= ?", r.Agent, r.Version),
+		tx.Run(ctx, "DELETE FROM version_entry WHERE agent = ? AND number >= ?", r.Agent, r.Version),
+		tx.Run(ctx, "UPDATE change SET status = 'reverted' WHERE agent = ? AND status = 'applied'", r.Agent),
+		tx.Run(ctx, "INSERT INTO version (agent, number, created_at, reason) VALUES (?, ?, ?, 'from the control node')", r.Agent, r.Version, time.Now().UnixMilli()))
+	for i, e := range r.Changes {
+		_, _, proposeErr := change.Propose(ctx, tx, trace.Change{ID: e.ID, Agent: r.Agent, Kind: e.Kind, Name: e.Name, Trigger: e.Trigger,
+			Text: e.Text, Audience: e.Audience, Replaces: e.Replaces, Author: "control"})
+		err = errors.Join(err, proposeErr, tx.Run(ctx, "UPDATE change SET status = 'applied', text = ? WHERE id = ?", e.Text, e.ID),
+			tx.Run(ctx, "INSERT INTO version_entry VALUES (?, ?, ?, ?, ?)", r.Agent, r.Version, i, e.ID, e.Holdback))
+	}
+	return errors.Join(err, trial.Install(ctx, tx, r.Agent, r.Trials))
+}
+
+// patience is how long a node that starts waits for the compacted topics before it goes on with what it has.
+const patience = 10 * time.Second
+
+// followState keeps the store up to date with compacted topics, which have one partition each.
+func (n Node) followState(ctx context.Context, ready func(), suffixes ...string) error {
+	ready = sync.OnceFunc(ready)
+	defer ready()
+	defer time.AfterFunc(patience, ready).Stop()
+	from, next := map[string]map[int32]kgo.Offset{}, map[string]int64{}
+	var topics []string
+	for _, suffix := range suffixes {
+		topic := n.Kafka.name(suffix)
+		offset, err := store.Cursor(ctx, n.Store, "fleet:"+topic)
+		if err != nil {
+			return err
+		}
+		topics, next[topic], from[topic] = append(topics, topic), offset, map[int32]kgo.Offset{0: kgo.NewOffset().At(offset)}
+	}
+	client, err := n.Kafka.client(kgo.ConsumePartitions(from))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	var (
+		ends    kadm.ListedOffsets
+		pending []*kgo.Record
+	)
+	n.keepTrying(ctx, "follow the control node", 0, func() (err error) {
+		if ends == nil {
+			if ends, err = kadm.NewClient(client).ListEndOffsets(ctx, topics...); err != nil || ends.Error() != nil {
+				err, ends = errors.Join(err, ends.Error()), nil
+				return err
+			}
+		}
+		behind := false
+		ends.Each(func(end kadm.ListedOffset) { behind = behind || next[end.Topic] < end.Offset })
+		if !behind {
+			ready()
+		}
+		if len(pending) == 0 {
+			fetches := client.PollRecords(ctx, 2000)
+			pending, err = fetches.Records(), fetches.Err()
+		}
+		if len(pending) > 0 {
+			if err = n.Store.Update(ctx, func(tx *store.Tx) error { return n.installState(ctx, tx, pending) }); err == nil {
+				for _, m := range pending {
+					next[m.Topic] = m.Offset + 1
+				}
+				pending = nil
+			}
+		}
+		return err
+	})
+	return nil
+}
+
+func (n Node) installState(ctx context.Context, tx *store.Tx, messages []*kgo.Record) error {
+	for _, m := range messages {
+		install := installPin
+		if m.Topic == n.Kafka.name(topicVersions) {
+			install = installVersion
+		}
+		if err := install(ctx, tx, m.Value); errors.Is(err, errBadRecord) {
+			n.Log.Warn("skipping a record that this release cannot read", "topic", m.Topic, "offset", m.Offset)
+		} else if err != nil {
+			return fmt.Errorf("%s at %d: %w", m.Topic, m.Offset, err)
+		}
+		if err := tx.SetCursor(ctx, "fleet:"+m.Topic, m.Offset+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"whet/internal/trace"
+)
+
+// LitterCursor is set while blobs may be stored that only forgotten rows referred to.
+const LitterCursor = "litter"
+
+// Forget keeps the named conversations, turns or users out from now on. For a user, that is what they said until now.
+func (tx *Tx) Forget(ctx context.Context, noun string, names []string) (err error) {
+	for _, name := range names {
+		err = errors.Join(err, tx.Run(ctx, "INSERT OR REPLACE INTO forgotten VALUES (?, ?)", trace.HashID(noun, name), time.Now().UnixMilli()))
+	}
+	return err
+}
+
+// dropForgotten removes from b every conversation that was forgotten, or that a forgotten user spoke in.
+func (tx *Tx) dropForgotten(ctx context.Context, b *trace.Batch) error {
+	some, err := Value[bool](ctx, tx, "SELECT EXISTS (SELECT 1 FROM forgotten)")
+	if err != nil || !some {
+		return err
+	}
+	listed := func(noun, name string, since time.Time) bool {
+		found, failure := Value[bool](ctx, tx, "SELECT count(*) > 0 FROM forgotten WHERE name = ? AND at >= ?", trace.HashID(noun, name), since.UnixMilli())
+		err = errors.Join(err, failure)
+		return found
+	}
+	gone := map[string]bool{}
+	isGone := func(id string) bool {
+		if _, known := gone[id]; !known {
+			gone[id] = id != "" && listed("conversation", id, time.Time{})
+		}
+		return gone[id]
+	}
+	var found []string
+	for _, c := range b.Conversations {
+		if c.Untimed { // its time is only its file's
+			c.StartedAt = time.Time{}
+		}
+		if c.User != "" && listed("user", c.User, c.StartedAt) {
+			found = append(found, c.ID)
+		}
+	}
+	for _, t := range b.Turns {
+		if listed("turn", t.ID, time.Time{}) || t.User != "" && listed("user", t.User, t.StartedAt) {
+			found = append(found, t.ConversationID)
+		}
+	}
+	err = errors.Join(err, tx.Forget(ctx, "conversation", found))
+	before := b.Rows()
+	b.Conversations = slices.DeleteFunc(b.Conversations, func(c trace.Conversation) bool { return isGone(c.ID) })
+	b.Pins = slices.DeleteFunc(b.Pins, func(p trace.Pin) bool { return isGone(p.ConversationID) })
+	b.Turns = slices.DeleteFunc(b.Turns, func(t trace.Turn) bool { return isGone(t.ConversationID) })
+	b.Calls = slices.DeleteFunc(b.Calls, func(c trace.Call) bool { return isGone(c.ConversationID) })
+	b.ToolCalls = slices.DeleteFunc(b.ToolCalls, func(t trace.ToolCall) bool { return isGone(t.ConversationID) })
+	b.Events = slices.DeleteFunc(b.Events, func(e trace.Event) bool { return isGone(e.ConversationID) })
+	b.Signals = slices.DeleteFunc(b.Signals, func(s trace.Signal) bool { return isGone(s.ConversationID) })
+	if b.Rows() < before { // its blobs may be shared with rows that are still to come, so they are collected afterwards
+		err = errors.Join(err, tx.SetCursor(ctx, LitterCursor, 1))
+	}
+	return err
+}

@@ -1,0 +1,42 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Size returns the bytes of the store that are in use.
+func Size(ctx context.Context, q Querier) (int64, error) {
+	return Value[int64](ctx, q, "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size")
+}
+
+// Compact rewrites the file without what was deleted, and empties its log. Other writers wait meanwhile.
+func (s *Store) Compact(ctx context.Context) error {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	if _, err := s.writer.conn.ExecContext(ctx, "VACUUM"); err != nil {
+		return fmt.Errorf("compact %s, which needs as much free disk as the file takes: %w", s.path, err)
+	}
+	var busy, pages, moved int
+	err := s.writer.conn.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &pages, &moved)
+	if err == nil && busy != 0 {
+		err = errors.New("a long query elsewhere holds old pages in whet.db-wal; run this again once it has ended")
+	}
+	return err
+}
+
+// CopyTo writes a consistent copy of the store to an empty file, while others go on writing.
+func (s *Store) CopyTo(ctx context.Context, path string) error {
+	_, err := s.readers.ExecContext(ctx, "VACUUM INTO ?", path)
+	return err
+}
+
+// Check returns nil if the store's structure is sound.
+func Check(ctx context.Context, q Querier) error {
+	verdict, err := Value[string](ctx, q, "PRAGMA quick_check(1)")
+	if err == nil && verdict != "ok" {
+		err = errors.New("the store is damaged: " + verdict)
+	}
+	return err
+}
