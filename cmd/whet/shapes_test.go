@@ -82,6 +82,14 @@ func TestRecordsKeepToTheConversationThatTheyName(t *testing.T) {
 	w.Want("SELECT sum(output_tokens) FROM calls WHERE agent = 'calls'", "7")
 }
 
+func TestTokenCountsMayBeText(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	w.Run("import", w.Write("p/s.jsonl", `{"type":"assistant","sessionId":"s","uuid":"a","message":{"id":"m","content":[{"type":"text","text":"Hi"}],`+
+		`"usage":{"input_tokens":"5","cache_read_input_tokens":"10","output_tokens":"7"}}}`))
+	w.Want(tokenSums, "15 7")
+}
+
 func TestEventLinesMayComeFromALogger(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)

@@ -197,8 +197,11 @@ func quote(s string) string { return string(gjson.AppendJSONString(nil, s)) }
 
 func textBlock(text string) string { return `{"type":"text","text":` + quote(text) + `}` }
 
-// count reads a token count, which is nil when absent.
+// count reads a token count, which is nil when absent. Some logs hold it as text.
 func count(r gjson.Result) *int64 {
+	if r.Type == gjson.String && gjson.Valid(r.Str) {
+		r = gjson.Parse(r.Str)
+	}
 	if r.Type != gjson.Number {
 		return nil
 	}

@@ -26,6 +26,9 @@ var seeds = []string{
 	`[{"conversations":[{"from":"function_call","value":"{\"name\":\"f\"}"},{"from":"observation","value":"x"}]}]`,
 	`{"messages":[{"role":"user","content":"a"},{"role":"assistant","content":"b"}]}`,
 	`{"whet":1,"conversations":[{"id":"c","agent":"a"}],"calls":[{"id":"x","meta":"{"}],"tool_calls":[{"id":"x.0"}]}`,
+	`{"agent":"a","data":[{"request":{"messages":[{"type":"human","content":"a"}]},"response":"b","cost":NaN},]}`,
+	`[{"session_id":"s","ts":"2026-03-01","speaker":"Coder","text":"a"},{"role":"model","parts":[{"text":"b"}]}]`,
+	`{"context.trace_id":"01","context.span_id":"02","span_kind":"LLM","attributes.llm.input_messages":[{"message.content":"a"}]}`,
 	"title\ntime;query;response;tools\n1.2.2026 3:04 PM;\"a\n\"\"b\";c;x,y\n",
 	"2026-03-01 09:00:00 NAV | north\nplain\n",
 }
