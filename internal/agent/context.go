@@ -78,11 +78,9 @@ func GiveTriggered(ctx context.Context, st *store.Store, conversationID string, 
 			return err
 		}
 		var b trace.Batch
-		for _, c := range state.Triggered(pin) {
-			if c.Trigger.Fires(m) {
-				texts = append(texts, InsertionText(c))
-				pin.Insertions = append(pin.Insertions, trace.Insertion{ChangeID: c.ID, Anchor: m.Key(), Blob: b.Add(trace.NewBlob(m)), Text: InsertionText(c)})
-			}
+		for _, c := range Fired(pin, state.Triggered(pin), m) {
+			texts = append(texts, InsertionText(c))
+			pin.Insertions = append(pin.Insertions, trace.Insertion{ChangeID: c.ID, Anchor: m.Key(), Blob: b.Add(trace.NewBlob(m)), Text: InsertionText(c)})
 		}
 		if len(texts) > 0 {
 			pin.UsedAt = time.Now()

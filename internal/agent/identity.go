@@ -24,14 +24,27 @@ func IdentityPath(dir workspace.Dir, agent string) string {
 
 // Identity returns identity.md if the operator wrote one, else the system prompt last seen, else "".
 func Identity(ctx context.Context, dir workspace.Dir, q store.Querier, agent string) (string, error) {
-	text, err := ReadText(IdentityPath(dir, agent))
-	if text = strings.TrimSpace(text); text != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if text, err := WrittenIdentity(dir, agent); text != "" || err != nil {
 		return text, err
 	}
-	text, err = store.One(ctx, q, func(s *string) []any { return []any{store.Text(s)} }, `
+	return LastSystem(ctx, q, agent, true)
+}
+
+// WrittenIdentity returns identity.md, or "".
+func WrittenIdentity(dir workspace.Dir, agent string) (string, error) {
+	text, err := ReadText(IdentityPath(dir, agent))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return strings.TrimSpace(text), err
+}
+
+// LastSystem returns the system prompt last seen, or "". sensitive says whether it may be that of a sensitive turn.
+func LastSystem(ctx context.Context, q store.Querier, agent string, sensitive bool) (string, error) {
+	text, err := store.One(ctx, q, func(s *string) []any { return []any{store.Text(s)} }, `
 		SELECT data FROM (SELECT id FROM conversation WHERE agent = ? ORDER BY ended_at DESC LIMIT 50) c
 			JOIN turn ON turn.conversation_id = c.id JOIN call ON turn_id = turn.id JOIN blobs ON hash = system
-		WHERE subagent = '' ORDER BY call.started_at DESC LIMIT 1`, agent)
+		WHERE subagent = '' AND (? OR NOT sensitive) ORDER BY call.started_at DESC LIMIT 1`, agent, sensitive)
 	if errors.Is(err, store.ErrNotFound) {
 		err = nil
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"slices"
 	"strings"
 
 	udiff "github.com/aymanbagabas/go-udiff"
@@ -31,12 +32,35 @@ func Render(changes []trace.Change) string {
 			if c.Kind == s.kind && c.Text != "" && c.Trigger.IsZero() {
 				items = append(items, listItem(labelled(c)))
 			}
+			if s.kind == trace.ChangeRule && c.Text != "" { // where a distilled prompt cannot replace the app's, its rules still hold
+				for _, rule := range c.Fold.Rules {
+					items = append(items, listItem(rule))
+				}
+			}
 		}
 		if len(items) > 0 {
 			blocks = append(blocks, "## "+s.heading+"\n\n"+strings.Join(items, "\n"))
 		}
 	}
 	return strings.Join(blocks, "\n\n")
+}
+
+// RewriteOf returns how the distilled prompt among changes, if there is one, replaces the app's.
+func RewriteOf(changes []trace.Change) trace.Rewrite {
+	for i, c := range changes {
+		if c.Fold.Base != "" && c.Text != "" {
+			return trace.Rewrite{From: c.Fold.Base, To: c.Text, Added: Render(slices.Delete(slices.Clone(changes), i, i+1))}
+		}
+	}
+	return trace.Rewrite{}
+}
+
+// Compose returns the system prompt and the added text that the proxy would send. system may be one that it has rewritten before.
+func Compose(system string, changes []trace.Change) (prompt, added string) {
+	if r := RewriteOf(changes); r.From != "" && (system == r.From || system == r.To) {
+		return r.To, r.Added
+	}
+	return system, Render(changes)
 }
 
 func labelled(c trace.Change) string {

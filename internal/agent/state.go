@@ -97,25 +97,10 @@ func (s *State) Pin(last trace.Pin, r Request) (pin trace.Pin, isNew bool) {
 			given = append(given, e.Change)
 		}
 	}
-	pin.Version, pin.Text = version.Number, Render(given)
+	pin.Version, pin.Text, pin.Rewrite = version.Number, Render(given), RewriteOf(given)
 	if last.Ord != 0 && pin.Version == last.Version && pin.Text == last.Text && maps.Equal(pin.Arms, last.Arms) {
 		last.UsedAt = r.Now
 		return last, false
 	}
 	return pin, true
 }
-
-// Triggered returns the changes that pin is treated with, has not been given yet, and that wait for a trigger.
-func (s *State) Triggered(pin trace.Pin) []trace.Change {
-	var waiting []trace.Change
-	for _, e := range s.Versions[pin.Agent].Entries {
-		given := func(in trace.Insertion) bool { return in.ChangeID == e.ID }
-		if !e.Trigger.IsZero() && pin.Arms[e.ID] == trace.Treated && !slices.ContainsFunc(pin.Insertions, given) {
-			waiting = append(waiting, e.Change)
-		}
-	}
-	return waiting
-}
-
-// InsertionText is how a triggered change reads inside a conversation.
-func InsertionText(c trace.Change) string { return "[Note from the operator] " + labelled(c) }

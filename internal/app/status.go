@@ -18,6 +18,7 @@ type Status struct {
 	Server    string        `json:"server,omitempty"` // its URL, while one runs
 	Agents    []AgentStatus `json:"agents"`
 	Losses    []store.Loss  `json:"losses"`
+	Spend     Spend         `json:"spend"`
 }
 
 // AgentStatus is the state of one agent.
@@ -56,6 +57,9 @@ func (a *App) Status(ctx context.Context) (Status, error) {
 			return status, err
 		}
 		status.Agents = append(status.Agents, s)
+	}
+	if status.Spend, err = a.spend(ctx); err != nil {
+		return status, err
 	}
 	losses, err := store.Losses(ctx, a.Store)
 	status.Losses = append([]store.Loss{}, losses...)

@@ -34,19 +34,19 @@ func (r refusal) Is(target error) bool { return target == ErrRefused }
 func refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
 
 const columns = `id, agent, kind, status, pattern_id, name, trigger, text, audience, replaces, confidence, author,
-	rationale, change.reason, change.created_at, decided_at, reached_at`
+	rationale, change.reason, change.created_at, decided_at, reached_at, fold, shared`
 
 func fields(c *trace.Change) []any {
-	return []any{&c.ID, &c.Agent, &c.Kind, &c.Status, &c.PatternID, &c.Name, (*triggerScanner)(&c.Trigger), &c.Text, &c.Audience,
+	return []any{&c.ID, &c.Agent, &c.Kind, &c.Status, &c.PatternID, &c.Name, jsonScanner{&c.Trigger}, &c.Text, &c.Audience,
 		&c.Replaces, &c.Confidence, &c.Author, &c.Rationale, &c.Reason,
-		store.Time(&c.CreatedAt), store.Time(&c.DecidedAt), store.Time(&c.ReachedAt)}
+		store.Time(&c.CreatedAt), store.Time(&c.DecidedAt), store.Time(&c.ReachedAt), jsonScanner{&c.Fold}, &c.Shared}
 }
 
-type triggerScanner trace.Trigger
+type jsonScanner struct{ into any }
 
-func (t *triggerScanner) Scan(src any) error {
+func (s jsonScanner) Scan(src any) error {
 	if text, _ := src.(string); text != "" {
-		return json.Unmarshal([]byte(text), (*trace.Trigger)(t))
+		return json.Unmarshal([]byte(text), s.into)
 	}
 	return nil
 }
@@ -76,14 +76,14 @@ func Propose(ctx context.Context, tx *store.Tx, c trace.Change, sources ...strin
 	case !c.Audience.Valid():
 		return c, false, refuse("audience %q must be everyone, role:NAME, channel:NAME or user:NAME", c.Audience)
 	}
-	var trigger []byte
-	if !c.Trigger.IsZero() {
-		trigger, _ = json.Marshal(c.Trigger) // strings and a number always encode
+	var fold []byte
+	if len(c.Fold.Rules) > 0 {
+		fold, _ = json.Marshal(c.Fold) // strings always encode
 	}
 	n, err := tx.Exec(ctx, `INSERT OR IGNORE INTO change
-		(id, agent, kind, status, pattern_id, name, trigger, text, audience, replaces, confidence, author, rationale, created_at)
-		VALUES (?, ?, ?, 'proposed', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, c.ID, c.Agent, string(c.Kind), c.PatternID, c.Name,
-		string(trigger), c.Text, string(c.Audience), c.Replaces, c.Confidence, c.Author, c.Rationale, time.Now().UnixMilli())
+		(id, agent, kind, status, pattern_id, name, trigger, text, audience, replaces, confidence, author, rationale, created_at, fold, shared)
+		VALUES (?, ?, ?, 'proposed', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, c.ID, c.Agent, string(c.Kind), c.PatternID, c.Name,
+		encodeTrigger(c.Trigger), c.Text, string(c.Audience), c.Replaces, c.Confidence, c.Author, c.Rationale, time.Now().UnixMilli(), string(fold), c.Shared)
 	if err == nil && n > 0 {
 		err = tx.Run(ctx, "INSERT OR IGNORE INTO change_source SELECT ?, value FROM json_each(?) WHERE value <> ''", c.ID, store.List(sources))
 	}
@@ -92,6 +92,14 @@ func Propose(ctx context.Context, tx *store.Tx, c trace.Change, sources ...strin
 	}
 	stored, err = Get(ctx, tx, c.ID)
 	return stored, n > 0, err
+}
+
+func encodeTrigger(t trace.Trigger) string {
+	if t.IsZero() {
+		return ""
+	}
+	data, _ := json.Marshal(t) // strings and a number always encode
+	return string(data)
 }
 
 func tidy(text string) string {

@@ -31,7 +31,14 @@ func indexOf(entries []trace.Entry, id string) int {
 
 // Approve applies a proposed change in a new version, withheld from the given share of new conversations.
 func Approve(ctx context.Context, tx *store.Tx, id string, holdback float64) (trace.Change, error) {
+	return withCopies(ctx, tx, id, func(id string) (trace.Change, error) { return approve(ctx, tx, id, holdback) })
+}
+
+func approve(ctx context.Context, tx *store.Tx, id string, holdback float64) (trace.Change, error) {
 	c, err := waiting(ctx, tx, id, "approved")
+	if err == nil && c.Kind == trace.ChangePrompt {
+		err = checkReplay(ctx, tx, c)
+	}
 	if err != nil {
 		return c, err
 	}
@@ -57,6 +64,13 @@ func Approve(ctx context.Context, tx *store.Tx, id string, holdback float64) (tr
 // with returns entries with e at the end, or in the place of the change that it replaces.
 func with(entries []trace.Entry, e trace.Entry) ([]trace.Entry, error) {
 	entries = slices.Clone(entries)
+	for _, id := range e.Fold.Changes {
+		i := indexOf(entries, id)
+		if i < 0 {
+			return nil, refuse("%s holds the rule %s, which is no longer applied; reject it, and run `whet distill` again", e.ID, id)
+		}
+		entries = slices.Delete(entries, i, i+1)
+	}
 	if e.Replaces == "" {
 		return append(entries, e), nil
 	}
@@ -70,6 +84,10 @@ func with(entries []trace.Entry, e trace.Entry) ([]trace.Entry, error) {
 
 // Reject turns a proposed change down.
 func Reject(ctx context.Context, tx *store.Tx, id, reason string) (trace.Change, error) {
+	return withCopies(ctx, tx, id, func(id string) (trace.Change, error) { return reject(ctx, tx, id, reason) })
+}
+
+func reject(ctx context.Context, tx *store.Tx, id, reason string) (trace.Change, error) {
 	c, err := waiting(ctx, tx, id, "rejected")
 	if err == nil {
 		err = setStatus(ctx, tx, c.ID, trace.ChangeRejected, reason)
@@ -83,6 +101,11 @@ func Reject(ctx context.Context, tx *store.Tx, id, reason string) (trace.Change,
 // Edit rewrites a proposed change. Any other is history, so its new text is
 // proposed as a change of its own, which replaces it if it is applied.
 func Edit(ctx context.Context, tx *store.Tx, id, text string) (trace.Change, error) {
+	shared := trace.NewID()
+	return withCopies(ctx, tx, id, func(id string) (trace.Change, error) { return edit(ctx, tx, id, text, shared) })
+}
+
+func edit(ctx context.Context, tx *store.Tx, id, text, shared string) (trace.Change, error) {
 	c, err := Get(ctx, tx, id)
 	switch text = tidy(text); {
 	case err != nil:
@@ -90,8 +113,10 @@ func Edit(ctx context.Context, tx *store.Tx, id, text string) (trace.Change, err
 	case text == "":
 		return c, refuse("the text is empty; to drop %s, reject or revert it", c.ID)
 	case c.Status == trace.ChangeProposed:
-		c.Text = text
-		return c, tx.Run(ctx, "UPDATE change SET text = ? WHERE id = ?", text, c.ID)
+		if c.Text = text; c.IsStem() {
+			c.Trigger = trace.StemTrigger(c.Name, text)
+		}
+		return c, tx.Run(ctx, "UPDATE change SET text = ?, trigger = ? WHERE id = ?", text, encodeTrigger(c.Trigger), c.ID)
 	case c.Status == trace.ChangeApplied && text == c.Text:
 		return c, refuse("%s already reads so", c.ID)
 	}
@@ -103,14 +128,24 @@ func Edit(ctx context.Context, tx *store.Tx, id, text string) (trace.Change, err
 	edited.ID, edited.Text, edited.Replaces, edited.Confidence = "", text, "", nil
 	edited.Author, edited.Rationale = ByOperator, "An edit of "+c.ID+"."
 	if c.Status == trace.ChangeApplied {
-		edited.Replaces = c.ID
+		edited.Replaces, edited.Fold.Changes = c.ID, nil
+	}
+	if c.IsStem() {
+		edited.Trigger = trace.StemTrigger(c.Name, text)
+	}
+	if c.Shared != "" {
+		edited.Shared = shared
 	}
 	edited, _, err = Propose(ctx, tx, edited, sources...)
 	return edited, err
 }
 
-// Revert drops an applied change in a new version. What it replaced comes back.
+// Revert drops an applied change in a new version. What it replaced or folded comes back.
 func Revert(ctx context.Context, tx *store.Tx, id, reason string) (trace.Change, error) {
+	return withCopies(ctx, tx, id, func(id string) (trace.Change, error) { return revert(ctx, tx, id, reason) })
+}
+
+func revert(ctx context.Context, tx *store.Tx, id, reason string) (trace.Change, error) {
 	c, err := Get(ctx, tx, id)
 	if err != nil {
 		return c, err
@@ -129,6 +164,13 @@ func Revert(ctx context.Context, tx *store.Tx, id, reason string) (trace.Change,
 	} else if entries[i], err = lastEntry(ctx, tx, c.Agent, c.Replaces); err != nil {
 		return c, err
 	}
+	for _, id := range c.Fold.Changes {
+		rule, err := lastEntry(ctx, tx, c.Agent, id)
+		if err != nil {
+			return c, err
+		}
+		entries = append(entries, rule)
+	}
 	if _, err := commit(ctx, tx, v, entries, "reverted "+c.ID, reason); err != nil {
 		return c, err
 	}
@@ -137,7 +179,7 @@ func Revert(ctx context.Context, tx *store.Tx, id, reason string) (trace.Change,
 
 func notApplied(ctx context.Context, q store.Querier, c trace.Change) error {
 	later, err := store.Column[string](ctx, q, `WITH RECURSIVE later(id, depth) AS (SELECT ?, 0 UNION ALL
-			SELECT c.id, depth + 1 FROM change c JOIN later ON c.replaces = later.id WHERE status IN ('applied', 'superseded'))
+			SELECT c.id, depth + 1 FROM change c JOIN later ON c.replaces = later.id OR instr(c.fold, '"' || later.id || '"') WHERE status IN ('applied', 'superseded'))
 		SELECT id FROM later WHERE depth > 0 ORDER BY depth DESC`, c.ID)
 	switch {
 	case err != nil:

@@ -103,10 +103,14 @@ func commit(ctx context.Context, tx *store.Tx, v trace.Version, entries []trace.
 		if i := slices.IndexFunc(entries, func(later trace.Entry) bool { return later.Replaces == e.ID }); i >= 0 {
 			status, why = trace.ChangeSuperseded, "replaced by "+entries[i].ID
 		}
+		if i := slices.IndexFunc(entries, func(later trace.Entry) bool { return slices.Contains(later.Fold.Changes, e.ID) }); i >= 0 {
+			status, why = trace.ChangeSuperseded, "folded into "+entries[i].ID
+		} else { // a folded rule still answers its pattern
+			patterns = append(patterns, e.PatternID)
+		}
 		if err := setStatus(ctx, tx, e.ID, status, why); err != nil {
 			return next, err
 		}
-		patterns = append(patterns, e.PatternID)
 	}
 	return next, tx.Run(ctx, `UPDATE pattern SET status = iif(
 			EXISTS (SELECT 1 FROM change WHERE pattern_id = pattern.id AND status = 'applied' AND text <> ''), 'addressed', 'open')
@@ -132,6 +136,7 @@ func Around(ctx context.Context, q store.Querier, c trace.Change) (before, after
 	if indexOf(before.Entries, c.Replaces) < 0 {
 		c.Replaces = ""
 	}
+	c.Fold.Changes = slices.DeleteFunc(slices.Clone(c.Fold.Changes), func(id string) bool { return indexOf(before.Entries, id) < 0 })
 	after = before
 	after.Number++
 	after.Entries, err = with(before.Entries, trace.Entry{Change: c})

@@ -75,7 +75,16 @@ func (s *session) printChange(d app.ChangeDetail) {
 	if d.Confidence != nil {
 		about += fmt.Sprintf(", confidence %.2f", *d.Confidence)
 	}
+	if d.Shared != "" {
+		about += ", shared with the team"
+	}
+	if d.Status == trace.ChangeApplied && d.Reason != "" {
+		about += ", " + d.Reason
+	}
 	s.out.line("%s\n", about)
+	if d.Name != "" {
+		s.out.line("  %s:", d.Name)
+	}
 	s.out.paragraph("  ", textOf(d.Change))
 	if d.Pattern != nil || d.Rationale != "" {
 		s.out.heading("Why")
@@ -100,7 +109,7 @@ func (s *session) printChange(d app.ChangeDetail) {
 		s.out.line("\nTo apply it: %s", s.command("changes approve "+d.ID))
 	case d.Delivery != "":
 		s.out.line("\n%s", d.Delivery)
-	case d.Reason != "":
+	case d.Reason != "" && d.Status != trace.ChangeApplied:
 		s.out.line("\nIt was %s: %s", d.Status, d.Reason)
 	}
 }
@@ -115,18 +124,27 @@ func (s *session) printList(heading string, items []string) {
 }
 
 func approveCommand(s *session) *cobra.Command {
-	var how app.Approval
+	var (
+		how      app.Approval
+		audience string
+	)
 	cmd := &cobra.Command{
 		Use:     "approve ID",
 		Short:   "Apply a proposed change to new conversations",
 		Example: "  whet changes approve c_7h3q",
 		Args:    cobra.ExactArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
+			if audience != "" {
+				if err := a.SetAudience(ctx, args[0], trace.Audience(audience)); err != nil {
+					return err
+				}
+			}
 			c, err := a.Approve(ctx, args[0], how)
 			return s.printDecision(ctx, a, c, err)
 		}),
 	}
 	cmd.Flags().BoolVar(&how.NoTrial, "no-trial", false, "never withhold it from a conversation")
+	cmd.Flags().StringVar(&audience, "audience", "", "give it to others than proposed: everyone, role:NAME, channel:NAME or user:NAME")
 	return cmd
 }
 

@@ -64,3 +64,16 @@ func usd(amount *float64) string {
 	}
 	return fmt.Sprintf("$%.4f", *amount)
 }
+
+// show returns what prints results: as JSON, or one by one for people.
+func show[T any](s *session, results []T, each func(T)) func() error {
+	return func() error {
+		if s.json {
+			return s.out.json(results)
+		}
+		for _, r := range results {
+			each(r)
+		}
+		return nil
+	}
+}

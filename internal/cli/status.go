@@ -52,7 +52,19 @@ func (s *session) printStatus(status app.Status) {
 				trace.Count(a.Undelivered, "applied change"), s.command("context --agent "+trace.ShellWord(a.Agent)))
 		}
 	}
+	s.printSpend(status.Spend)
 	for _, loss := range status.Losses {
 		s.out.styled(red, "Not captured: %s (%s), last at %s.", trace.Count(loss.Count, "call"), loss.Reason, loss.LastAt.Format(time.RFC3339))
 	}
+}
+
+func (s *session) printSpend(spend app.Spend) {
+	if spend.Calls == 0 {
+		s.out.line("\nWhet has called no model.")
+		return
+	}
+	s.out.line("\nModel calls  %s in %s, of which %s failed", trace.Number(spend.Calls), trace.Count(spend.Cycles, "cycle"), trace.Number(spend.Failed))
+	s.out.line("Cost         %s in all, %s per cycle, %s per applied change", usd(spend.CostUSD), usd(spend.PerCycleUSD), usd(spend.PerChangeUSD))
+	s.out.line("Sent         %.1f%% of turns (%s) have ever gone to a model", 100*spend.ShareSent, trace.Number(spend.TurnsSent))
+	s.out.line("Budget       %s", spend.Budget)
 }

@@ -67,3 +67,8 @@ func negated(text string) bool {
 func numbers(text string) []string {
 	return slices.DeleteFunc(trace.Words(text), func(word string) bool { return !strings.ContainsAny(word, "0123456789") })
 }
+
+// Repeats reports whether two texts say the same, by their words alone.
+func Repeats(a, b string) bool {
+	return overlap(trace.Keywords(a), trace.Keywords(b)) >= sameWords && !Opposed(a, b)
+}

@@ -5,10 +5,14 @@ import (
 	"errors"
 	"time"
 
+	"whet/internal/change"
 	"whet/internal/config"
 	"whet/internal/consult"
 	"whet/internal/diagnose/critic"
 	"whet/internal/diagnose/review"
+	"whet/internal/improve/distill"
+	"whet/internal/improve/evolve"
+	"whet/internal/improve/knowledge"
 	"whet/internal/store"
 )
 
@@ -47,8 +51,50 @@ func runDaily(ctx context.Context, env Env, agent string, r *Report) error {
 			errs = append(errs, err)
 		}
 		_, err := review.Run(ctx, c, agent, review.Options{MaxCalls: batchCalls})
-		return errors.Join(append(errs, err, env.Settle(ctx))...)
+		errs = append(errs, err, env.Settle(ctx))
+		// Most agents have no state to evolve, so that joins the batch once a person has asked for it.
+		evolved, err := evolve.HasRun(ctx, env.Store, agent)
+		if evolved && c.Client.Allowed(agent, evolve.ExtractStage) == nil {
+			var result evolve.Result
+			result, err = evolve.Run(ctx, c, agent, batchCalls)
+			r.Proposed = append(r.Proposed, result.Proposed...)
+		}
+		return errors.Join(append(errs, err)...)
 	})
 }
 
-func runWeekly(context.Context, Env, string, *Report) error { return nil }
+// weeklyRules is how many rules make a distillation worth a person's time unasked.
+const weeklyRules = 5
+
+func runWeekly(ctx context.Context, env Env, agent string, r *Report) error {
+	if !config.On(env.Config.Agent(agent).Triggers.Weekly) {
+		return nil
+	}
+	return every(ctx, env, "weekly:"+agent, week, func() error {
+		c := env.Consult()
+		graduated, err := knowledge.Graduate(ctx, c, agent)
+		if r.Proposed = append(r.Proposed, graduated.Proposed...); c.Client.Allowed(agent, distill.Stage) != nil {
+			return err
+		}
+		distilled, distillErr := env.Distill(ctx, c, agent, weeklyRules)
+		if distilled.ChangeID != "" {
+			r.Proposed = append(r.Proposed, distilled.ChangeID)
+		}
+		return errors.Join(err, distillErr)
+	})
+}
+
+// Distill proposes a prompt that holds an agent's rules, if it has at least so many, and replays it.
+func (env Env) Distill(ctx context.Context, c consult.Env, agent string, least int) (distill.Result, error) {
+	result, err := distill.Run(ctx, c, agent, least)
+	if err != nil || result.ChangeID == "" {
+		return result, err
+	}
+	proposed, err := change.Get(ctx, env.Store, result.ChangeID)
+	if err != nil {
+		return result, err
+	}
+	check, err := env.Replayer().Check(ctx, proposed)
+	result.Replay = check.Summary
+	return result, err
+}

@@ -161,7 +161,9 @@ func InputOf(ctx context.Context, q Querier, c trace.Call) (Input, error) {
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return Input{}, err
 		}
-		in.Added = pin.Text
+		if in.Added = pin.Text; pin.Rewrite.Fits(messages[c.System]) {
+			in.System, in.Added = pin.Rewrite.To, pin.Rewrite.Added
+		}
 	}
 	return in, nil
 }

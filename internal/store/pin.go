@@ -9,16 +9,19 @@ import (
 
 func (w *writer) pin(p *trace.Pin) {
 	arms := trace.ArmsJSON(p.Arms)
-	var insertions []byte
+	var insertions, rewrite []byte
+	if p.Rewrite.From != "" {
+		rewrite, _ = json.Marshal(p.Rewrite) // strings always encode
+	}
 	if len(p.Insertions) > 0 {
 		insertions, _ = json.Marshal(p.Insertions) // strings and numbers always encode
 	}
 	_, announced := w.texts[arms]
-	w.exec(`INSERT INTO pin VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+	w.exec(`INSERT INTO pin VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET used_at = max(used_at, excluded.used_at),
 			insertions = iif(length(excluded.insertions) > length(insertions), excluded.insertions, insertions)`,
 		p.ConversationID, p.Ord, p.Agent, p.Version, w.text(p.Text), w.text(arms), p.Inherited, p.UsedAt.UnixMilli(),
-		string(insertions), w.seq)
+		string(insertions), w.seq, w.text(string(rewrite)))
 	if arms != "" && !announced {
 		w.exec(`UPDATE change SET reached_at = ? WHERE reached_at IS NULL
 			AND id IN (SELECT key FROM json_each(?) WHERE value = 'treated')`, p.UsedAt.UnixMilli(), arms)
@@ -27,18 +30,21 @@ func (w *writer) pin(p *trace.Pin) {
 
 // Pin returns the conversation's pin with the given Ord, or its latest for 0. UsedAt counts its calls.
 func Pin(ctx context.Context, q Querier, conversationID string, ord int64) (trace.Pin, error) {
-	var arms, insertions string
+	var arms, insertions, rewrite string
 	pin, err := One(ctx, q, func(p *trace.Pin) []any {
-		return []any{&p.ConversationID, &p.Ord, &p.Agent, &p.Version, &p.Inherited, &insertions, Time(&p.UsedAt), Text(&p.Text), Text(&arms)}
+		return []any{&p.ConversationID, &p.Ord, &p.Agent, &p.Version, &p.Inherited, &insertions, Time(&p.UsedAt), Text(&p.Text), Text(&arms), Text(&rewrite)}
 	}, `SELECT conversation_id, ord, agent, version, inherited, insertions,
 			max(used_at, ifnull((SELECT ended_at FROM conversation WHERE id = conversation_id), 0)),
-			(SELECT data FROM blobs WHERE hash = text), (SELECT data FROM blobs WHERE hash = arms)
+			(SELECT data FROM blobs WHERE hash = text), (SELECT data FROM blobs WHERE hash = arms), (SELECT data FROM blobs WHERE hash = rewrite)
 		FROM pin WHERE conversation_id = ?1 AND ?2 IN (0, ord) ORDER BY ord DESC LIMIT 1`, conversationID, ord)
 	if err == nil && arms != "" {
 		err = json.Unmarshal([]byte(arms), &pin.Arms)
 	}
 	if err == nil && insertions != "" {
 		err = json.Unmarshal([]byte(insertions), &pin.Insertions)
+	}
+	if err == nil && rewrite != "" {
+		err = json.Unmarshal([]byte(rewrite), &pin.Rewrite)
 	}
 	return pin, err
 }

@@ -49,7 +49,11 @@ type Change struct {
 	Text     string
 	Audience Audience
 	// Replaces is the applied change whose place this one takes.
-	Replaces   string
+	Replaces string
+	// Fold is set in a prompt that was distilled.
+	Fold Fold
+	// Shared is the same in a team's copies of one document or thread, which are decided together.
+	Shared     string
 	Confidence *float64
 	Author     string
 	Rationale  string // why it was proposed
@@ -57,6 +61,29 @@ type Change struct {
 	CreatedAt  time.Time
 	DecidedAt  time.Time
 	ReachedAt  time.Time // when the agent was first given it
+}
+
+// Fold says what a distilled prompt stands for.
+type Fold struct {
+	// Base is the app's own system prompt, which it replaces.
+	Base string `json:"base"`
+	// Changes are the rules that leave the version when it is applied.
+	Changes []string `json:"changes"`
+	// Rules is the text of every rule in it, earlier distillations' too. They are given where Base is not found.
+	Rules []string `json:"rules"`
+}
+
+// Rewrite replaces a system prompt that reads exactly From.
+type Rewrite struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Added follows To, in place of the pin's text.
+	Added string `json:"added"`
+}
+
+// Fits reports whether a request's system prompt is the one to replace.
+func (r Rewrite) Fits(system Message) bool {
+	return r.From != "" && len(system.Parts) == 1 && system.Text() == r.From
 }
 
 // Audience says who a change is for: "everyone", "role:NAME", "channel:NAME" or "user:NAME".
@@ -121,6 +148,7 @@ type Pin struct {
 	Version int64          `json:"version"`
 	Text    string         `json:"text,omitempty"`
 	Arms    map[string]Arm `json:"arms,omitempty"` // by change id
+	Rewrite Rewrite        `json:"rewrite,omitzero"`
 	// Inherited marks a pin that was kept from an ambiguous match, so its arms were not drawn.
 	Inherited bool      `json:"inherited,omitempty"`
 	UsedAt    time.Time `json:"used_at"`

@@ -80,10 +80,22 @@ func (x *exchange) prepare(raw string) (body string, changed bool, err error) {
 	x.readRequest()
 	x.findConversation()
 	x.pinConversation()
-	if body, err = x.addText(plain); err != nil || body == plain {
+	if body, err = x.applyPin(plain); err != nil || body == plain {
 		return raw, false, err
 	}
 	return body, true, nil
+}
+
+// applyPin adds the pin's text, or puts a distilled prompt in the place of the system prompt that it was made from.
+func (x *exchange) applyPin(body string) (string, error) {
+	rewrite := x.pin.Rewrite
+	if rewrite.From != "" && len(x.sent.System) == 1 && !x.sent.Closed && rewrite.Fits(x.dialect.Message(x.sent.System[0])) {
+		if replaced, ok := wire.ReplaceSystem(body, rewrite.From, rewrite.To); ok {
+			defer func(text string) { x.pin.Text = text }(x.pin.Text) // the pin is recorded whole
+			body, x.pin.Text = replaced, rewrite.Added
+		}
+	}
+	return x.addText(body)
 }
 
 func (x *exchange) readRequest() {

@@ -136,5 +136,6 @@ CREATE TABLE pin (
   used_at INTEGER NOT NULL,
   insertions TEXT NOT NULL,
   seq INTEGER NOT NULL,
+  rewrite BLOB, -- a JSON object, where a distilled prompt may replace the app's
   PRIMARY KEY (conversation_id, ord)
 ) STRICT, WITHOUT ROWID;

@@ -15,7 +15,9 @@ CREATE TABLE change (
   reason TEXT NOT NULL DEFAULT '',
   created_at INTEGER NOT NULL,
   decided_at INTEGER,
-  reached_at INTEGER
+  reached_at INTEGER,
+  fold TEXT NOT NULL DEFAULT '',
+  shared TEXT NOT NULL DEFAULT ''
 ) STRICT;
 CREATE INDEX change_agent ON change (agent, status);
 CREATE INDEX change_pattern ON change (pattern_id);

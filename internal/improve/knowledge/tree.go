@@ -1,0 +1,145 @@
+package knowledge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	udiff "github.com/aymanbagabas/go-udiff"
+
+	"whet/internal/agent"
+	"whet/internal/change"
+	"whet/internal/consult"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// maxFile is far more than a stem can give, and keeps a stray dump out of every version.
+const maxFile = 256 << 10
+
+// Indexed says what Add did.
+type Indexed struct {
+	Agent     string   `json:"agent"`
+	Added     []string `json:"added"`
+	Unchanged int      `json:"unchanged"`
+	Warnings  []string `json:"warnings"`
+}
+
+// source is a file of the operator's tree.
+type source struct{ name, path, text string }
+
+// Add makes a stem of each Markdown or text file at root, and applies them, since the operator wrote them. It never writes to the tree.
+func Add(ctx context.Context, env consult.Env, name, root string) (Indexed, error) {
+	in := Indexed{Agent: name, Added: []string{}, Warnings: []string{}}
+	files, err := in.read(env, root)
+	if err != nil {
+		return in, err
+	} else if len(files) == 0 {
+		return in, fmt.Errorf("%s has no .md or .txt file with text in it", root)
+	}
+	return in, env.Update(ctx, func(tx *store.Tx) error {
+		for _, f := range files {
+			changed, err := tx.Exec(ctx, `INSERT INTO knowledge_source VALUES (?, ?, ?, ?)
+				ON CONFLICT DO UPDATE SET path = excluded.path, text = excluded.text WHERE text <> excluded.text`, name, f.name, f.path, f.text)
+			var id string
+			if text := describe(f) + "\n" + f.text; err == nil && changed > 0 { // edits of an unchanged file stand
+				id, err = change.Revise(ctx, tx, trace.Change{Agent: name, Kind: trace.ChangeKnowledge, Name: f.name, Text: text, Audience: trace.Everyone,
+					Trigger: trace.StemTrigger(f.name, text), Author: change.ByOperator, Rationale: "From " + f.path + "."})
+			}
+			if err != nil {
+				return err
+			} else if id != "" {
+				in.Added = append(in.Added, id)
+			}
+		}
+		in.Unchanged = len(files) - len(in.Added)
+		return change.ApproveAll(ctx, tx, name, in.Added, "added "+trace.Count(len(in.Added), "stem"))
+	})
+}
+
+func (in *Indexed) read(env consult.Env, root string) (files []source, err error) {
+	if root, err = filepath.EvalSymlinks(root); err != nil {
+		return nil, err
+	}
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		ext := filepath.Ext(path)
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != root && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
+			return filepath.SkipDir
+		case !entry.Type().IsRegular() || strings.HasPrefix(entry.Name(), ".") || !slices.Contains([]string{".md", ".markdown", ".txt"}, strings.ToLower(ext)):
+			return nil
+		}
+		f := source{path: entry.Name()}
+		if path != root {
+			f.path, _ = filepath.Rel(root, path) // it is below root
+		}
+		f.path = filepath.ToSlash(f.path)
+		if f.name = strings.TrimSuffix(f.path, ext); slices.ContainsFunc(files, func(other source) bool { return other.name == f.name }) {
+			f.name = f.path
+		}
+		raw, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		if len(raw) > maxFile {
+			in.Warnings = append(in.Warnings, f.path+" is over 256 KB and was skipped; split it by topic")
+			return nil
+		}
+		if f.text, err = agent.ReadText(path); strings.Contains(string(raw), "\r\n") { // a patch has to keep them
+			f.text = strings.ReplaceAll(f.text, "\n", "\r\n")
+		}
+		if len(f.text) > agent.StemLimit {
+			in.Warnings = append(in.Warnings, fmt.Sprintf("%s is long, so the agent gets its first %d characters; split it by topic", f.path, agent.StemLimit))
+		}
+		if f.text = env.Redactor.String(f.text); strings.TrimSpace(f.text) != "" {
+			files = append(files, f)
+		}
+		return err
+	})
+	return files, err
+}
+
+// describe takes a description from a file's front matter, else from its headings, else from its first line.
+func describe(f source) string {
+	var headings []string
+	for line := range strings.Lines(f.text) {
+		if description, ok := strings.CutPrefix(line, "description:"); ok && strings.HasPrefix(f.text, "---") && len(trace.Words(description)) > 0 {
+			return trace.Clip(strings.Trim(trace.OneLine(description), `"'`), 300)
+		} else if heading := trace.OneLine(strings.TrimLeft(line, "#")); strings.HasPrefix(line, "#") && heading != "" {
+			headings = append(headings, heading)
+		}
+	}
+	if len(headings) == 0 {
+		first, _, _ := strings.Cut(strings.TrimSpace(f.text), "\n")
+		headings = []string{trace.OneLine(first)}
+	}
+	return trace.Clip(strings.Join(headings, "; "), 200)
+}
+
+// Patch returns the approved edits to what Add read, and the stems that are new since, as a patch for the root of the tree.
+func Patch(ctx context.Context, q store.Querier, name string) (string, error) {
+	files, err := store.All(ctx, q, func(f *source) []any { return []any{&f.name, &f.path, &f.text} }, "SELECT name, path, text FROM knowledge_source WHERE agent = ?", name)
+	stems, stemsErr := change.List(ctx, q, "WHERE agent = ? AND kind = 'knowledge' AND status = 'applied' AND audience = 'everyone' AND trigger <> '' AND text <> '' ORDER BY name", name)
+	var patch strings.Builder
+	for _, c := range stems {
+		i := slices.IndexFunc(files, func(f source) bool { return f.name == c.Name })
+		if i < 0 {
+			patch.WriteString(udiff.Unified("/dev/null", "b/"+c.Name+".md", "", c.Text+"\n"))
+			continue
+		}
+		old := files[i].text
+		_, body, _ := strings.Cut(c.Text, "\n")
+		if body += strings.ReplaceAll(old[len(strings.TrimRight(old, " \t\r\n")):], "\r", ""); strings.Contains(old, "\r\n") {
+			body = strings.ReplaceAll(body, "\n", "\r\n")
+		}
+		patch.WriteString(udiff.Unified("a/"+files[i].path, "b/"+files[i].path, old, body))
+	}
+	return patch.String(), errors.Join(err, stemsErr)
+}
