@@ -40,5 +40,12 @@ CREATE TRIGGER noted_change_deleted AFTER DELETE ON change BEGIN
   DELETE FROM change_signal WHERE change_id = old.id;
 END;
 
+-- Forgetting a change empties its rationale. What else quotes it goes too.
+CREATE TRIGGER noted_change_forgotten AFTER UPDATE OF rationale ON change WHEN new.rationale = '' BEGIN
+  DELETE FROM change_note WHERE change_id = old.id;
+  UPDATE change_note SET text = 'It contradicts a rule that has been forgotten (' || rowid || ').' WHERE instr(text, old.id);
+  UPDATE change SET fold = '' WHERE id = old.id;
+END;
+
 CREATE VIEW reviews AS
 SELECT id, agent, whet_time(at) AS at, kind, critical, warnings, suggestions, markdown, json FROM review;

@@ -1,0 +1,47 @@
+package models
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"whet/integration/setup"
+	"whet/internal/whettest"
+)
+
+func TestMain(m *testing.M) { whettest.Main(m) }
+
+// A model this small proves that a real server accepts each stage's schema and that its answers can be read. Its judgement is worthless.
+func TestEveryStageCompletesAgainstLlamaServer(t *testing.T) {
+	// Without a penalty, a small model repeats one entry of a list until it runs out of tokens.
+	url, w := setup.LlamaServer(t, "--temp", "0", "--repeat-penalty", "1.3", "--repeat-last-n", "256"), whettest.New(t)
+	w.Config("model: {name: smol, base_url: " + url + "/v1, context_tokens: 4096}\nagents: {reed: {model_calls: true, triggers: {filter_hit: false}, replay: {command: 'echo {}'}}}\n")
+	w.Write(".whet/agents/reed/identity.md", "You are Reed, a rancher.")
+	server := w.Serve()
+	for _, post := range [][2]string{
+		{"turns", `{"agent":"reed","conversation":"c","user":"kael","query":"The mill burned.","response":"Plan: be kind. A pity."}`},
+		{"follow-ups", `{"agent":"reed","conversation":"c","text":"Only the barn burned."}`},
+		{"events", `{"agent":"reed","kind":"fact","text":"The well is dry."}`},
+	} {
+		if r := server.Operator(http.MethodPost, "/api/v1/"+post[0], post[1]); r.Status/100 != 2 {
+			t.Fatalf("%s: %+v", post[0], r)
+		}
+	}
+	server.Stop()
+	w.Run("rules", "add", "--agent", "reed", "Be brief.")
+	whettest.Contains(t, w.Run("doctor"), "It offers smol")
+	for _, command := range []string{"review critic", "review", "review challenge " + w.Value("SELECT id FROM turns"), "review follow-ups", "knowledge graduate", "distill", "evolve"} {
+		r := w.Try("", strings.Fields(command)...)
+		if t.Logf("whet %s:\n%s", command, r.Stdout); r.Code != 0 {
+			t.Errorf("whet %s exited %d: %s", command, r.Code, r.Stderr)
+		}
+	}
+	// The model seldom quotes well enough to leave anything to synthesise.
+	items := `{"items":[{"category":"thread","turn":1,"quote":"The barn","text":"The barn is to be rebuilt."}]}`
+	w.Config("model: {name: smol, base_url: " + url + "/v1, context_tokens: 4096}\nagents: {reed: {model_calls: true}}\n" +
+		"stage_models: {extract: {provider: command, command: [cat, " + w.Write("items.json", items) + "]}}")
+	w.Run("import", w.Write("log.jsonl", `{"agent":"reed","user":"kael","user_message":"The barn needs rebuilding.","response":"I will help."}`))
+	t.Log(w.Run("evolve"))
+	w.Want("SELECT group_concat(DISTINCT stage ORDER BY stage) FROM spend WHERE outcome = 'ok' AND output_tokens > 0",
+		"challenge,critic,distill,extract,follow-ups,graduate,review,synthesise")
+}
