@@ -12,8 +12,8 @@ import (
 	"whet/internal/trace"
 )
 
-// Spend is what Whet's own model calls have come to. A cost is nil if that of any call is unknown.
-type Spend struct {
+// Costs is what Whet's own model calls have come to. A cost is nil if that of any call is unknown.
+type Costs struct {
 	Calls  int `json:"calls"`
 	Failed int `json:"failed_calls"`
 	// Cycles counts the cycles and commands that made a call.
@@ -28,8 +28,8 @@ type Spend struct {
 	Budget string `json:"budget"`
 }
 
-func (a *App) spend(ctx context.Context) (Spend, error) {
-	s, err := store.One(ctx, a.Store, func(s *Spend) []any {
+func (a *App) spend(ctx context.Context) (Costs, error) {
+	s, err := store.One(ctx, a.Store, func(s *Costs) []any {
 		return []any{&s.Calls, &s.Failed, &s.Cycles, &s.CostUSD, &s.PerCycleUSD, &s.PerChangeUSD, &s.TurnsSent, &s.ShareSent}
 	}, `SELECT calls, failed, cycles, cost, cost / cycles,
 			cost / (SELECT count(DISTINCT id) FROM change JOIN version_entry ON change_id = id WHERE author NOT IN ('operator', 'file')),

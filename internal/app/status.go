@@ -18,7 +18,7 @@ type Status struct {
 	Server    string        `json:"server,omitempty"` // its URL, while one runs
 	Agents    []AgentStatus `json:"agents"`
 	Losses    []store.Loss  `json:"losses"`
-	Spend     Spend         `json:"spend"`
+	Spend     Costs         `json:"spend"`
 }
 
 // AgentStatus is the state of one agent.

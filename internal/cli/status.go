@@ -58,7 +58,7 @@ func (s *session) printStatus(status app.Status) {
 	}
 }
 
-func (s *session) printSpend(spend app.Spend) {
+func (s *session) printSpend(spend app.Costs) {
 	if spend.Calls == 0 {
 		s.out.line("\nWhet has called no model.")
 		return

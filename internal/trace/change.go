@@ -81,9 +81,9 @@ type Rewrite struct {
 	Added string `json:"added"`
 }
 
-// Fits reports whether a request's system prompt is the one to replace.
+// Fits reports whether a request's system prompt is the one to replace, or is the new one already.
 func (r Rewrite) Fits(system Message) bool {
-	return r.From != "" && len(system.Parts) == 1 && system.Text() == r.From
+	return r.From != "" && len(system.Parts) == 1 && (system.Text() == r.From || system.Text() == r.To)
 }
 
 // Audience says who a change is for: "everyone", "role:NAME", "channel:NAME" or "user:NAME".

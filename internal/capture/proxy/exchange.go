@@ -89,8 +89,11 @@ func (x *exchange) prepare(raw string) (body string, changed bool, err error) {
 // applyPin adds the pin's text, or puts a distilled prompt in the place of the system prompt that it was made from.
 func (x *exchange) applyPin(body string) (string, error) {
 	rewrite := x.pin.Rewrite
-	if rewrite.From != "" && len(x.sent.System) == 1 && !x.sent.Closed && rewrite.Fits(x.dialect.Message(x.sent.System[0])) {
-		if replaced, ok := wire.ReplaceSystem(body, rewrite.From, rewrite.To); ok {
+	if rewrite.From == "" || len(x.sent.System) != 1 || x.sent.Closed {
+		return x.addText(body)
+	}
+	if system := x.dialect.Message(x.sent.System[0]); rewrite.Fits(system) {
+		if replaced, ok := wire.ReplaceSystem(body, system.Text(), rewrite.To); ok {
 			defer func(text string) { x.pin.Text = text }(x.pin.Text) // the pin is recorded whole
 			body, x.pin.Text = replaced, rewrite.Added
 		}

@@ -2,6 +2,7 @@ package critic
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -14,14 +15,21 @@ import (
 // burstSpan is how long after a call further hits of the same sort count as the same burst.
 const burstSpan = 10 * time.Minute
 
+const hitCursor = "critic-hits:"
+
 // Hits returns an agent's latest filter hits that the critic has not been called for, the newest first.
-func Hits(ctx context.Context, q store.Querier, agent string) ([]trace.Signal, error) {
-	seen, err := store.Cursor(ctx, q, "critic-hits:"+agent)
-	if err != nil {
-		return nil, err
+func Hits(ctx context.Context, st *store.Store, agent string) ([]trace.Signal, error) {
+	seen, err := store.Cursor(ctx, st, hitCursor+agent)
+	seq, seqErr := store.Seq(ctx, st)
+	if err != nil || seqErr != nil || seq == seen {
+		return nil, errors.Join(err, seqErr)
 	}
-	return store.Signals(ctx, q, `INDEXED BY signal_seq WHERE seq > ? AND agent = ? AND kind IN ('leak', 'banned_phrase')
+	hits, err := store.Signals(ctx, st, `INDEXED BY signal_seq WHERE seq > ? AND agent = ? AND kind IN ('leak', 'banned_phrase')
 		AND source IN ('filter', 'detector') AND turn_id <> '' ORDER BY at DESC LIMIT 200`, seen, agent)
+	if err == nil && len(hits) == 0 { // so that the same signals are not searched at every cycle
+		err = st.Update(ctx, func(tx *store.Tx) error { return tx.SetCursor(ctx, hitCursor+agent, seq) })
+	}
+	return hits, err
 }
 
 // AnswerHits makes at most one call for all of an agent's new filter hits, which must have been grouped.
@@ -61,7 +69,7 @@ func AnswerHits(ctx context.Context, env consult.Env, agent string) (Result, err
 				return err
 			}
 		}
-		return tx.SetCursor(ctx, "critic-hits:"+agent, seq)
+		return tx.SetCursor(ctx, hitCursor+agent, seq)
 	}
 	if target.ID == "" {
 		return Result{}, env.Update(ctx, done)
