@@ -115,7 +115,7 @@ func (a *App) agentOverview(ctx context.Context, name string, length time.Durati
 	}
 	into(&r, &o.Waiting)(change.List(ctx, a.Store, "WHERE agent = ? AND status = 'proposed' ORDER BY change.rowid LIMIT 3", name))
 	into(&r, &o.Applied)(a.appliedSince(ctx, name, w.From))
-	into(&r, &trials)(a.trials(ctx, name, "", 1, 3))
+	into(&r, &trials)(a.trials(ctx, name, "", 1, 4))
 	o.Trials = trials.Items
 	return o, r.err
 }

@@ -14,9 +14,6 @@ import (
 // unresolved is true of a pattern that still wants a remedy.
 const unresolved = "status IN ('open', 'regressed') AND severity <> 'info'"
 
-// trendLength is how far back a pattern's trend goes.
-const trendLength = 30 * day
-
 // RankedPattern is a pattern in a list.
 type RankedPattern struct {
 	trace.Pattern
@@ -50,7 +47,7 @@ func (a *App) RankedPatterns(ctx context.Context, f PatternFilter, page int) (Pa
 	windows := map[string]Window{}
 	return expand(pageOf(found, page, size), func(p trace.Pattern) (_ RankedPattern, err error) {
 		if _, ok := windows[p.Agent]; !ok {
-			if windows[p.Agent], err = a.window(ctx, p.Agent, trendLength); err != nil {
+			if windows[p.Agent], err = a.window(ctx, p.Agent, Recent); err != nil {
 				return RankedPattern{}, err
 			}
 		}
@@ -90,7 +87,7 @@ func (a *App) PatternStory(ctx context.Context, id string) (s PatternStory, err 
 	if s.PatternDetail, err = a.Pattern(ctx, id, 60); err != nil {
 		return s, err
 	}
-	w, err := a.window(ctx, s.Agent, trendLength)
+	w, err := a.window(ctx, s.Agent, Recent)
 	r := reads{err}
 	s.Advice, s.Wordings, s.Evidence = Advice(s.Pattern), wordingsOf(s.Evidence), s.Evidence[:min(len(s.Evidence), 8)]
 	into(&r, &s.Ranked)(a.ranked(ctx, s.Pattern, w))

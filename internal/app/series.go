@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -47,15 +48,25 @@ const (
 var steps = []time.Duration{10 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond, time.Second, 5 * time.Second,
 	15 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 3 * time.Hour, 6 * time.Hour, day, 3 * day, 7 * day, 30 * day, 365 * day}
 
-// window covers up to length, or with 0 everything, and ends with the agent's latest activity, so that old logs show too.
+// Lengths of a window that are no fixed time.
+const (
+	// Recent is 30 days, or all time for an agent that had few conversations in them.
+	Recent  time.Duration = 0
+	AllTime time.Duration = -1
+)
+
+// window covers up to length, and ends with the agent's latest activity, so that old logs show too.
 func (a *App) window(ctx context.Context, agent string, length time.Duration) (Window, error) {
 	type extent struct{ first, last, conversations int64 }
 	e, err := store.One(ctx, a.Store, func(e *extent) []any { return []any{&e.first, &e.last, &e.conversations} }, `
 		SELECT ifnull((SELECT min(ended_at) FROM conversation WHERE agent = ?1 AND ended_at >= since), last), last,
 			(SELECT ifnull(sum(conversations), 0) FROM agent_hour WHERE agent = ?1 AND hour >= since / 3600000)
-		FROM (SELECT last, iif(?2, last - ?2, 0) AS since FROM (SELECT coalesce(
+		FROM (SELECT last, iif(?2 > 0, last - ?2, 0) AS since FROM (SELECT coalesce(
 			(SELECT max(ended_at) FROM conversation WHERE agent = ?1), (SELECT max(last_seen) FROM pattern WHERE agent = ?1), 0) AS last))`,
-		agent, length.Milliseconds())
+		agent, cmp.Or(length, 30*day).Milliseconds())
+	if length == Recent && err == nil && e.conversations < 30 {
+		return a.window(ctx, agent, AllTime)
+	}
 	var w Window
 	for _, step := range steps {
 		ms := step.Milliseconds()

@@ -20,6 +20,7 @@ func (p pct) String() string { return fmt.Sprintf("%.2f%%", float64(p)) }
 // chart is drawn by the template of that name.
 type chart struct {
 	Label          string
+	Key            string // what the bars are
 	XTicks, YTicks []mark
 	Bars, Dots     []mark
 	Rules          []mark // upright lines
@@ -93,6 +94,7 @@ func stepLayout(w app.Window) string {
 // overTime adds a bar for each step that has data, which leads to that step's conversations, and marks the changes.
 func (c *chart) overTime(s app.Series, changes []trace.Change, filter url.Values, read func(app.Bucket) (float64, string)) *chart {
 	name := func(i int) string { return s.At(i).Format(stepLayout(s.Window)) }
+	c.Key, c.Label = c.Label, c.Label+", over time in UTC"
 	c.label(s.Steps, name)
 	for i, b := range s.Buckets {
 		if b.Total > 0 {
@@ -120,7 +122,7 @@ func failureChart(o app.AgentOverview) *chart {
 	for _, b := range o.Failures.Buckets {
 		top = max(top, rate(b.Failed, b.Total))
 	}
-	return newChart("Share of conversations with a failure, over time", 0, top, percent).overTime(o.Failures, o.Applied, url.Values{"agent": {o.Name}},
+	return newChart("Conversations with a failure", 0, top, percent).overTime(o.Failures, o.Applied, url.Values{"agent": {o.Name}},
 		func(b app.Bucket) (float64, string) {
 			return rate(b.Failed, b.Total), fmt.Sprintf("%s of %s failed", trace.Number(b.Failed), trace.Count(b.Total, "conversation"))
 		})
@@ -135,7 +137,7 @@ func trendChart(p app.PatternStory) *chart {
 	if s.Steps < 2 || peak(s) == 0 {
 		return nil
 	}
-	return newChart("Signals over time", 0, max(peak(s), 4), plain).overTime(s, p.Applied, url.Values{"pattern": {p.ID}},
+	return newChart("Signals", 0, max(peak(s), 4), plain).overTime(s, p.Applied, url.Values{"pattern": {p.ID}},
 		func(b app.Bucket) (float64, string) { return float64(b.Total), trace.Count(b.Total, "signal") })
 }
 

@@ -41,7 +41,7 @@ func trialChart(t *trial.Trial) *comparison {
 	}
 	treated, heldBack := rate(counts.TreatedFailures, counts.Treated), rate(counts.HeldBackFailures, counts.HeldBack)
 	newArm := func(name, class string, failures, of int) arm {
-		a := arm{name, percent(rate(failures, of)), trace.Number(failures) + " of " + trace.Number(of), class, pct(100 * rate(failures, of) / max(treated, heldBack, 0.1))}
+		a := arm{name, percent(rate(failures, of)), trace.Number(failures) + " of " + trace.Number(of), class, pct(100 * rate(failures, of) / min(max(2*treated, 2*heldBack, 0.1), 1))}
 		if of == 0 {
 			a.Rate = "–"
 		}

@@ -22,6 +22,7 @@ var helpers = template.FuncMap{
 	"number":  trace.Number[int],
 	"big":     trace.Number[int64],
 	"clip":    func(n int, s string) string { return trace.Printable(trace.Clip(s, n)) },
+	"tail":    func(n int, s string) string { return trace.Printable(trace.ClipStart(s, n)) },
 	"text":    trace.Printable,
 	"words":   func(s any) string { return strings.ReplaceAll(fmt.Sprint(s), "_", " ") },
 	"deref":   func(f *float64) float64 { return *f },

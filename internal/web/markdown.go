@@ -7,14 +7,14 @@ import (
 	"whet/internal/trace"
 )
 
-// A report quotes logged text. So its Markdown is only sorted into a few styles, and never becomes a link, an image or HTML.
+// A report quotes logged text. So its Markdown is only sorted into a few styles, and never becomes an outside link, an image or HTML.
 
 // piece is text in one style.
 type piece struct{ Style, Text string }
 
-var inline = regexp.MustCompile("```.+?```|``.+?``|`[^`]+`" + `|\*\*[^*]+\*\*|\\[[:punct:]]`)
+var inline = regexp.MustCompile("```.+?```|``.+?``|`[^`]+`" + `|\*\*[^*]+\*\*|\\[[:punct:]]|\bturn [0-9a-z]{24}\b`)
 
-// spans parts a line into plain, code and strong text.
+// spans parts a line into plain, code and strong text, and the ids of turns.
 func spans(text string) (all []piece) {
 	text, end := trace.Printable(text), 0
 	for _, at := range inline.FindAllStringIndex(text, -1) {
@@ -24,6 +24,8 @@ func spans(text string) (all []piece) {
 			all = append(all, piece{"code", strings.TrimSpace(strings.Trim(found, "`"))})
 		case '*':
 			all = append(all, piece{"strong", strings.Trim(found, "*")})
+		case 't':
+			all = append(all, piece{"turn", strings.TrimPrefix(found, "turn ")})
 		default:
 			all = append(all, piece{"", found[1:]})
 		}

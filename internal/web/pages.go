@@ -66,8 +66,10 @@ func (s site) list(name string) func(view) (app.Page[store.Row], error) {
 }
 
 func (s site) overview(v view) (app.Overview, error) {
-	var length time.Duration
-	if text := cmp.Or(v.Get("range"), "30d"); text != "all" {
+	length := app.Recent
+	if text := v.Get("range"); text == "all" {
+		length = app.AllTime
+	} else if text != "" {
 		var err error
 		if length, err = config.ParseDuration(text); err != nil || length <= 0 {
 			return app.Overview{}, fmt.Errorf("%w: the range must be all, or a length such as 24h or 7d", app.ErrInvalid)

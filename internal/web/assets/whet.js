@@ -26,14 +26,9 @@ async function copy(button) {
 
 /** Asks for a note before a button's form is sent. @param {HTMLButtonElement} button */
 function ask(button) {
-  const note = Object.assign(document.createElement("input"), { name: "note", placeholder: button.dataset.ask + " Enter saves." });
-  note.ariaLabel = button.dataset.ask;
-  note.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter") return;
-    event.preventDefault(); // Enter would press the form's first button
-    button.click();
-  });
-  button.form.prepend(note);
+  const note = Object.assign(document.createElement("input"), { name: "note", placeholder: button.dataset.ask, ariaLabel: button.dataset.ask });
+  const save = Object.assign(document.createElement("button"), { name: button.name, value: button.value, textContent: "Save" });
+  button.form.prepend(note, save); // Enter presses a form's first button
   note.focus();
 }
 
