@@ -77,9 +77,12 @@ func TestLoggedMarkupShowsAsText(t *testing.T) {
 	})
 	w.Config(fmt.Sprintf("model: {provider: openai, base_url: %q, name: scripted}\nbudget: {daily_calls: 200}\nagents:\n  reed: {filter: strip}\n  %q: {model_calls: true}\n", model.URL, agent))
 	server := w.Serve("--upstream", "local="+model.URL)
-	for i := range 4 {
+	for i := range 6 {
+		server.Operator("POST", "/api/v1/turns", fmt.Sprintf(`{"agent":%q,"query":"Hello %d","response":"Well met, %[2]d."}`, agent, i))
+	}
+	for i := range 6 {
 		server.Operator("POST", "/api/v1/turns", fmt.Sprintf(`{"agent":%q,"conversation":"c%d","user":%[3]q,"query":%[3]q,"response":%[3]q,"system":%[3]q,
-			"tool_calls":[{"name":"look","arguments":%[3]q,"result":%[3]q,"is_error":true}]}`, agent, i, markup))
+			"tool_calls":[{"name":"look","arguments":%[3]q,"result":%[3]q,"is_error":true},{"name":"pay","result":"no such order","is_error":true}]}`, agent, i, markup))
 	}
 	server.Do("POST", "/proxy/reed/local/v1/chat/completions", `{"model":"m","messages":[`+whettest.Say("user", "Hello")+`]}`, "Content-Type", "application/json")
 	w.Run("rules", "add", "--agent", agent, markup)
@@ -88,13 +91,18 @@ func TestLoggedMarkupShowsAsText(t *testing.T) {
 	b := signedIn(t, server)
 	b.tour("filtered", "/turns/"+w.Value("SELECT id FROM turns WHERE agent = 'reed'"))
 	b.shows("Original", "<think>Who asks?</think>", "Delivered, after the filter")
-	turn := "/turns/" + w.Value("SELECT id FROM turns WHERE agent <> 'reed' LIMIT 1")
+	turn := "/turns/" + w.Value("SELECT id FROM turns WHERE tool_calls > 0 LIMIT 1")
+	pattern := "/patterns/" + w.Value("SELECT id FROM patterns WHERE title LIKE 'look:%'")
+	b.visit(pattern)
+	b.shows("pay: no such order", "together in 6 conversations")
+	b.do(click(".graph .self"))
+	b.shoot("graph.png")
 	for _, action := range []string{"replay", "challenge"} {
 		b.visit(turn)
 		b.load(click("[formaction$=" + action + "]"))
 	}
 	for _, path := range []string{
-		eval[string](b, "location.pathname"), turn, "/conversations", "/patterns/" + w.Value("SELECT id FROM patterns WHERE kind = 'tool_error'"),
+		eval[string](b, "location.pathname"), turn, "/conversations", pattern,
 		"/agents/" + url.PathEscape(agent), "/calls/" + w.Value("SELECT call_id FROM tool_calls LIMIT 1"), "/activity",
 	} {
 		b.tour("markup", path)

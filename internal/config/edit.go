@@ -98,10 +98,11 @@ func keyIndex(mapping *yaml.Node, key string) int {
 func remove(mapping *yaml.Node, i int) {
 	key, value := mapping.Content[i], mapping.Content[i+1]
 	mapping.Content = slices.Delete(mapping.Content, i, i+2)
-	heir := mapping
-	if len(mapping.Content) > 0 {
-		heir = mapping.Content[min(i, len(mapping.Content)-2)]
+	comments := slices.DeleteFunc([]string{key.HeadComment, key.LineComment, value.LineComment, key.FootComment}, func(c string) bool { return c == "" })
+	if len(mapping.Content) == 0 { // `model: {}` would still count as a model
+		*mapping = yaml.Node{Kind: yaml.ScalarNode, Value: "null", LineComment: strings.Join(strings.Fields(strings.Join(append(comments, mapping.LineComment), " ")), " ")}
+		return
 	}
-	comments := []string{key.HeadComment, key.LineComment, value.LineComment, key.FootComment, heir.HeadComment}
-	heir.HeadComment = strings.Join(slices.DeleteFunc(comments, func(c string) bool { return c == "" }), "\n")
+	heir := mapping.Content[min(i, len(mapping.Content)-2)]
+	heir.HeadComment = strings.TrimSpace(strings.Join(append(comments, heir.HeadComment), "\n"))
 }
