@@ -45,6 +45,8 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 	w.Run("rules", "add", "Mention zanzibar.", "--audience", "user:u1")
 	w.Run("observe", "--agent", "reed")
 	w.Run("inspect", w.Value("SELECT id FROM turns WHERE user = 'u1'"))
+	w.Try("", "review")
+	w.Want("SELECT count(*) FROM reviews WHERE markdown LIKE '%zanzibar%'", "1")
 	w.Run("backup", "copy")
 	server := w.Serve("--upstream", "local="+upstream.URL)
 	ask := func(user, text string) {

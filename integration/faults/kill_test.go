@@ -70,7 +70,7 @@ func (k *killer) wantAgreement() {
 	if _, file, _ := strings.Cut(k.Read(".whet/agents/reed/rules.md"), "-->\n\n"); file != context {
 		k.t.Fatalf("rules.md has %q, and the context %q", file, context)
 	}
-	k.Want("SELECT count(*) FILTER (status = 'applied') || ' ' || count(*) FILTER (author = 'file') FROM changes", fmt.Sprint(strings.Count(context, "\n"), " 0"))
+	k.Want("SELECT count(*) FILTER (WHERE status = 'applied') || ' ' || count(*) FILTER (WHERE author = 'file') FROM changes", fmt.Sprint(strings.Count(context, "\n"), " 0"))
 }
 
 func TestKillWhileServing(t *testing.T) {

@@ -16,9 +16,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"whet/internal/capture/journal"
 	"whet/internal/capture/process"
-	"whet/internal/capture/proxy"
 	"whet/internal/trace"
 	"whet/internal/workspace"
 )
@@ -91,18 +89,9 @@ func (a *App) Run(ctx context.Context, opts RunOptions) (run Run, err error) {
 
 // listenPrivately is Listen on a free loopback port, without taking the workspace's place for a server.
 func (s *Server) listenPrivately(ctx context.Context) (err error) {
-	if s.AgentToken, err = s.Dir.Token(ctx, "agent"); err != nil {
+	if err := s.startProxy(ctx); err != nil {
 		return err
 	}
-	if s.setup, err = s.loadSetup(ctx); err != nil {
-		return err
-	}
-	if s.Journal, err = journal.NewWriter(s.Dir.Journal(), s.journalFailed); err != nil {
-		return err
-	}
-	s.Proxy = proxy.New(s.setup, s.Store, s.Journal, s.Log, func(reason string) { s.losses.add(reason, 1) })
-	s.registerMetrics()
-	s.cleanups = append(s.cleanups, s.flush, s.Proxy.Close)
 	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
 		return err
 	}

@@ -80,22 +80,29 @@ func (a *App) Listen(ctx context.Context, opts ServeOptions) (_ *Server, err err
 	if s.OperatorToken, err = a.Dir.Token(ctx, "operator"); err != nil {
 		return nil, err
 	}
-	if s.AgentToken, err = a.Dir.Token(ctx, "agent"); err != nil {
+	if err := s.startProxy(ctx); err != nil {
 		return nil, err
 	}
 	if s.AgentToken == s.OperatorToken {
 		return nil, errors.New("the agent token equals the operator token, so an agent could approve its own changes; set two different ones")
 	}
+	return s, s.bind(ctx, opts.Listen)
+}
+
+func (s *Server) startProxy(ctx context.Context) (err error) {
+	if s.AgentToken, err = s.Dir.Token(ctx, "agent"); err != nil {
+		return err
+	}
 	if s.setup, err = s.loadSetup(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	if s.Journal, err = journal.NewWriter(a.Dir.Journal(), s.journalFailed); err != nil {
-		return nil, err
+	if s.Journal, err = journal.NewWriter(s.Dir.Journal(), s.journalFailed); err != nil {
+		return err
 	}
-	s.Proxy = proxy.New(s.setup, a.Store, s.Journal, s.Log, func(reason string) { s.losses.add(reason, 1) })
+	s.Proxy = proxy.New(s.setup, s.Store, s.Journal, s.Log, func(reason string) { s.losses.add(reason, 1) })
 	s.registerMetrics()
 	s.cleanups = append(s.cleanups, s.flush, s.Proxy.Close)
-	return s, s.bind(ctx, opts.Listen)
+	return nil
 }
 
 func (s *Server) bind(ctx context.Context, address string) (err error) {

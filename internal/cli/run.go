@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -14,7 +13,6 @@ import (
 	"whet/internal/api"
 	"whet/internal/app"
 	"whet/internal/capture/process"
-	"whet/internal/config"
 	"whet/internal/trace"
 )
 
@@ -39,13 +37,8 @@ WHET_CONVERSATION and WHET_CONTEXT_FILE, a file of what Whet has learned about i
 			if opts.Agent, err = a.SoleAgent(ctx, opts.Agent); err != nil {
 				return err
 			}
-			opts.Upstreams = map[string]string{}
-			for _, flag := range upstreams {
-				name, url, _ := strings.Cut(flag, "=")
-				if _, err := config.ParseUpstream(name, url); err != nil {
-					return usagef("--upstream takes NAME=URL: %v", err)
-				}
-				opts.Upstreams[name] = url
+			if opts.Upstreams, err = parseUpstreams(upstreams); err != nil {
+				return err
 			}
 			opts.Command = process.Command{Args: args, Stdin: s.stdin, Stdout: s.out.w, Stderr: s.notes.w}
 			opts.Log = slog.New(slog.NewTextHandler(s.notes.w, &slog.HandlerOptions{Level: slog.LevelWarn}))

@@ -59,18 +59,27 @@ func (s *session) listen(ctx context.Context, a *app.App, flags serveFlags) (*ap
 		return nil, usagef("--log-level takes debug, info, warn or error")
 	}
 	logs := &slog.HandlerOptions{Level: level}
-	opts := app.ServeOptions{Listen: flags.listen, Upstreams: map[string]string{}, Drain: flags.drain, Log: slog.New(slog.NewTextHandler(s.notes.w, logs))}
+	opts := app.ServeOptions{Listen: flags.listen, Drain: flags.drain, Log: slog.New(slog.NewTextHandler(s.notes.w, logs))}
 	if s.json {
 		opts.Log = slog.New(slog.NewJSONHandler(s.notes.w, logs))
 	}
-	for _, flag := range flags.upstreams {
+	var err error
+	if opts.Upstreams, err = parseUpstreams(flags.upstreams); err != nil {
+		return nil, err
+	}
+	return a.Listen(ctx, opts)
+}
+
+func parseUpstreams(flags []string) (map[string]string, error) {
+	upstreams := map[string]string{}
+	for _, flag := range flags {
 		name, url, _ := strings.Cut(flag, "=")
 		if _, err := config.ParseUpstream(name, url); err != nil {
 			return nil, usagef("--upstream takes NAME=URL: %v", err)
 		}
-		opts.Upstreams[name] = url
+		upstreams[name] = url
 	}
-	return a.Listen(ctx, opts)
+	return upstreams, nil
 }
 
 // serve says where the server is, and runs it until ctx ends.

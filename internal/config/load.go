@@ -49,6 +49,9 @@ func Parse(data []byte) (*Config, error) {
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
 		return nil, errors.New(strings.Join(typeErr.Errors, "; "))
 	}
+	if err != nil && bytes.Contains(data, []byte("\n\t")) {
+		err = fmt.Errorf("%w; YAML is indented with spaces, and this file has tabs", err)
+	}
 	if err != nil {
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
 	}

@@ -38,13 +38,15 @@ func conversations(ctx context.Context, tx *store.Tx, ids []string) error {
 		tx.Run(ctx, "DELETE FROM call WHERE turn_id"+turns, list),
 		tx.Run(ctx, "DELETE FROM trial_entry WHERE failed IS NULL AND conversation_id"+doomed, list),
 	}
+	// Triggers on conversation follow link tables to what was derived from it, so the links must still be there.
+	errs = append(errs, tx.Run(ctx, "DELETE FROM signal WHERE conversation_id"+doomed, list), tx.Run(ctx, "DELETE FROM conversation WHERE id"+doomed, list))
 	owned, err := columns(ctx, tx, "c.name = 'conversation_id' AND t.name NOT IN ('call', 'tool_call')")
 	for _, c := range owned {
 		if !slices.Contains(kept, c.table) {
 			errs = append(errs, tx.Run(ctx, `DELETE FROM "`+c.table+`" WHERE conversation_id`+doomed, list))
 		}
 	}
-	return errors.Join(append(errs, err, tx.Run(ctx, "DELETE FROM conversation WHERE id"+doomed, list))...)
+	return errors.Join(append(errs, err)...)
 }
 
 var hexHash = regexp.MustCompile(`\b[0-9a-f]{32}\b`)

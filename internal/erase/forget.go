@@ -75,6 +75,7 @@ func forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
 	return errors.Join(err,
 		tx.Run(ctx, "UPDATE change SET text = ?, name = '', trigger = '', rationale = '', audience = iif(audience LIKE 'user:%', 'user:' || ?1, audience) WHERE id = ?", Mark, c.ID),
 		tx.Run(ctx, "DELETE FROM replay WHERE change_id = ?", c.ID),
+		tx.Run(ctx, "DELETE FROM change_note WHERE change_id = ?1 OR instr(text, ?1)", c.ID),
 		// Other conversations' pins hold its text too. Without them, those that still run are pinned afresh.
 		tx.Run(ctx, "DELETE FROM pin WHERE (SELECT whet_text(data) ->> ? FROM blobs WHERE hash = arms) = 'treated'", c.ID))
 }
