@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -181,7 +182,7 @@ func judge(reply wire.Reply, check func(string) error) *Error {
 		return &Error{Outcome: Failed, Reason: "the server's answer is not a reply in the provider's format; check base_url and provider"}
 	case reason == "length" || reason == "max_tokens" || reason == "model_context_window_exceeded":
 		return &Error{Outcome: Truncated, Reason: "the reply ran into the token limit"}
-	case strings.Contains(" refusal content_filter safety prohibited_content blocklist recitation spii ", " "+reason+" "):
+	case slices.Contains(strings.Fields("refusal content_filter safety prohibited_content blocklist recitation spii"), reason):
 		return &Error{Outcome: Refused, Reason: cmp.Or(trace.Clip(reply.Message.Text(), 200), reason)}
 	case check != nil:
 		if err := check(reply.Message.Text()); err != nil {
