@@ -49,7 +49,7 @@ type Replay struct {
 // Agent returns the settings of the named agent, which need not be in the file.
 func (c *Config) Agent(name string) Agent {
 	a := c.Agents[name]
-	a.AgentProxy = a.AgentProxy.withDefaults()
+	a.AgentProxy = a.withDefaults()
 	a.TrialHorizon = cmp.Or(a.TrialHorizon, Duration(time.Hour))
 	a.IdleGap = cmp.Or(a.IdleGap, Duration(30*time.Minute))
 	return a
