@@ -58,9 +58,10 @@ SELECT id, agent, kind, status, nullif(pattern_id, '') AS pattern_id, text, conf
   whet_time(created_at) AS created_at, whet_time(decided_at) AS decided_at, whet_time(reached_at) AS reached_at
 FROM change;
 
+-- ORDER BY inside an aggregate would keep SQLite before 3.44 from opening the file at all.
 CREATE VIEW versions AS
 SELECT agent, number AS version, whet_time(created_at) AS created_at, reason,
-  (SELECT json_group_array(change_id ORDER BY position) FROM version_entry e WHERE e.agent = v.agent AND e.number = v.number) AS changes
+  (SELECT json_group_array(change_id) FROM (SELECT change_id FROM version_entry e WHERE e.agent = v.agent AND e.number = v.number ORDER BY position)) AS changes
 FROM version v;
 
 CREATE VIEW pins AS
