@@ -1,4 +1,4 @@
-// Package shell runs the scripts that an operator wrote or approved: harvesters and gates.
+// Package shell runs the commands that an operator wrote or approved, under a time limit, and leaves no process behind.
 package shell
 
 import (
@@ -7,12 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"time"
 )
 
-// Script is text for sh, and where it runs.
+// Script is a harvester or a gate: text for sh, and where it runs.
 type Script struct {
 	Text string
 	// Workspace and Agent reach the script as WHET_DIR and WHET_AGENT.
@@ -33,28 +32,19 @@ func Run(ctx context.Context, s Script) (Result, error) {
 		return Result{}, errors.New("the command is empty")
 	}
 	timeout := cmp.Or(s.Timeout, 30*time.Second)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not end within %s", timeout))
-	defer cancel()
-	var stdout, stderr head
-	cmd := exec.CommandContext(ctx, "sh", "-c", s.Text)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = s.Dir, &stdout, &stderr, time.Second
-	cmd.Env = append(os.Environ(), "WHET_DIR="+s.Workspace, "WHET_AGENT="+s.Agent)
-	endChildrenToo(cmd)
-	err := cmd.Run()
-	if cmd.ProcessState != nil {
-		err = context.Cause(ctx)
+	r, err := Job{Args: []string{"sh", "-c", s.Text}, Dir: s.Dir, Timeout: timeout,
+		Env: append(os.Environ(), "WHET_DIR="+s.Workspace, "WHET_AGENT="+s.Agent)}.Run(ctx)
+	if err == nil && r.TimedOut {
+		err = fmt.Errorf("it did not end within %s", timeout)
 	}
-	return Result{stdout.text(), stderr.text(), cmd.ProcessState.ExitCode()}, err
+	if err != nil {
+		r.Code = -1
+	}
+	return Result{opening(r.Stdout), opening(r.Stderr), r.Code}, err
 }
-
-// head keeps the start of what is written to it.
-type head []byte
 
 const maxOutput = 64 << 10
 
-func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), maxOutput-len(*h))]...)
-	return len(p), nil
+func opening(output string) string {
+	return strings.TrimSpace(strings.ToValidUTF8(output[:min(len(output), maxOutput)], "\uFFFD"))
 }
-
-func (h *head) text() string { return strings.TrimSpace(strings.ToValidUTF8(string(*h), "\uFFFD")) }

@@ -1,7 +1,0 @@
-//go:build !unix
-
-package shell
-
-import "os/exec"
-
-func endChildrenToo(*exec.Cmd) {}
