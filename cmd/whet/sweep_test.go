@@ -134,3 +134,31 @@ func TestSweepOfFilesUnderAWrapper(t *testing.T) {
 		"--worker", `grep -q "In a.txt: Sign it." && echo "$WRAPPED" >> "$WHET_FILE"; true`, "a.txt", "b.txt")
 	whettest.Contains(t, result.Str("fixed")+result.Str("remaining")+git(t, w, "show", result.Str("branch")+":a.txt"), "11one", "\nyes")
 }
+
+func TestSweepRunsUncommittedScriptsAndEditsNoUncommittedFile(t *testing.T) {
+	t.Parallel()
+	w := withRepository(t, "plain")
+	w.Write("lint.sh", linter)
+	w.Write("work.sh", worker)
+	w.Write("verify.sh", "true")
+	if r := whettest.JSON[whettest.Row](w, "sweep", "--worker", "sh work.sh", "--verify", "sh ./verify.sh", "--", "sh", "lint.sh"); r.Str("fixed") != "2" {
+		t.Errorf("with uncommitted scripts: %v", r)
+	}
+	w.Write("draft.txt", "mine\n")
+	w.Try("", "sweep", "--worker", "true", "--", "rm", "draft.txt")
+	if w.Read("draft.txt") != "mine\n" {
+		t.Error("the linter's argument led to the checkout")
+	}
+}
+
+func TestSweepLiftsTheLimitsOfGolangciLint(t *testing.T) {
+	t.Parallel()
+	w := withRepository(t, "a", "b", "c")
+	capped := w.Write("golangci-lint", "#!/bin/sh\nn=3; case $* in *max-same-issues=0*) n=99 ;; esac\n("+linter+") | head -$n\n")
+	if err := os.Chmod(capped, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if r := whettest.JSON[whettest.Row](w, "sweep", "--worker", worker, "--", "./golangci-lint", "run"); r.Str("fixed") != "6" || r.Str("remaining") != "0" {
+		t.Errorf("got %v", r)
+	}
+}

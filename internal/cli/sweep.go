@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -102,9 +103,15 @@ func (s *session) printSweep(ctx context.Context, a *app.App, id string) error {
 	if err != nil {
 		return err
 	}
-	s.out.line("Fixed %s of %s findings (%s by the linter's own fixer) in %s attempts. %s remain.", row.Get("fixed"), row.Get("findings"),
-		row.Get("fixed_by_linter"), row.Get("attempts"), row.Get("remaining"))
-	s.out.line("The branch %s has a commit for each file.", row.Get("branch"))
+	count := func(column, noun string) string {
+		n, _ := strconv.Atoi(row.Get(column)) // the view's counts are integers
+		return trace.Count(n, noun)
+	}
+	s.out.line("Fixed %s of %s (%s by the linter's own fixer) in %s, which leaves %s.", row.Get("fixed"), count("findings", "finding"),
+		row.Get("fixed_by_linter"), count("attempts", "attempt"), row.Get("remaining"))
+	if row.Get("fixed") != "0" {
+		s.out.line("The branch %s has a commit for each file.", row.Get("branch"))
+	}
 	if why := row.Get("stopped"); why != "" {
 		s.out.line("Stopped early: %s. To go on: %s", why, s.command("sweep --resume"))
 	}

@@ -19,12 +19,13 @@ func (s *Sweeper) inMain(ctx context.Context, args []string) (shell.Outcome, err
 	dir := s.main.path(s.state.Prefix)
 	args = slices.Clone(args)
 	for i, arg := range args {
-		// A path into the checkout means the same file here, and a script that git does not have stays where it is.
+		// A path into the checkout means the same file here.
 		if rest, ok := strings.CutPrefix(arg+"/", string(s.repo)+"/"); ok && exists(s.main.path(rest)) {
 			args[i] = s.main.path(rest)
-		} else if original := s.repo.path(s.state.Prefix + arg); i < 2 && !exists(filepath.Join(dir, arg)) && exists(original) {
-			args[i] = original
 		}
+	}
+	if i, script := s.untrackedScript(s.main, args); script != "" {
+		args[i] = script
 	}
 	return shell.Job{Args: args, Dir: dir, Timeout: max(s.Timeout, checkTimeout), Keep: 256 << 20}.Run(ctx)
 }
@@ -46,7 +47,7 @@ func (s *Sweeper) lint(ctx context.Context) (report, error) {
 		}
 		return found, err
 	}
-	r, err := s.inMain(ctx, s.Linter)
+	r, err := s.inMain(ctx, unlimited(s.Linter))
 	if err != nil {
 		return nil, fmt.Errorf("run the linter: %w", err)
 	}
@@ -72,7 +73,7 @@ func (s *Sweeper) verify(ctx context.Context) (failure string, err error) {
 	if s.Verify == "" {
 		return "", nil
 	}
-	r, err := s.inMain(ctx, shell.Line(s.Verify))
+	r, err := s.inMain(ctx, shell.Line(s.located(s.main, s.Verify)))
 	if r.Failure() != "" {
 		failure = "the verify command failed: " + trace.ClipStart(trace.OneLine(r.Stdout+" "+r.Failure()), 400)
 	}
@@ -178,9 +179,9 @@ var fixers = []string{"eslint", "golangci-lint", "ruff", "stylelint", "oxlint"}
 
 // autofix runs the linter's own fixer, whose edits must pass the same checks as a worker's.
 func (s *Sweeper) autofix(ctx context.Context) error {
-	args := shell.Line(s.Fix)
+	args := shell.Line(s.located(s.main, s.Fix))
 	if known := func(arg string) bool { return slices.Contains(fixers, filepath.Base(arg)) }; s.Fix == "" && slices.ContainsFunc(s.Linter, known) {
-		args = append(slices.Clone(s.Linter), "--fix")
+		args = append(unlimited(s.Linter), "--fix")
 	} else if s.Fix == "" || s.Fix == "none" {
 		return nil
 	}

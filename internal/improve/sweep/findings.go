@@ -25,7 +25,7 @@ type Finding struct {
 }
 
 func (f Finding) String() string {
-	return fmt.Sprintf("%s:%d:%d: %s (%s)", f.File, f.Line, f.Column, trace.OneLine(f.Message), f.Rule)
+	return fmt.Sprintf("%s:%d:%d: %s (%s)", f.File, f.Line, f.Column, strings.TrimSuffix(trace.OneLine(f.Message), " ("+f.Rule+")"), f.Rule)
 }
 
 var (

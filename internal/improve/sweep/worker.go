@@ -50,7 +50,7 @@ func (s *Sweeper) work(ctx context.Context, t tree, a *Attempt) error {
 	if err != nil {
 		return err
 	}
-	args, env := s.confine(t, shell.Line(cmp.Or(presets[s.Worker], s.Worker)))
+	args, env := s.confine(t, shell.Line(cmp.Or(presets[s.Worker], s.located(t, s.Worker))))
 	a.Run, err = shell.Job{Args: args, Dir: dir, Stdin: a.Prompt, Timeout: s.Timeout,
 		Env: append(env, "WHET_FILE="+file, "WHET_STRATEGY="+string(a.Strategy), "WHET_WORKTREE="+string(t))}.Run(ctx)
 	if err != nil {
