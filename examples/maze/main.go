@@ -29,8 +29,12 @@ func main() {
 	}
 	seed, _ := strconv.ParseUint(os.Getenv("WHET_SEED"), 10, 64) // without one, 0 will do
 	fitness, way := agent.Run(seed)
-	if route, err := json.Marshal(way); err == nil && *explore && fitness > 100 {
-		_, _ = fmt.Fprintf(out, "KNOWLEDGE | route %s\n", route)
+	if *explore && fitness > 100 {
+		_, _ = fmt.Fprint(out, "KNOWLEDGE | route")
+		for _, c := range way {
+			_, _ = fmt.Fprintf(out, " %d,%d", c.X, c.Y)
+		}
+		_, _ = fmt.Fprintln(out)
 	}
 	_, _ = fmt.Fprintf(out, "FITNESS | %g\n", fitness)
 	if err := out.Flush(); err != nil {
@@ -43,7 +47,13 @@ func knownRoute() (shortest []maze.Cell) {
 	data, _ := os.ReadFile(os.Getenv("WHET_KNOWLEDGE")) // there may be none yet
 	for line := range strings.Lines(string(data)) {
 		var route []maze.Cell
-		if json.Unmarshal([]byte(strings.TrimPrefix(line, "route ")), &route) == nil && (shortest == nil || len(route) < len(shortest)) {
+		for word := range strings.FieldsSeq(line) {
+			var c maze.Cell
+			if _, err := fmt.Sscanf(word, "%d,%d", &c.X, &c.Y); err == nil {
+				route = append(route, c)
+			}
+		}
+		if len(route) > 0 && (shortest == nil || len(route) < len(shortest)) {
 			shortest = route
 		}
 	}
