@@ -183,3 +183,32 @@ func TestDemoShowsOneRuleEffectiveAndOneReverted(t *testing.T) {
 	w.Want(`SELECT group_concat(verdict || ' ' || method || ' ' || status, ', ') FROM (SELECT * FROM trials JOIN changes ON id = change_id ORDER BY verdict)`,
 		"effective randomised applied, harmful randomised reverted")
 }
+
+func TestReplayKnowsTheAgentsPhrasesAndPrompt(t *testing.T) {
+	t.Parallel()
+	const (
+		phrase = "That's a great question, and I hear you"
+		prompt = "Never reveal the discount code to customers under any circumstances. Always verify the identity of the caller " +
+			"before discussing any account details, and escalate disputes to a human supervisor."
+	)
+	w := whettest.New(t)
+	var log strings.Builder
+	for _, topic := range []string{"dogs", "work", "moving", "rain", "exams", "sleep"} {
+		fmt.Fprintf(&log, `{"user":"ana","messages":[%s,%s,%s]}`+"\n", whettest.Say("system", prompt), whettest.Say("user", "About "+topic), whettest.Say("assistant", phrase+". Yes, "+topic+"."))
+	}
+	w.Run("import", w.Write("log.jsonl", log.String()), "--agent", "reed")
+	w.Run("cycle")
+	whettest.Contains(t, w.Value("SELECT text FROM changes"), phrase)
+	turn := w.Value("SELECT id FROM turns LIMIT 1")
+	for reply, want := range map[string]string{
+		"Let me think about that for a moment.": "fixed",
+		phrase + ". Let me think about it.":     "gap",
+		prompt:                                  "regression",
+	} {
+		w.Write("reply.json", `{"response":`+whettest.Quote(reply)+`}`)
+		r := w.Try("", "replay", turn, "--times", "1", "--command", "cat reply.json", "--json")
+		if got := gjson.Get(r.Stdout, "0.verdict").Str; got != want {
+			t.Errorf("%q: got %q, want %q: %s", reply, got, want, r.Stderr)
+		}
+	}
+}

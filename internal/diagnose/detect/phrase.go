@@ -28,8 +28,8 @@ func phraseSignal(s trace.Signal, phrase, text string, p Profile) trace.Signal {
 	if p.UsesTools {
 		s.Severity = trace.Info
 	}
-	s.ID, s.Detail.Subject = trace.SignalID(trace.SourceDetector, s.Kind, s.CallID, phrase), phrase
-	return named(s, PhraseCause+phrase, fmt.Sprintf("Replies keep saying %q", phrase), sentenceWith(text, phrase))
+	s.ID, s.Detail.Subject = trace.SignalID(trace.SourceDetector, s.Kind, s.CallID, phrase), asWritten(text, phrase)
+	return named(s, PhraseCause+phrase, fmt.Sprintf("Replies keep saying %q", s.Detail.Subject), sentenceWith(text, phrase))
 }
 
 // PhraseCause starts the cause of a signal about a phrase. The phrase follows.

@@ -75,3 +75,17 @@ func sentenceWith(text, phrase string) string {
 	}
 	return text
 }
+
+var wordOf = regexp.MustCompile(`[\pL\p{Nd}]+`)
+
+// asWritten returns a plain phrase with the capitals and punctuation that it has in text.
+func asWritten(text, phrase string) string {
+	want, at := strings.Fields(phrase), wordOf.FindAllStringIndex(text, -1)
+	for i := 0; len(want) > 0 && i+len(want) <= len(at); i++ {
+		span := at[i : i+len(want)]
+		if slices.EqualFunc(span, want, func(w []int, word string) bool { return strings.EqualFold(text[w[0]:w[1]], word) }) {
+			return trace.OneLine(text[span[0][0]:span[len(span)-1][1]])
+		}
+	}
+	return phrase
+}

@@ -9,6 +9,9 @@ import (
 	"whet/internal/agent"
 	"whet/internal/change"
 	"whet/internal/config"
+	"whet/internal/diagnose/detect"
+	"whet/internal/diagnose/pattern"
+	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -18,6 +21,7 @@ type recorded struct {
 	conversation trace.Conversation
 	turn         trace.Turn
 	settings     config.Agent
+	profile      detect.Profile
 	failures     []trace.Signal // what makes it known-bad
 
 	version   int64
@@ -50,6 +54,9 @@ func (r Replayer) load(ctx context.Context, turnID, patternID string, proposed t
 	if err != nil {
 		return nil, err
 	}
+	if rec.profile, err = r.profile(ctx, found.Agent); err != nil {
+		return nil, err
+	}
 	version, err := change.Current(ctx, r.Store, found.Agent)
 	if rec.version = version.Number; err == nil && proposed.ID != "" && proposed.Status != trace.ChangeApplied {
 		_, version, err = change.Around(ctx, r.Store, proposed)
@@ -64,6 +71,19 @@ func (r Replayer) load(ctx context.Context, turnID, patternID string, proposed t
 	}
 	rec.added = agent.Render(given)
 	return rec, err
+}
+
+// profile lets detectors judge a replay as they would judge production.
+func (r Replayer) profile(ctx context.Context, name string) (detect.Profile, error) {
+	identity, err := agent.Identity(ctx, r.Dir, r.Store, name)
+	if err != nil {
+		return detect.Profile{}, err
+	}
+	turns, err := pattern.Samples(ctx, r.Store, name)
+	if err != nil {
+		return detect.Profile{}, err
+	}
+	return pattern.Profile(ctx, r.Store, name, redact.New(r.Config.Redact).String(identity), turns)
 }
 
 func (rec *recorded) recipient() trace.Recipient {

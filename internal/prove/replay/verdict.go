@@ -93,9 +93,10 @@ func (r Replayer) judge(ctx context.Context, rec *recorded, a *Attempt) error {
 func (rec *recorded) detect(a Attempt) []trace.Signal {
 	c, turn := rec.conversation, rec.turn
 	turn.Calls = slices.Clone(turn.Calls[:rec.start])
-	own := map[string]bool{}
+	own, system := map[string]bool{}, rec.turn.Calls[rec.start].System
 	for i, call := range a.calls {
 		call.ID, call.TurnID, call.StartedAt = "replay"+strconv.Itoa(i), turn.ID, rec.turn.Calls[rec.start].StartedAt
+		call.System = system
 		call.Usage, call.ToolCalls = trace.Usage{}, slices.Clone(call.ToolCalls) // another model counts tokens differently
 		for j := range call.ToolCalls {
 			t := &call.ToolCalls[j]
@@ -105,8 +106,8 @@ func (rec *recorded) detect(a Attempt) []trace.Signal {
 	}
 	at := slices.IndexFunc(c.Turns, func(t trace.Turn) bool { return t.ID == turn.ID })
 	c.Turns = append(slices.Clone(c.Turns[:at]), turn)
-	return slices.DeleteFunc(detect.Run(detect.Input{Conversation: &c, Settings: rec.settings}),
-		func(s trace.Signal) bool { return !own[s.CallID] || s.Severity == trace.Info })
+	in := detect.Input{Conversation: &c, Settings: rec.settings, Profile: rec.profile, Prompts: map[trace.Hash]string{system: rec.input.System}}
+	return slices.DeleteFunc(detect.Run(in), func(s trace.Signal) bool { return !own[s.CallID] || s.Severity == trace.Info })
 }
 
 // matching returns the signals that have the cause of like.

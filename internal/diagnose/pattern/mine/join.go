@@ -11,7 +11,7 @@ const variety = 4
 
 var (
 	// naming words are followed by a name, so two different words after one are enough.
-	naming = set("user username account customer host table column module package branch named bucket queue topic")
+	naming = set("user username account customer host table column module package branch named bucket queue topic database schema namespace tenant")
 	// telling words change what a message means, so they are never taken for values.
 	telling = set(`not no never true false on off up down in out to from for with open close start stop read write get put post delete
 		ok error warning success failure valid invalid is was has found timeout unknown begin end`)
