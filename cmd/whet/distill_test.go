@@ -49,6 +49,7 @@ func TestADistilledPromptReplacesOnlyTheTextThatItWasMadeFrom(t *testing.T) {
 	w, server, agent := distilling(t, distilledPrompt, "Howdy.")
 	whettest.Contains(t, w.Run("distill"), "0 regressions", "merged", "left out  The model did not show it")
 	id := w.Value("SELECT id FROM changes WHERE kind = 'prompt' AND status = 'proposed'")
+	w.Want("SELECT count(*) > 0 FROM spend WHERE stage = 'replay' AND sent LIKE '%never swear%' AND sent NOT LIKE '%No cursing%'", "1")
 	w.Run("changes", "approve", id)
 	w.Want("SELECT group_concat(text) FROM changes WHERE kind = 'rule' AND status = 'applied'", "Tip your hat.")
 	whettest.Eventually(t, "the prompt is replaced", func() bool { return strings.Contains(systemSent(server, agent, appPrompt), distilledPrompt) })

@@ -107,10 +107,7 @@ func (x *exchange) trigger(pin *trace.Pin) (inserted bool) {
 	for i := x.reply + 1; i <= newest; i++ {
 		added = append(added, x.message(i))
 	}
-	for _, c := range waiting {
-		if !slices.ContainsFunc(added, c.Trigger.Fires) {
-			continue
-		}
+	for _, c := range agent.Fired(*pin, waiting, added...) {
 		in := trace.Insertion{ChangeID: c.ID, Anchor: x.history[newest].key, Blob: x.history[newest].blob, Text: agent.InsertionText(c)}
 		if newest > 0 {
 			in.Before = x.history[newest-1].key

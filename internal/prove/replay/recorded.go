@@ -25,6 +25,7 @@ type recorded struct {
 	failures     []trace.Signal // what makes it known-bad
 
 	version   int64
+	given     []trace.Change
 	added     string
 	triggered []trace.Change
 
@@ -69,7 +70,7 @@ func (r Replayer) load(ctx context.Context, turnID, patternID string, proposed t
 			}
 		}
 	}
-	rec.added = agent.Render(given)
+	rec.given, rec.added = given, agent.Render(given)
 	return rec, err
 }
 
@@ -106,6 +107,9 @@ func (r Replayer) freeze(ctx context.Context, rec *recorded, fromQuery bool) (er
 	rec.partial = call.Partial || call.Source != store.SourceProxy && (rec.input.System == "" || rec.input.Tools == "" && len(rec.record()) > 0)
 	if rec.input.System == "" && call.Source != store.SourceProxy {
 		rec.input.System, err = agent.Identity(ctx, r.Dir, r.Store, rec.turn.Agent)
+	}
+	if !fromQuery { // an agent keeps its own system prompt
+		rec.input.System, rec.added = agent.Compose(rec.input.System, rec.given)
 	}
 	return err
 }
