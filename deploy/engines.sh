@@ -36,12 +36,12 @@ fetch_flink() {
 # The quick compiler alone starts much sooner, which is what a trial on one machine wants.
 jvm="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
 
-case "${1:-}" in
-fetch)
+case "${1:-} $#" in
+"fetch 1")
 	fetch_kafka
 	fetch_flink
 	;;
-kafka)
+"kafka 3")
 	fetch_kafka
 	mkdir -p "$2"
 	cat >"$2/server.properties" <<-END
@@ -58,9 +58,10 @@ kafka)
 	END
 	[ -e "$2/data/meta.properties" ] ||
 		java $jvm -cp "$jars/kafka/*" kafka.tools.StorageTool format -t d2hldC1sb2NhbC1rYWZrYQ -c "$2/server.properties"
+	echo "Kafka is starting on 127.0.0.1:$3. Next: whet fleet topics --brokers 127.0.0.1:$3" >&2
 	exec java $jvm -Xmx768m -cp "$jars/kafka/*" kafka.Kafka "$2/server.properties"
 	;;
-flink)
+"flink 2")
 	fetch_flink
 	[ -e "$jars/flink/RunSql.class" ] && [ ! "$here/RunSql.java" -nt "$jars/flink/RunSql.class" ] ||
 		javac -cp "$jars/flink/*" -d "$jars/flink" "$here/RunSql.java"

@@ -1,13 +1,17 @@
 package main
 
 import (
+	"errors"
 	"html"
 	"net/http"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
+	"whet/internal/change"
+	"whet/internal/store"
 	"whet/internal/whettest"
 )
 
@@ -91,4 +95,21 @@ func TestDashboardFormsRefuseStrangersAndBadInput(t *testing.T) {
 			t.Errorf("signing in for %s leads to %s", next, to)
 		}
 	}
+}
+
+func TestInboxShowsConflictsAndCautions(t *testing.T) {
+	t.Parallel()
+	w := withExamples(t, "")
+	id := changeAbout(w, "YYYY-MM-DD")
+	st, err := store.Open(t.Context(), filepath.Join(w.Dir, "whet.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = st.Update(t.Context(), func(tx *store.Tx) error {
+		return change.Note(t.Context(), tx, id, []string{"It contradicts the identity."}, []string{"A user was <b>steering</b>."})
+	})
+	if err := errors.Join(err, st.Close()); err != nil {
+		t.Fatal(err)
+	}
+	whettest.Contains(t, w.Serve().Operator("GET", "/inbox", "").Body, "It contradicts the identity.", "A user was &lt;b&gt;steering&lt;/b&gt;.")
 }

@@ -6,6 +6,7 @@ import (
 
 	"whet/internal/change"
 	"whet/internal/config"
+	"whet/internal/fleet"
 	"whet/internal/llm"
 	"whet/internal/prove/trial"
 	"whet/internal/store"
@@ -59,6 +60,8 @@ type Overview struct {
 	Spend          Spend
 	Losses         []store.Loss
 	WebhookFailure string
+	// Sampled means that this is a fleet's control node, which sees few healthy conversations.
+	Sampled bool
 }
 
 // AgentOverview is how one agent is doing.
@@ -88,6 +91,7 @@ func (a *App) Overview(ctx context.Context, agent string, length time.Duration, 
 	into(&r, &o.Page)(expand(pageOf(names, page, 6), func(name string) (AgentOverview, error) { return a.agentOverview(ctx, name, length) }))
 	into(&r, &o.Spend)(a.Spend(ctx))
 	into(&r, &o.Losses)(store.Losses(ctx, a.Store))
+	into(&r, &o.Sampled)(fleet.IsControl(ctx, a.Store))
 	if a.Config().Webhook != nil {
 		into(&r, &o.WebhookFailure)(webhook.Failure(ctx, a.Store))
 	}

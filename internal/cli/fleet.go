@@ -17,11 +17,13 @@ import (
 
 func init() { register(groupKeep, fleetCommand) }
 
-// fleetFlags are those that all of a fleet's roles share.
+// fleetFlags are those of a fleet's roles.
 type fleetFlags struct {
 	*session
-	kafka fleet.Kafka
-	keep  time.Duration
+	kafka       fleet.Kafka
+	keep, every time.Duration
+	partitions  int32
+	sample      float64
 }
 
 func fleetCommand(s *session) *cobra.Command {
@@ -44,7 +46,29 @@ func fleetCommand(s *session) *cobra.Command {
 	flags.StringVar(&f.kafka.SASL, "sasl", "", "plain, scram-sha-256 or scram-sha-512; the password is in WHET_KAFKA_PASSWORD")
 	flags.StringVar(&f.kafka.User, "sasl-user", "", "the SASL user")
 	cmd.AddCommand(f.topics(), f.gateway(), f.worker(), f.archive(), f.control(), f.flinkSQL())
+	for _, role := range cmd.Commands() {
+		role.PreRunE = f.check
+	}
 	return cmd
+}
+
+// check refuses flags that would otherwise be ignored, or fail far from their cause.
+func (f *fleetFlags) check(*cobra.Command, []string) error {
+	switch k := f.kafka; {
+	case (k.SASL == "") != (k.User == ""):
+		return usagef("give --sasl and --sasl-user together")
+	case k.Key != "" && k.Cert == "":
+		return usagef("--tls-key needs --tls-cert")
+	case f.keep <= 0:
+		return usagef("--keep must be above 0, such as 3h")
+	case f.every <= 0:
+		return usagef("--every must be above 0, such as 1m")
+	case f.partitions < 1:
+		return usagef("--partitions must be 1 or more")
+	case !(f.sample >= 0 && f.sample <= 1):
+		return usagef("--sample is a share from 0 to 1, such as 0.02")
+	}
+	return nil
 }
 
 func (f *fleetFlags) addKeep(cmd *cobra.Command) *cobra.Command {
@@ -60,14 +84,13 @@ func (f *fleetFlags) log() *slog.Logger {
 }
 
 func (f *fleetFlags) topics() *cobra.Command {
-	var partitions int32
 	cmd := &cobra.Command{
 		Use:     "topics",
 		Short:   "Create the topics that are missing",
 		Example: "  whet fleet topics --partitions 64",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			topics, err := f.kafka.CreateTopics(cmd.Context(), partitions)
+			topics, err := f.kafka.CreateTopics(cmd.Context(), f.partitions)
 			if err == nil && f.json {
 				return f.out.json(topics)
 			}
@@ -77,7 +100,7 @@ func (f *fleetFlags) topics() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().Int32Var(&partitions, "partitions", 12, "of the raw and the alerts topics; no more workers than this can share the load")
+	cmd.Flags().Int32Var(&f.partitions, "partitions", 12, "of the raw and the alerts topics; no more workers than this can share the load")
 	return cmd
 }
 
@@ -125,7 +148,6 @@ func (f *fleetFlags) control() *cobra.Command {
 }
 
 func (f *fleetFlags) worker() *cobra.Command {
-	var sample float64
 	cmd := &cobra.Command{
 		Use:     "detect",
 		Short:   "Run a worker that detects failures and counts trials",
@@ -133,19 +155,16 @@ func (f *fleetFlags) worker() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: f.writing(func(ctx context.Context, a *app.App, _ []string) error {
 			return a.Shedding(ctx, f.log(), f.keep, fleet.PublishedCursor, func(ctx context.Context) error {
-				return a.Node(f.kafka, f.log()).Detect(ctx, sample, f.keep)
+				return a.Node(f.kafka, f.log()).Detect(ctx, f.sample, f.keep)
 			})
 		}),
 	}
-	cmd.Flags().Float64Var(&sample, "sample", 0.02, "the share of healthy conversations that the control node gets")
+	cmd.Flags().Float64Var(&f.sample, "sample", 0.02, "the share of healthy conversations that the control node gets")
 	return f.addKeep(cmd)
 }
 
 func (f *fleetFlags) archive() *cobra.Command {
-	var (
-		out   string
-		every time.Duration
-	)
+	var out string
 	cmd := &cobra.Command{
 		Use:     "archive --out DIR",
 		Short:   "Run a worker that writes Parquet and JSONL, by agent and date",
@@ -156,12 +175,12 @@ func (f *fleetFlags) archive() *cobra.Command {
 				return usagef("name the archive's folder with --out")
 			}
 			return a.Shedding(ctx, f.log(), f.keep, fleet.ArchivedCursor, func(ctx context.Context) error {
-				return a.Node(f.kafka, f.log()).Archive(ctx, out, every, f.keep)
+				return a.Node(f.kafka, f.log()).Archive(ctx, out, f.every, f.keep)
 			})
 		}),
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the archive's folder, which workers may share")
-	cmd.Flags().DurationVar(&every, "every", time.Minute, "how often files are written")
+	cmd.Flags().DurationVar(&f.every, "every", time.Minute, "how often files are written")
 	return f.addKeep(cmd)
 }
 

@@ -43,10 +43,14 @@ func Append(ctx context.Context, st *store.Store, out string, after int64) error
 			if err := j.appendParquet(filepath.Join(a.view, folder, part+".parquet"), a.view, p.ids); err != nil {
 				return err
 			}
-			if a.view == "conversations" {
-				if err := j.appendJSONL(filepath.Join("jsonl", folder, part+".jsonl"), p.ids); err != nil {
-					return err
-				}
+			switch name := filepath.Join("jsonl", folder, part); a.view {
+			case "conversations":
+				err = j.appendJSONL(name+".jsonl", p.ids)
+			case "events":
+				err = j.appendLooseEvents(name+"-events.jsonl", p.ids)
+			}
+			if err != nil {
+				return err
 			}
 		}
 	}
@@ -84,6 +88,32 @@ func (j *job) appendJSONL(name, list string) error {
 	})
 }
 
+// appendLooseEvents writes those of the events that no conversation's line carries.
+func (j *job) appendLooseEvents(name, ids string) error {
+	const loose = "id IN (SELECT value FROM json_each(?)) AND +conversation_id = ''"
+	if found, err := store.Value[bool](j.ctx, j.st, "SELECT count(*) > 0 FROM event WHERE "+loose, ids); err != nil || !found {
+		return err
+	}
+	return j.create(name, func(w *bufio.Writer, _ func()) error {
+		return archiver{job: j, out: json.NewEncoder(w)}.remarks(trace.Batch{}, loose, ids)
+	})
+}
+
+var duckTypes = map[string]string{"text": "VARCHAR", "integer": "BIGINT", "real": "DOUBLE", "time": "TIMESTAMPTZ"}
+
+// emptyDuckView stands in for a view that has no file yet, since DuckDB refuses a pattern that matches none.
+func (j *job) emptyDuckView(name string) (sql string, err error) {
+	v := view{name: name, from: " FROM " + name + " WHERE 0"}
+	if v.columns, err = store.Column[string](j.ctx, j.st, "SELECT name FROM pragma_table_info(?)", name); err != nil {
+		return "", err
+	}
+	columns, err := j.columnTypes(v)
+	for i, kind := range columns {
+		columns[i] = "NULL::" + duckTypes[kind] + ` AS "` + v.columns[i] + `"`
+	}
+	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS SELECT %s WHERE false;\n", name, strings.Join(columns, ", ")), err
+}
+
 // duckViews writes views.sql, which gives DuckDB a view for each folder, with the columns of Whet's own view.
 func (j *job) duckViews(archive bool) error {
 	out, err := filepath.Abs(j.Out)
@@ -93,6 +123,13 @@ func (j *job) duckViews(archive bool) error {
 	views, err := store.Views(j.ctx, j.st)
 	var sql strings.Builder
 	sql.WriteString("-- duckdb -init views.sql. If this folder moves, change the paths.\n")
+	for _, a := range archived {
+		if _, absent := os.Stat(filepath.Join(out, a.view)); absent != nil && err == nil {
+			var empty string
+			empty, err = j.emptyDuckView(a.view)
+			sql.WriteString(empty)
+		}
+	}
 	for _, name := range views {
 		if _, absent := os.Stat(filepath.Join(out, name)); absent != nil || err != nil {
 			continue

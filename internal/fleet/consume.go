@@ -35,6 +35,7 @@ func (n Node) consume(ctx context.Context, c consumer) error {
 		return err
 	}
 	defer admin.Close()
+	n.await(ctx, admin, n.Kafka.name(c.topic))
 	client, err := n.Kafka.client(kgo.ConsumerGroup(n.Kafka.name(c.group)), kgo.ConsumeTopics(n.Kafka.name(c.topic)), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(10*time.Second), kgo.HeartbeatInterval(time.Second),
 		kgo.AdjustFetchOffsetsFn(func(ctx context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
@@ -70,6 +71,20 @@ func (n Node) consume(ctx context.Context, c consumer) error {
 		return errors.Join(err, client.CommitUncommittedOffsets(ctx))
 	})
 	return nil
+}
+
+// await returns once the brokers have the topic, or ctx ends. A group's member would wait for it without a word.
+func (n Node) await(ctx context.Context, client *kgo.Client, topic string) {
+	ctx, found := context.WithCancel(ctx)
+	defer found()
+	n.keepTrying(ctx, "consume "+topic, 0, func() error {
+		ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
+		if err = errors.Join(err, ends.Error()); err == nil {
+			n.Log.Info("consuming " + topic)
+			found()
+		}
+		return err
+	})
 }
 
 // rewind starts each partition where this store's knowledge of it ends, but no further back than lookBack.

@@ -15,6 +15,14 @@ import (
 // Detect runs the detectors on the raw topic until ctx ends. It passes on every signal, the
 // conversations behind them, a share of the healthy ones, and what trials count.
 func (n Node) Detect(ctx context.Context, sample float64, lookBack time.Duration) error {
+	cfg := n.Env().Config
+	horizon := cfg.Agent("").TrialHorizon
+	for name := range cfg.Agents {
+		horizon = max(horizon, cfg.Agent(name).TrialHorizon)
+	}
+	if lookBack <= time.Duration(horizon) {
+		n.Log.Warn("conversations may be deleted before trials count them; raise --keep above trial_horizon", "keep", lookBack, "trial_horizon", time.Duration(horizon))
+	}
 	ctx, stop := context.WithCancel(ctx)
 	followed := make(chan error, 1)
 	go func() { followed <- n.followState(ctx, func() {}, topicVersions) }()

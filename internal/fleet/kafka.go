@@ -108,7 +108,9 @@ func (k Kafka) CreateTopics(ctx context.Context, partitions int32) (topics []Top
 		cleanup    string
 	}{{topicRaw, partitions, "delete"}, {topicAlerts, partitions, "delete"}, {topicDead, 1, "delete"}, {topicVersions, 1, "compact"}, {topicPins, 1, "compact,delete"}} {
 		_, err := kadm.NewClient(client).CreateTopic(ctx, t.partitions, -1, map[string]*string{"cleanup.policy": &t.cleanup}, k.name(t.suffix))
-		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+		if errors.Is(err, kerr.InvalidTopicException) {
+			return topics, fmt.Errorf("%q cannot name a topic; use letters, digits, dots, dashes and underscores in --prefix", k.name(t.suffix))
+		} else if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 			return topics, fmt.Errorf("create %s on %v: %w; check --brokers, and the TLS and SASL flags", k.name(t.suffix), k.Brokers, err)
 		}
 		topics = append(topics, Topic{k.name(t.suffix), err == nil})
@@ -132,10 +134,7 @@ func publish(ctx context.Context, client *kgo.Client, topic string, records []Re
 }
 
 func produce(ctx context.Context, client *kgo.Client, messages ...*kgo.Record) error {
-	switch err := client.ProduceSync(ctx, messages...).FirstErr(); {
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return fmt.Errorf("publish to %s: %w; `whet fleet topics` creates it", messages[0].Topic, err)
-	case err != nil:
+	if err := client.ProduceSync(ctx, messages...).FirstErr(); err != nil {
 		return fmt.Errorf("publish to %s: %w", messages[0].Topic, err)
 	}
 	return nil

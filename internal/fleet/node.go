@@ -2,8 +2,12 @@ package fleet
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"whet/internal/cycle"
 	"whet/internal/store"
@@ -25,6 +29,9 @@ func (n Node) keepTrying(ctx context.Context, what string, every time.Duration, 
 		switch {
 		case ctx.Err() != nil:
 		case err != nil && !failing:
+			if errors.Is(err, kerr.UnknownTopicOrPartition) {
+				err = fmt.Errorf("a topic %s is missing; `whet fleet topics` creates it", n.Kafka.name("*"))
+			}
 			n.Log.Error("cannot "+what+"; nothing is lost, and it is tried again", "reason", err)
 		case err == nil && failing:
 			n.Log.Info("can " + what + " again")

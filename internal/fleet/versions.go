@@ -114,11 +114,16 @@ func (n Node) followState(ctx context.Context, ready func(), suffixes ...string)
 	var (
 		ends    kadm.ListedOffsets
 		pending []*kgo.Record
+		failed  bool
 	)
 	n.keepTrying(ctx, "follow the control node", 0, func() (err error) {
 		if ends == nil {
 			if ends, err = kadm.NewClient(client).ListEndOffsets(ctx, topics...); err != nil || ends.Error() != nil {
 				err, ends = errors.Join(err, ends.Error()), nil
+				if failed { // twice is no hiccup, and callers are waiting
+					ready()
+				}
+				failed = true
 				return err
 			}
 		}

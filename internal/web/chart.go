@@ -115,7 +115,7 @@ func (c *chart) overTime(s app.Series, changes []trace.Change, filter url.Values
 
 // failureChart is nil where there is no time to plot along.
 func failureChart(o app.AgentOverview) *chart {
-	if o.Failures.Steps < 2 || o.Untimed {
+	if o.Failures.Steps < 2 || o.Untimed || o.Failures.Sum().Failed == 0 && len(o.Applied) == 0 {
 		return nil
 	}
 	top := 0.05

@@ -40,6 +40,9 @@ var helpers = template.FuncMap{
 	"cells":   cells,
 	"blocks":  blocks,
 
+	"firstLine": func(s string) string { return strings.SplitN(s, "\n", 2)[0] },
+	"thisWeek":  func(t time.Time) bool { return time.Since(t) < 7*24*time.Hour },
+
 	"agentURL":  agentURL,
 	"turnURL":   turnURL,
 	"signalURL": signalURL,
