@@ -153,7 +153,7 @@ func TestNothingLeavesUnasked(t *testing.T) {
 	w.Run("cycle")
 	whettest.Contains(t, w.Run("review", "--agent", "reed", "--dry-run"), "They greet me", "Nothing was sent. It would take 1 call", "Likely cost: unknown")
 	whettest.Contains(t, w.Run("review", "--agent", "reed"), "model calls are off for reed", "has no identity", "## Critical")
-	whettest.Contains(t, w.Run("review", "--agent", "clinic"), "Marked sensitive")
+	whettest.Contains(t, w.Run("review", "--agent", "clinic"), "Marked sensitive", "send_sensitive: true")
 	w.Run("review", "critic", "--agent", "clinic")
 	if r := w.Try("", "review", "critic", "--agent", "reed"); r.Code != 1 || len(upstream.Requests()) > 0 {
 		t.Errorf("%d calls were made; %+v", len(upstream.Requests()), r)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -64,4 +65,20 @@ func TestChallengeAndAudits(t *testing.T) {
 	w.Run("review", "follow-ups")
 	w.Want("SELECT group_concat(kind || ' ' || text) FROM changes WHERE pattern_id IS NOT NULL", "knowledge travel budget\n- Travel is filed under Operations.")
 	w.Want("SELECT group_concat(kind ORDER BY kind) FROM reviews", "challenge,follow-ups,warnings")
+}
+
+func TestARefusedReviewSaysSoAndADryRunSaysWhenNothingIsDue(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	model := whettest.NewUpstream(t, func(out http.ResponseWriter, _ whettest.Request) {
+		_, _ = fmt.Fprint(out, whettest.ChatReply(`{"role":"assistant","refusal":"I cannot."}`))
+	})
+	w.Config("model: {name: m, base_url: " + model.URL + "}\nagents: {reed: {model_calls: true}}")
+	importLines(w, said("reed", "tyler", 1, "Hi", "Howdy.", ""))
+	r := w.Try("", "review")
+	if whettest.Contains(t, r.Stdout, "refused: I cannot.\n"); r.Code != 1 {
+		t.Errorf("a refused review exited %d", r.Code)
+	}
+	w.Want("SELECT outcome FROM spend", "refused")
+	whettest.Contains(t, w.Run("distill", "--dry-run"), "nothing new that may go to a model")
 }

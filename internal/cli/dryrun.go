@@ -43,6 +43,10 @@ func (s *session) printPlan(plan *llm.Plan) error {
 	if s.json {
 		return s.out.json(plan)
 	}
+	if len(plan.Calls) == 0 {
+		s.out.line("Nothing was sent. It would take 0 calls: there is nothing new that may go to a model.")
+		return nil
+	}
 	var tokens int64
 	total := new(float64)
 	for i, call := range plan.Calls {

@@ -31,12 +31,16 @@ func Forget(ctx context.Context, tx *store.Tx, user, conversation string) (f For
 	turns, err := store.Column[string](ctx, tx, "SELECT id FROM turn WHERE conversation_id"+doomed, list)
 	errs := []error{err, tx.Forget(ctx, "conversation", f.Conversations), tx.Forget(ctx, "turn", turns)}
 	if user != "" {
-		errs = append(errs, tx.Forget(ctx, "user", []string{user}))
+		errs = append(errs, tx.Forget(ctx, "user", []string{user}), tx.Run(ctx, "DELETE FROM extraction WHERE audience = 'user:' || ? AND items = '[]'", user))
 	}
 	// A rule that also stands on other conversations is general, unless it quotes a correction. Knowledge never is.
+	// A distilled prompt also goes if only these conversations had the system prompt that it rewrites, which an app may have made for that user.
 	derived, err := change.List(ctx, tx, `WHERE audience = 'user:' || ?2 OR id IN (SELECT change_id FROM change_source WHERE conversation_id IN (SELECT value FROM json_each(?1)))
 		AND (kind NOT IN ('rule', 'nudge', 'strategy', 'gate') OR pattern_id IN (SELECT id FROM pattern WHERE kind = 'correction')
 			OR NOT EXISTS (SELECT 1 FROM change_source WHERE change_id = change.id AND conversation_id NOT IN (SELECT value FROM json_each(?1))))
+		OR kind = 'prompt' AND (SELECT min(conversation_id IN (SELECT value FROM json_each(?1))) FROM call WHERE call.agent = change.agent AND system IN (
+			SELECT hash FROM blobs WHERE hash IN (SELECT system FROM call WHERE conversation_id IN (SELECT value FROM json_each(?1)))
+				AND whet_text(data) = nullif(fold, '') ->> 'base'))
 		ORDER BY change.rowid DESC`, list, user)
 	f.Changes = []string{}
 	for _, c := range derived {
@@ -45,6 +49,8 @@ func Forget(ctx context.Context, tx *store.Tx, user, conversation string) (f For
 	errs = append(errs, err, forgetDigests(ctx, tx, list), conversations(ctx, tx, f.Conversations),
 		tx.Run(ctx, "DELETE FROM change_source WHERE conversation_id"+doomed, list),
 		tx.Run(ctx, "DELETE FROM tune_knowledge WHERE conversation_id"+doomed, list),
+		// A pattern outlives its signals if a change answers it, and a template that was never generalised is one signal's words.
+		tx.Run(ctx, "DELETE FROM pattern_key WHERE shape = template AND NOT EXISTS (SELECT 1 FROM signal WHERE pattern_id = pattern_key.pattern_id) AND conversation_id"+doomed, list),
 		tx.Run(ctx, "UPDATE pattern_key SET shape = template WHERE conversation_id"+doomed, list),
 		// The index keeps deleted words until its segments are merged.
 		tx.Run(ctx, "INSERT INTO passage_words (passage_words) VALUES ('optimize')"))
@@ -56,8 +62,8 @@ func forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
 	if err != nil {
 		return err
 	}
-	// What replaced it was written from it.
-	later, err := change.List(ctx, tx, "WHERE replaces = ? AND text <> ?", c.ID, Mark)
+	// What replaced or folded it was written from it.
+	later, err := change.List(ctx, tx, `WHERE (replaces = ?1 OR instr(fold, '"' || ?1 || '"')) AND text <> ?2 ORDER BY change.rowid DESC`, c.ID, Mark)
 	for _, l := range later {
 		err = errors.Join(err, forgetChange(ctx, tx, l))
 	}
@@ -75,6 +81,9 @@ func forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
 	return errors.Join(err,
 		tx.Run(ctx, "UPDATE change SET text = ?, name = '', trigger = '', rationale = '', audience = iif(audience LIKE 'user:%', 'user:' || ?1, audience) WHERE id = ?", Mark, c.ID),
 		tx.Run(ctx, "DELETE FROM replay WHERE change_id = ?", c.ID),
+		tx.Run(ctx, "UPDATE trial SET design = json_remove(design, '$.matcher.templates') WHERE change_id = ?", c.ID),
+		// Calls about other conversations were shown it, among the agent's rules and state.
+		tx.Run(ctx, "UPDATE ledger SET sent = NULL WHERE agent = ? AND at >= ?", c.Agent, c.CreatedAt.UnixMilli()),
 		tx.Run(ctx, "DELETE FROM change_note WHERE change_id = ?1 OR instr(text, ?1)", c.ID),
 		// Other conversations' pins hold its text too. Without them, those that still run are pinned afresh.
 		tx.Run(ctx, "DELETE FROM pin WHERE (SELECT whet_text(data) ->> ? FROM blobs WHERE hash = arms) = 'treated'", c.ID))

@@ -59,7 +59,8 @@ func findingOf(s trace.Signal) Finding {
 }
 
 func (r *Report) skip(format string, args ...any) {
-	r.NotChecked = append(r.NotChecked, fmt.Sprintf(format, args...))
+	// A model's refusal may bring its own full stop.
+	r.NotChecked = append(r.NotChecked, strings.TrimRight(fmt.Sprintf(format, args...), ".")+".")
 }
 
 // save counts the findings and stores the report, together with whatever also commits.

@@ -129,7 +129,7 @@ func (rv *reviewer) check(ctx context.Context, turns []trace.Turn, maxCalls int)
 	r, room := rv.report, max(rv.Room(KindReview)-len(consult.JSON(rv)), 1000)
 	rest := slices.DeleteFunc(slices.Clone(turns), func(t trace.Turn) bool { return !rv.MayLeave(t) })
 	if kept := len(turns) - len(rest); kept > 0 {
-		r.skip("Marked sensitive, and so read by the detectors only: %s.", trace.Count(kept, "turn"))
+		r.skip("Marked sensitive, and so read by the detectors only: %s. To let the model read those, give the agent `send_sensitive: true`.", trace.Count(kept, "turn"))
 	}
 	total, unread := len(rest), 0
 	for calls := 0; len(rest) > 0 && (maxCalls == 0 || calls < maxCalls); calls++ {

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"whet/internal/whettest"
+)
+
+// wantErased fails if a file of the workspace, or any stored text, holds the word.
+func wantErased(t *testing.T, w *whettest.Whet, word string) {
+	t.Helper()
+	if found := filesWith(t, w, word); len(found) > 0 {
+		t.Errorf("after forget, %s is in %v", word, found)
+	}
+	w.Want("SELECT count(*) FROM blobs WHERE instr(whet_text(data), '"+word+"')", "0")
+}
+
+// foldsAll rewrites any prompt by appending its two rules.
+func foldsAll(a asked) string {
+	if a.stage != "prompt" {
+		return `{"findings":[]}`
+	}
+	first, second := a.data.Get("rules.0"), a.data.Get("rules.1")
+	return fmt.Sprintf(`{"prompt":%q,"rules":[{"id":%s,"fate":"kept","quote":%s,"why":""},{"id":%s,"fate":"kept","quote":%s,"why":""}]}`,
+		a.data.Get("prompt").Str+" "+first.Get("text").Str+" "+second.Get("text").Str,
+		first.Get("id").Raw, first.Get("text").Raw, second.Get("id").Raw, second.Get("text").Raw)
+}
+
+func TestForgetFollowsARuleIntoADistilledPrompt(t *testing.T) {
+	t.Parallel()
+	w, agent := whettest.New(t), whettest.NewUpstream(t, saysFine)
+	_, model := scriptedModel(t, w, "openai", foldsAll)
+	w.Config(model + "agents: {reed: {model_calls: true}}\nupstreams: {local: " + agent.URL + "}")
+	importLines(w, said("reed", "kael", 1, "Hi", "Howdy.", ""))
+	server := w.Serve()
+	systemSent(server, agent, appPrompt)
+	w.Run("rules", "add", "--agent", "reed", "Ask after zanzibar.", "--audience", "user:kael")
+	w.Run("changes", "edit", w.Value("SELECT id FROM changes"), "--text", "Always ask after zanzibar.")
+	w.Run("changes", "approve", w.Value("SELECT id FROM changes WHERE status = 'proposed'"), "--audience", "everyone")
+	w.Run("rules", "add", "--agent", "reed", "Keep it short.")
+	w.Run("distill")
+	w.Run("changes", "approve", w.Value("SELECT id FROM changes WHERE kind = 'prompt'"))
+	whettest.Eventually(t, "the prompt is replaced", func() bool { return strings.Contains(systemSent(server, agent, appPrompt), appPrompt+" Always") })
+	w.Run("review")
+
+	w.Run("forget", "--user", "kael")
+	w.Want("SELECT group_concat(text) FROM changes WHERE status = 'applied'", "Keep it short.")
+	wantErased(t, w, "zanzibar")
+}
+
+func TestForgetErasesAPromptDistilledFromOneUsersSystemPrompt(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	_, model := scriptedModel(t, w, "openai", foldsAll)
+	w.Config(model + "agents: {reed: {model_calls: true}}")
+	for _, user := range []string{"mira", "kael"} {
+		w.Run("import", "--agent", "reed", w.Write(user+".jsonl", fmt.Sprintf(`{"user":%q,"messages":[%s,%s,%s]}`, user,
+			whettest.Say("system", appPrompt+" Your guest is from zanzibar."), whettest.Say("user", "I am "+user), whettest.Say("assistant", "Howdy."))))
+	}
+	w.Run("rules", "add", "--agent", "reed", "Keep it short.")
+	w.Run("rules", "add", "--agent", "reed", "No cursing.")
+	w.Run("distill")
+	w.Run("forget", "--user", "mira")
+	w.Want("SELECT status FROM changes WHERE kind = 'prompt'", "proposed")
+	w.Run("forget", "--user", "kael")
+	wantErased(t, w, "zanzibar")
+}
+
+func TestForgetErasesWhatTheModelStagesWrote(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	_, model := scriptedModel(t, w, "openai", func(a asked) string {
+		switch {
+		case a.stage == "missed":
+			return `{"missed":"It overlooked zanzibar.","remedy":"rule","topic":"","text":"Remember zanzibar."}`
+		case a.stage == "items" && strings.Contains(a.data.Raw, "zanzibar"):
+			return `{"items":[{"category":"entity","turn":1,"quote":"I live in zanzibar","text":"Lives in zanzibar."}]}`
+		case a.stage == "items":
+			return `{"items":[]}`
+		case a.stage == "updates":
+			return `{"updates":[{"items":[1],"name":"zanzibar","text":"Lives in zanzibar.","reason":"Said so.","shift":0,"milestone":"","status":"open"}]}`
+		}
+		return "Howdy."
+	})
+	w.Config(model + "agents: {reed: {model_calls: true}}")
+	importLines(w, said("reed", "kael", 1, "Where do I live?", "In Lisbon.", ""), said("reed", "kael", 2, "No, that's wrong. I live in zanzibar.", "Noted.", ""),
+		strings.Replace(said("reed", "kael", 3, "Hello", "Howdy.", ""), "11-10", "11-12", 1))
+	w.Run("review", "follow-ups")
+	w.Run("evolve")
+	w.Run("cycle")
+	for _, kind := range []string{"rule", "knowledge"} {
+		w.Run("changes", "approve", w.Value("SELECT id FROM changes WHERE author IN ('reviewer', 'evolver') AND kind = '"+kind+"'"))
+	}
+	w.Run("cycle")
+	w.Want("SELECT count(*) FROM extractions WHERE EXISTS (SELECT 1 FROM trials)", "2")
+
+	w.Run("forget", "--user", "kael")
+	wantErased(t, w, "zanzibar")
+	w.Want("SELECT count(*) FROM extractions", "0")
+}
