@@ -66,6 +66,9 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 	if found := filesWith(t, w, "zanzibar"); len(found) > 0 {
 		t.Errorf("after importing again it is in %v", found)
 	}
+	if len(filesWith(t, w, "lisbon")) == 0 {
+		t.Error("another user's text is gone too")
+	}
 	whettest.Contains(t, w.Run("search", "lisbon"), "lisbon")
 	ask("u2", "Hello") // the proxy had stored this text once
 	w.Want("SELECT group_concat(query) FROM (SELECT query FROM turns ORDER BY started_at)", "I live in lisbon,Hello")

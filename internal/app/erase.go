@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"whet/internal/capture/journal"
@@ -131,8 +132,8 @@ func (a *App) Forget(ctx context.Context, user, conversation string) (f Forgotte
 	}
 	errs = append(errs, a.collect(ctx, a.serverURL() != ""), a.Store.Compact(ctx))
 	backups, err := store.Column[string](ctx, a.Store, "SELECT 'the backup ' || target FROM aliases WHERE name LIKE 'backup:%'")
-	f.OutOfReach = append(backups, "the logs that were imported, exports, `inspect --out` folders, and the git history of agents/",
-		"what was sent to a model's provider", "in a fleet: Kafka's topics, the archive, and the other nodes' workspaces")
+	f.OutOfReach = slices.Concat(backups, []string{"the logs that were imported, exports, `inspect --out` folders, and the git history of agents/",
+		"what was sent to a model's provider", "in a fleet: Kafka's topics, the archive, and the other nodes' workspaces"})
 	return f, errors.Join(append(errs, err)...)
 }
 

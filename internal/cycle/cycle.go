@@ -52,9 +52,9 @@ type Lane struct {
 // A model can take minutes to answer, and a harmful change must not wait for it. So a server runs the lanes side by side.
 var (
 	// Free is the stages that call no model.
-	Free = Lane{"cycle", slices.Concat([]stage{{"drain", runDrain}}, diagnosis, []stage{{"trials", runTrials}, {"files", runFiles}})}
+	Free = Lane{"cycle", slices.Concat([]stage{{"drain", runDrain}}, diagnosis, []stage{{"files", runFiles}, {"webhook", runWebhook}})}
 	// Slow is the stages that may call a model or the agent itself.
-	Slow = Lane{"cycle-slow", modelStages()}
+	Slow = Lane{"cycle-slow", append(modelStages(), stage{"webhook", runWebhook})}
 )
 
 func runDrain(ctx context.Context, env Env, _ *Report) error {

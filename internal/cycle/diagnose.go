@@ -20,17 +20,26 @@ import (
 	"whet/internal/trace"
 )
 
-// diagnosis is the stages that need no language model.
+// diagnosis is the stages that need no language model. Trials come before those that may wait for an embedding endpoint.
 var diagnosis = []stage{
 	{"detect", runDetect},
 	{"harvest", runHarvest},
 	{"escalate", forAgents(runEscalate)},
 	{"group", runGroup},
-	{"paraphrases", forAgents(runParaphrases)},
+	{"trials", runTrials},
+	{"paraphrases", pausing("paraphrases", forAgents(runParaphrases))},
 	{"promote", runPromote},
 	{"pending", forAgents(runPending)},
 	{"observe", runObserve},
-	{"index", runIndex},
+	{"index", pausing("index", runIndex)},
+}
+
+// pausing leaves a stage out for a while after it has failed, so that an endpoint that hangs does not hold up every cycle.
+func pausing(name string, run func(context.Context, Env, *Report) error) func(context.Context, Env, *Report) error {
+	p := &pauses{}
+	return func(ctx context.Context, env Env, r *Report) error {
+		return p.try(trace.HashID(string(env.Dir), name), func() error { return run(ctx, env, r) })
+	}
 }
 
 // Detection is the part of Free that brings signals and patterns up to date.

@@ -11,13 +11,6 @@ import (
 	"whet/internal/workspace"
 )
 
-// Both lanes propose changes, and each ends by announcing what it did.
-func init() {
-	for _, lane := range []*Lane{&Free, &Slow} {
-		lane.stages = append(lane.stages, stage{"webhook", runWebhook})
-	}
-}
-
 // webhookWait lets a command hear a prompt answer before it exits. A slower delivery goes on behind the cycle.
 const webhookWait = time.Second
 

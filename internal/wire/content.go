@@ -79,7 +79,10 @@ func ToolResult(id, name, text string, flag gjson.Result) trace.Part {
 
 var errorOpening = regexp.MustCompile(`^((?i:error)(\s*[:\[(!]|\s+(-|\d|[a-z]+ing\b|while\b|in\b|code\b|from\b|occurred\b)|\s*$)` +
 	`|[\w.]*[a-z](Error|Exception)\b[:(]|Exception:|Traceback \(most recent|<tool_use_error>|fatal:|Failed( to|:)|An error occurred` +
-	`|(?i:exit ?code):? -?[1-9])`)
+	`|(?i:exit ?code):? -?[1-9]|(?i:connection (refused|reset|timed out)|permission denied)|(ba|z)?sh: .*not found|HTTP(/[\d.]+)? [45]\d\d\b)`)
+
+// topic opens many a page that a search finds.
+const topic = "error handling in"
 
 // LooksLikeError reports whether a tool's result opens as errors do, or is a JSON object that reports one.
 func LooksLikeError(text string) bool {
@@ -92,7 +95,7 @@ func LooksLikeError(text string) bool {
 		return r.Get("status").Str == "error" || first(r, "isError", "is_error").Type == gjson.True ||
 			first(r, "success", "ok").Type == gjson.False
 	}
-	return errorOpening.MatchString(text[:min(len(text), 120)])
+	return errorOpening.MatchString(text[:min(len(text), 120)]) && !strings.EqualFold(text[:min(len(text), len(topic))], topic)
 }
 
 // Role maps a provider's or a log's name for a role.

@@ -68,13 +68,16 @@ func describeRecovery(r *trace.Remedy, failed, worked action, between, earlier [
 	for _, name := range r.Fields {
 		for _, value := range leaves(after[name]) {
 			_, notNumber := strconv.ParseFloat(value, 64)
-			r.Amounts = r.Amounts || notNumber == nil && !strings.Contains(after[name].Raw, `"`+value+`"`) && !slices.Contains(leaves(before[name]), value)
+			r.Amounts = r.Amounts || notNumber == nil && aboutAmounts.MatchString(failed.Result) && !strings.Contains(after[name].Raw, `"`+value+`"`) && !slices.Contains(leaves(before[name]), value)
 			if r.From == "" && len(value) >= 3 && !strings.Contains(failed.Arguments, value) {
 				r.From = origin(value, failed, slices.Concat(earlier, between))
 			}
 		}
 	}
 }
+
+// aboutAmounts tells an amount from a number that only names something, such as a table's.
+var aboutAmounts = regexp.MustCompile(`(?i)amount|total|price|balance|quantity|\bsum\b|add up|exceed|paid|insufficient`)
 
 // origin names the latest tool whose result held value.
 func origin(value string, failed action, seen []action) string {

@@ -37,6 +37,9 @@ func Recurs(p trace.Pattern) bool {
 
 // Run proposes a change for each recurring pattern that has none waiting, and for which a response is left to try.
 func Run(ctx context.Context, st *store.Store) ([]trace.Change, error) {
+	if err := withdraw(ctx, st); err != nil {
+		return nil, err
+	}
 	patterns, err := store.Patterns(ctx, st, `status IN ('open', 'regressed') AND severity <> 'info'
 		AND NOT EXISTS (SELECT 1 FROM change WHERE pattern_id = pattern.id AND status = 'proposed') ORDER BY score DESC, id`)
 	if err != nil {
@@ -56,6 +59,17 @@ func Run(ctx context.Context, st *store.Store) ([]trace.Change, error) {
 		}
 	}
 	return proposed, nil
+}
+
+// withdraw takes a template's proposal out of the inbox once something else has resolved its pattern.
+func withdraw(ctx context.Context, st *store.Store) error {
+	const needless = "status = 'proposed' AND author = ? AND pattern_id IN (SELECT id FROM pattern WHERE status = 'resolved')"
+	if some, err := store.Value[bool](ctx, st, "SELECT count(*) > 0 FROM change WHERE "+needless, change.ByTemplate); err != nil || !some {
+		return err
+	}
+	return st.Update(ctx, func(tx *store.Tx) error {
+		return tx.Run(ctx, "UPDATE change SET status = 'superseded', reason = 'its pattern was resolved' WHERE "+needless, change.ByTemplate)
+	})
 }
 
 func propose(ctx context.Context, st *store.Store, p trace.Pattern) (c trace.Change, isNew bool, err error) {

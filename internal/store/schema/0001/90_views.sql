@@ -25,7 +25,8 @@ SELECT id, conversation_id, turn_id, agent, nullif(model, '') AS model, status, 
   input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_usd,
   whet_time(started_at) AS started_at, latency_ms, source, nullif(http_status, 0) AS http_status,
   (SELECT whet_text(data) FROM blobs WHERE hash = error) AS error,
-  (SELECT whet_text(data) FROM blobs WHERE hash = system) AS system_prompt
+  (SELECT whet_text(data) FROM blobs WHERE hash = system) AS system_prompt,
+  (SELECT whet_text(data) FROM blobs WHERE hash = call.delivered) AS delivered
 FROM call;
 
 CREATE VIEW tool_calls AS
