@@ -73,6 +73,7 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 	ask("u2", "Hello") // the proxy had stored this text once
 	w.Want("SELECT group_concat(query) FROM (SELECT query FROM turns ORDER BY started_at)", "I live in lisbon,Hello")
 	w.Want("SELECT sum(signals) FROM patterns WHERE kind = 'leak'", "1")
+	wantFailure(t, w.Try("", "versions", "restore", "1"), 1, "already runs with")
 	wantFailure(t, w.Try("", "forget", "--conversation", "none"), 1, "not found")
 }
 

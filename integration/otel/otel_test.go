@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,7 +49,7 @@ func TestInstrumentedAgentsArriveWhole(t *testing.T) {
 				base = s.URL + "/proxy/ferry/local"
 			}
 			agent := exec.CommandContext(t.Context(), python, "agent.py", c.instrumentation)
-			agent.Env = append(c.env, "HOME="+w.Home, "OPENAI_BASE_URL="+base+"/v1", "OTEL_EXPORTER_OTLP_ENDPOINT="+s.URL, "OTEL_SERVICE_NAME=ferry")
+			agent.Env = append(slices.Clone(c.env), "HOME="+w.Home, "OPENAI_BASE_URL="+base+"/v1", "OTEL_EXPORTER_OTLP_ENDPOINT="+s.URL, "OTEL_SERVICE_NAME=ferry")
 			if out, err := agent.CombinedOutput(); err != nil || strings.Contains(string(out), "Failed to export") {
 				t.Fatalf("%v\n%s", err, out)
 			}

@@ -23,6 +23,9 @@ const (
 	ByCritic   = "critic"
 )
 
+// Erased stands where a change's text was forgotten.
+const Erased = "[forgotten]"
+
 // ErrRefused marks a decision that the change's status or its history does not allow.
 var ErrRefused = errors.New("refused")
 

@@ -48,6 +48,7 @@ func Restore(ctx context.Context, tx *store.Tx, agent string, number int64) (tra
 	if err != nil {
 		return earlier, err
 	}
+	earlier.Entries = slices.DeleteFunc(earlier.Entries, func(e trace.Entry) bool { return e.Text == Erased })
 	v, err := Current(ctx, tx, agent)
 	if err != nil {
 		return v, err

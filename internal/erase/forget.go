@@ -9,9 +9,6 @@ import (
 	"whet/internal/trace"
 )
 
-// Mark stands where a change's text was erased.
-const Mark = "[forgotten]"
-
 // Forgotten says what Forget erased.
 type Forgotten struct {
 	Conversations []string `json:"conversations"`
@@ -63,7 +60,7 @@ func forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
 		return err
 	}
 	// What replaced or folded it was written from it.
-	later, err := change.List(ctx, tx, `WHERE (replaces = ?1 OR instr(fold, '"' || ?1 || '"')) AND text <> ?2 ORDER BY change.rowid DESC`, c.ID, Mark)
+	later, err := change.List(ctx, tx, `WHERE (replaces = ?1 OR instr(fold, '"' || ?1 || '"')) AND text <> ?2 ORDER BY change.rowid DESC`, c.ID, change.Erased)
 	for _, l := range later {
 		err = errors.Join(err, forgetChange(ctx, tx, l))
 	}
@@ -79,7 +76,7 @@ func forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
 		_, err = change.Reject(ctx, tx, c.ID, "its source was forgotten")
 	}
 	return errors.Join(err,
-		tx.Run(ctx, "UPDATE change SET text = ?, name = '', trigger = '', rationale = '', audience = iif(audience LIKE 'user:%', 'user:' || ?1, audience) WHERE id = ?", Mark, c.ID),
+		tx.Run(ctx, "UPDATE change SET text = ?, name = '', trigger = '', rationale = '', audience = iif(audience LIKE 'user:%', 'user:' || ?1, audience) WHERE id = ?", change.Erased, c.ID),
 		tx.Run(ctx, "DELETE FROM replay WHERE change_id = ?", c.ID),
 		tx.Run(ctx, "UPDATE trial SET design = json_remove(design, '$.matcher.templates') WHERE change_id = ?", c.ID),
 		// Calls about other conversations were shown it, among the agent's rules and state.

@@ -28,6 +28,9 @@ func findToolErrors(in Input) []trace.Signal {
 			s.Evidence, s.Detail.Summary = text, errorLine(text)
 			if c := causeOf(line, i, text); c != nil {
 				s.Severity, s.Detail.Cause, s.Detail.Summary = c.severity, c.name, c.title
+				if c.name == trace.CauseFailingCheck { // a test run opens with its banner, and ends with what failed
+					s.Evidence = trace.ClipStart(text, maxEvidence-1)
+				}
 			} else {
 				s.Detail.Remedy = findRemedy(line, i, text)
 			}
