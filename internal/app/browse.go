@@ -95,7 +95,7 @@ func (a *App) latestConversations(ctx context.Context, f ConversationFilter, lim
 
 // matchingConversations filters the best hits. It leaves indexing to the server's cycle, so that a page never waits for it.
 func (a *App) matchingConversations(ctx context.Context, f ConversationFilter, limit int) (all []ListedConversation, err error) {
-	hits, err := search.Browse(ctx, a.Store, a.Env(nil).Embedder(), search.Query{Text: a.Redactor().String(f.Text), Agent: f.Agent, Limit: 10 * limit})
+	hits, err := search.Find(ctx, a.Store, a.Env(nil).Embedder(), search.Query{Text: a.Redactor().String(f.Text), Agent: f.Agent, Limit: 10 * limit})
 	if len(hits) == 0 { // with hits, only the search by meaning has failed
 		return nil, err
 	}

@@ -36,13 +36,14 @@ const (
 	minSimilarity = 0.3
 	// maxCompared is how many of the latest vectors a query is compared with.
 	maxCompared = 100_000
+	// maxRanked is how many matches are ranked. Ranking reads each of them, which takes seconds for a million.
+	maxRanked = 5000
 )
 
 // Find searches what has been indexed. e may be nil. If it fails, the hits by words are returned along with its error.
 func Find(ctx context.Context, q store.Querier, e *embed.Embedder, query Query) ([]Hit, error) {
 	limit := cmp.Or(query.Limit, 20)
-	byWords, err := store.All(ctx, q, func(p *passage) []any { return []any{&p.id} }, `SELECT id FROM passage_words w CROSS JOIN passage ON n = w.rowid
-		WHERE passage_words MATCH ? AND ? IN ('', agent) ORDER BY rank, n DESC LIMIT ?`, expression(query.Text), query.Agent, limit)
+	byWords, err := matching(ctx, q, query, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +75,19 @@ func Find(ctx context.Context, q store.Querier, e *embed.Embedder, query Query) 
 		}
 	}
 	return hits, cmp.Or(err, meaningErr)
+}
+
+// matching returns the best matches by words, or the latest if the words are too common to rank.
+func matching(ctx context.Context, q store.Querier, query Query, limit int) ([]passage, error) {
+	words, order := expression(query.Text), "rank, n DESC"
+	common, err := store.Value[bool](ctx, q, "SELECT count(*) = ?2 FROM (SELECT 1 FROM passage_words WHERE passage_words MATCH ?1 LIMIT ?2)", words, maxRanked)
+	if err != nil {
+		return nil, err
+	} else if common {
+		order = "w.rowid DESC"
+	}
+	return store.All(ctx, q, func(p *passage) []any { return []any{&p.id} }, `SELECT id FROM passage_words w CROSS JOIN passage ON n = w.rowid
+		WHERE passage_words MATCH ? AND ? IN ('', agent) ORDER BY `+order+" LIMIT ?", words, query.Agent, limit)
 }
 
 // terms splits a query into words and quoted phrases.
