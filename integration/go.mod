@@ -11,6 +11,7 @@ require (
 	github.com/openai/openai-go/v3 v3.111.0
 	github.com/tidwall/gjson v1.21.3
 	github.com/twmb/franz-go v1.22.4
+	github.com/twmb/franz-go/pkg/kfake v0.0.0-20260918054303-01f206a7e32c
 	whet v0.0.0-00010101000000-000000000000
 )
 

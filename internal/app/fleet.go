@@ -26,7 +26,11 @@ func Beside(ctx context.Context, work, main func(context.Context) error) error {
 	workCtx, stopWork := context.WithCancel(context.WithoutCancel(ctx))
 	done := make(chan error, 1)
 	go func() {
-		done <- work(workCtx)
+		err := work(workCtx)
+		if workCtx.Err() != nil && errors.Is(err, context.Canceled) {
+			err = nil
+		}
+		done <- err
 		stopMain()
 	}()
 	err := main(mainCtx)
@@ -85,6 +89,9 @@ func (s *Server) Gateway(ctx context.Context, node fleet.Node, keep time.Duratio
 	})
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
+	if n, _ := fleet.Backlog(last, s.Store); err == nil && n > 0 {
+		s.Log.Info("publishing the spool, for ten seconds at most", "conversations", n)
+	}
 	if err == nil && errors.Join(s.drain(last), node.Flush(last)) != nil {
 		s.Log.Warn("Kafka is away; the spool is published when this gateway starts again")
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -88,6 +89,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		code, err = exit.code, exit.err
 	} else if !s.parsed || errors.Is(err, app.ErrInvalid) {
 		code = exitUsage
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted") + "; what was stored is kept")
 	}
 	if err != nil {
 		s.notes.line("whet: %v", store.Explain(err))

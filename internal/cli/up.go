@@ -36,7 +36,9 @@ func upCommand(s *session) *cobra.Command {
 					return err
 				}
 			}
-			if _, err := a.Cycle(ctx, s.notes.progress); err != nil {
+			if _, err := a.Cycle(ctx, s.notes.progress); ctx.Err() != nil {
+				return ctx.Err()
+			} else if err != nil {
 				s.notes.line("warning: %v", err)
 			}
 			if s.notes.endProgress(); !s.json {

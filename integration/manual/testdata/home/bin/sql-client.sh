@@ -1,0 +1,2 @@
+#!/bin/sh
+grep -q "INSERT INTO" "$2"

@@ -1,0 +1,6 @@
+import os
+import urllib.request
+
+base = os.environ.get("OPENAI_BASE_URL")
+url = f"{base}/chat/completions" if base else os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+urllib.request.urlopen(url, b'{"messages":[{"role":"user","content":"Hello"}]}')
