@@ -3,8 +3,14 @@ run:
   tests: true
 linters:
   default: standard
-  enable: [bodyclose, errorlint, gocritic, misspell, nilnesserr, revive, unconvert, unparam, usestdlibvars, wastedassign]
+  enable: [bodyclose, errorlint, forbidigo, gocritic, misspell, nilnesserr, revive, unconvert, unparam, usestdlibvars, wastedassign]
+  exclusions:
+    rules:
+      - {path: '_test\.go|internal/trace/json\.go', linters: [forbidigo]}
   settings:
+    forbidigo:
+      forbid:
+        - {pattern: '^gjson\.Valid', msg: it recurses without a bound; use trace.ValidJSON}
     revive:
       rules:
         - name: exported

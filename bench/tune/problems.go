@@ -69,7 +69,10 @@ func problems() []problem {
 		}},
 		function("sphere", 6, -3, 7, func(x []float64) float64 { return -sum(x, func(_ int, v float64) float64 { return v * v }) }),
 		function("rosenbrock", 4, -5, 3, func(x []float64) float64 {
-			return -sum(x[1:], func(i int, v float64) float64 { return 100*math.Pow(v-x[i]*x[i], 2) + (1-x[i])*(1-x[i]) })
+			return -sum(x[1:], func(i int, v float64) float64 {
+				valley, peak := v-x[i]*x[i], 1-x[i]
+				return 100*valley*valley + peak*peak
+			})
 		}),
 		function("rastrigin", 5, -3, 6, func(x []float64) float64 {
 			return -sum(x, func(_ int, v float64) float64 { return 10 + v*v - 10*math.Cos(2*math.Pi*v) })

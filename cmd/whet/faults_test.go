@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"database/sql"
 	"errors"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -90,4 +92,49 @@ func TestRacingApprovalsApplyOnce(t *testing.T) {
 func TestAnEndlessQueryIsStopped(t *testing.T) {
 	t.Parallel()
 	wantFailure(t, whettest.New(t).Try("", "sql", "--timeout", "100ms", "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"), 1, "--timeout")
+}
+
+func TestAStalledUpstreamHoldsUpNobodyElse(t *testing.T) {
+	stalled := make(chan bool)
+	r := newRig(t, "", func(w http.ResponseWriter, r whettest.Request) {
+		if strings.Contains(r.Body, "Stall") {
+			<-stalled
+		}
+		saysFine(w, r)
+	})
+	defer close(stalled)
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	const waiting = 20
+	for range waiting {
+		go func() {
+			req, _ := http.NewRequestWithContext(ctx, http.MethodPost, r.server.URL+rigChat, strings.NewReader(asking("Stall")))
+			if resp, err := http.DefaultClient.Do(req); err == nil {
+				_ = resp.Body.Close()
+			}
+		}()
+	}
+	whettest.Eventually(t, "all have reached the upstream", func() bool { return len(r.upstream.Requests()) == waiting })
+	whettest.Contains(t, r.post(rigChat, hello).Body, "Fine.")
+	giveUp()
+	whettest.Eventually(t, "they are recorded", func() bool { return r.Value("SELECT count(*) FROM calls WHERE status = 'cancelled'") == "20" })
+}
+
+func TestASlowClientHoldsUpNobodyElseAndGetsAll(t *testing.T) {
+	inEachRelay(t, func(t *testing.T, settings string) {
+		stream := strings.Repeat(": "+strings.Repeat("more than the sockets can hold ", 1000)+"\n\n", 600) + chatDeltas("At last.") + chatEnd
+		r := newRig(t, settings, func(w http.ResponseWriter, r whettest.Request) {
+			if strings.Contains(r.Body, "Slowly") {
+				sendEvents(w, stream)
+			} else {
+				saysFine(w, r)
+			}
+		})
+		reply, _ := r.open(rigChat, asking("Slowly"))
+		whettest.Contains(t, r.post(rigChat, hello).Body, "Fine.")
+		r.Want("SELECT group_concat(response) FROM calls", "Fine.")
+		all, _ := io.ReadAll(reply)
+		r.same("the stream", string(all), stream)
+		r.Want("SELECT count(*) FROM calls WHERE status = 'ok'", "2")
+	})
 }

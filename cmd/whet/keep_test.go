@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"whet/internal/whettest"
 )
@@ -123,4 +124,15 @@ func TestBackupWhileServingRestores(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestAServerPrunesOnSchedule(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	w.Config("prune: {older_than: 30d}")
+	const turn = `{"timestamp":%q,"agent":"reed","user_message":%q,"response":"Noted."}` + "\n"
+	importLines(w, fmt.Sprintf(turn, "2020-01-01T10:00:00Z", "Long ago"), fmt.Sprintf(turn, time.Now().Format(time.RFC3339), "Today"))
+	server := w.Serve()
+	whettest.Eventually(t, "the server has pruned", func() bool { return strings.Contains(server.Log(), "pruned") })
+	w.Want("SELECT group_concat(query) FROM turns", "Today")
 }

@@ -58,7 +58,13 @@ func TestTheBudgetHoldsAcrossProcesses(t *testing.T) {
 	}
 }
 
-func TestAMissedScheduleCatchesUpOnce(t *testing.T) {
+func TestAScheduleCatchesUpOnce(t *testing.T) {
+	t.Parallel()
+	t.Run("after a month away", func(t *testing.T) { catchesUp(t, time.Now().AddDate(0, -1, 0)) })
+	t.Run("after the clock was a year ahead", func(t *testing.T) { catchesUp(t, time.Now().AddDate(1, 0, 0)) })
+}
+
+func catchesUp(t *testing.T, lastRun time.Time) {
 	t.Parallel()
 	w := whettest.New(t)
 	_, model := scriptedModel(t, w, "openai", func(a asked) string {
@@ -79,7 +85,7 @@ func TestAMissedScheduleCatchesUpOnce(t *testing.T) {
 	defer func() { _ = st.Close() }()
 	for _, name := range []string{"daily:reed", "weekly:reed", "daily:off", "weekly:off"} {
 		if err := st.Update(t.Context(), func(tx *store.Tx) error {
-			return tx.SetCursor(t.Context(), name, time.Now().AddDate(0, -1, 0).UnixMilli())
+			return tx.SetCursor(t.Context(), name, lastRun.UnixMilli())
 		}); err != nil {
 			t.Fatal(err)
 		}

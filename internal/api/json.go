@@ -62,6 +62,9 @@ func readBody[T any](r *http.Request) (body T, err error) {
 	dec := json.NewDecoder(r.Body)
 	dec.DisallowUnknownFields()
 	if err := dec.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
+		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			return body, fmt.Errorf("%w; the limit is %d MiB, so send smaller batches", err, maxBody>>20)
+		}
 		if strings.HasPrefix(err.Error(), "json: unknown field") {
 			err = fmt.Errorf("%w; the fields are %s", err, strings.Join(fieldsOf(reflect.TypeFor[T]()), ", "))
 		}

@@ -73,10 +73,11 @@ func OpenToRead(ctx context.Context, dir workspace.Dir) (*App, error) {
 	return a, nil
 }
 
-// OpenToServe is Open for a server, which must carry traffic even if the store is damaged. Its calls then wait in the journal.
+// OpenToServe is Open for a server, which must carry traffic even if the store is damaged or cannot be written to.
+// Its calls then wait in the journal.
 func OpenToServe(ctx context.Context, dir workspace.Dir) (*App, error) {
 	a, err := Open(ctx, dir)
-	if !store.Damaged(err) {
+	if !store.Unusable(err) {
 		return a, err
 	}
 	a = &App{Dir: dir, Unusable: store.Explain(err)}

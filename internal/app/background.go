@@ -34,7 +34,7 @@ func (s *Server) jobs() []job {
 	return append(capture,
 		job{name: "cycle", every: time.Second, run: s.cycler(cycle.Free), rest: 9},
 		job{name: "model stages", every: 2 * time.Second, run: s.cycler(cycle.Slow)},
-		job{name: "prune", every: time.Minute, run: s.pruneOnSchedule},
+		job{name: "prune", every: 2 * time.Second, run: s.pruneOnSchedule},
 		job{name: "forget", every: time.Hour, run: s.CollectLitter}) // a forgotten conversation may go on
 }
 

@@ -91,9 +91,12 @@ func (a *App) prunable(ctx context.Context, limits config.Prune, size int64) (id
 // pruneOnSchedule prunes once a day.
 func (s *Server) pruneOnSchedule(ctx context.Context) error {
 	const cursor = "pruned_at"
-	last, err := store.Cursor(ctx, s.Store, cursor)
 	limits := s.Config().Prune
-	if since := time.Since(time.UnixMilli(last)); err != nil || limits == (config.Prune{}) || since.Abs() < 24*time.Hour {
+	if limits == (config.Prune{}) {
+		return nil
+	}
+	last, err := store.Cursor(ctx, s.Store, cursor)
+	if err != nil || time.Since(time.UnixMilli(last)).Abs() < 24*time.Hour {
 		return err
 	}
 	p, err := s.Prune(ctx, limits, false)

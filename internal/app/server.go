@@ -96,9 +96,7 @@ func (s *Server) startProxy(ctx context.Context) (err error) {
 	if s.setup, err = s.loadSetup(ctx); err != nil {
 		return err
 	}
-	if s.Journal, err = journal.NewWriter(s.Dir.Journal(), s.journalFailed); err != nil {
-		return err
-	}
+	s.Journal = journal.NewWriter(s.Dir.Journal(), s.journalFailed)
 	s.Proxy = proxy.New(s.setup, s.Store, s.Journal, s.Log, func(reason string) { s.losses.add(reason, 1) })
 	s.registerMetrics()
 	s.cleanups = append(s.cleanups, s.flush, s.Proxy.Close)
@@ -118,7 +116,10 @@ func (s *Server) bind(ctx context.Context, address string) (err error) {
 		bound.IP = net.IPv4(127, 0, 0, 1)
 	}
 	s.URL = "http://" + bound.String()
-	return workspace.WriteFile(s.urlFile(), []byte(s.URL+"\n"))
+	if err := workspace.WriteFile(s.urlFile(), []byte(s.URL+"\n")); err != nil {
+		s.Log.Error("the workspace cannot be written to; traffic still flows", "reason", err)
+	}
+	return nil
 }
 
 // SignInURL opens the dashboard as the operator.
@@ -193,6 +194,6 @@ func (s *Server) Close() {
 
 func (s *Server) flush() {
 	if err := errors.Join(s.Journal.Close(), s.drain(context.Background())); err != nil {
-		s.Log.Warn("the journal will be stored by the next command", "reason", err)
+		s.Log.Warn("the journal will be stored by the next command", "reason", store.Explain(err))
 	}
 }

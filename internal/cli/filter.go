@@ -136,7 +136,7 @@ func (s *session) filterLines(f filter.Filter) error {
 	in := bufio.NewReaderSize(s.decodedStdin(), 64<<10)
 	for number := 1; ; number++ {
 		line, err := in.ReadString('\n')
-		if text := gjson.Get(line, "text"); gjson.Valid(line) && text.Exists() && (text.Type == gjson.String || text.Type == gjson.Null) {
+		if text := gjson.Get(line, "text"); trace.ValidJSON(line) && text.Exists() && (text.Type == gjson.String || text.Type == gjson.Null) {
 			err = errors.Join(err, s.out.json(f.Text(text.Str)))
 		} else if strings.TrimSpace(line) != "" {
 			return fmt.Errorf(`line %d is not a JSON object like {"text": "…"}; for plain text, leave out --jsonl`, number)

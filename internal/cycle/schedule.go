@@ -27,7 +27,7 @@ const (
 // The first period starts when the agent is first seen. A job that the provider or the budget stopped stays due.
 func every(ctx context.Context, env Env, name string, period time.Duration, job func() error) error {
 	last, err := store.Cursor(ctx, env.Store, name)
-	if err != nil || time.Since(time.UnixMilli(last)) < period {
+	if err != nil || time.Since(time.UnixMilli(last)).Abs() < period { // a clock that was ahead must not suspend the job
 		return err
 	}
 	if last != 0 {

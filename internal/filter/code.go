@@ -3,7 +3,7 @@ package filter
 import (
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"whet/internal/trace"
 )
 
 // code follows Markdown's code spans and fences, a byte at a time and without looking ahead.
@@ -71,5 +71,5 @@ func (c *code) feedAll(s string) {
 // isJSON reports whether a reply is a JSON object or array, whose strings are data.
 func isJSON(text string) bool {
 	text = strings.TrimLeft(text, spaces)
-	return text != "" && (text[0] == '{' || text[0] == '[') && gjson.Valid(text)
+	return text != "" && (text[0] == '{' || text[0] == '[') && trace.ValidJSON(text)
 }

@@ -55,7 +55,7 @@ func (p provider) refused(answer string) bool { return gjson.Get(answer, p.refus
 
 // arguments returns a tool call's arguments as the object that some providers insist on.
 func arguments(p trace.Part) json.RawMessage {
-	if gjson.Valid(p.Text) && gjson.Parse(p.Text).IsObject() {
+	if trace.ValidJSON(p.Text) && gjson.Parse(p.Text).IsObject() {
 		return json.RawMessage(p.Text)
 	}
 	return json.RawMessage("{}")

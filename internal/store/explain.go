@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -15,16 +16,17 @@ func code(err error) int {
 	return 0
 }
 
-// Damaged reports whether err says that the store's file is not sound.
-func Damaged(err error) bool {
-	return code(err) == sqlite3.SQLITE_CORRUPT || code(err) == sqlite3.SQLITE_NOTADB
+// Unusable reports whether err blames the store's file or its disk.
+func Unusable(err error) bool {
+	return slices.Contains([]int{sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR,
+		sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN}, code(err))
 }
 
 // Explain adds the cause and the next step to an error of SQLite's that an operator can do something about.
 func Explain(err error) error {
 	var advice string
 	switch c := code(err); {
-	case Damaged(err):
+	case c == sqlite3.SQLITE_CORRUPT || c == sqlite3.SQLITE_NOTADB:
 		advice = "the store is damaged; put a backup's whet.db in its place, or move whet.db* away to start afresh"
 	case c == sqlite3.SQLITE_FULL || c == sqlite3.SQLITE_IOERR:
 		advice = "the disk is full or failing; free some space, and what is in the journal will be stored"

@@ -42,7 +42,7 @@ func (m Meta) WithRaw(key, raw string) Meta {
 
 // ParseMeta returns s compacted, and whether it is a JSON object.
 func ParseMeta(s string) (Meta, bool) {
-	if !gjson.Valid(s) || !gjson.Parse(s).IsObject() {
+	if !ValidJSON(s) || !gjson.Parse(s).IsObject() {
 		return "", false
 	}
 	return Meta(gjson.Get(s, "@ugly").Raw), true

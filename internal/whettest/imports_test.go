@@ -4,6 +4,8 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,5 +75,13 @@ func TestImportsPointDownward(t *testing.T) {
 	})
 	if err != nil || checked == 0 {
 		t.Fatalf("checked %d imports: %v", checked, err)
+	}
+}
+
+func TestTheBinaryNeedsNoCgo(t *testing.T) {
+	list := exec.Command("go", "list", "-deps", "-f", "{{if and .CgoFiles (not .Standard)}}{{.ImportPath}}{{end}}", "./cmd/whet")
+	list.Dir, list.Env = Root(), append(os.Environ(), "CGO_ENABLED=1")
+	if out, err := list.Output(); err != nil || len(out) > 0 {
+		t.Errorf("%v: these use cgo:\n%s", err, out)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -24,7 +25,7 @@ func Main(m *testing.M) {
 	if err == nil {
 		Binary = filepath.Join(dir, "whet")
 		build := exec.Command("go", "build", "-buildvcs=false", "-o", Binary, "./cmd/whet")
-		build.Dir, build.Stderr, build.Env = Root(), os.Stderr, append(os.Environ(), "CGO_ENABLED=0")
+		build.Dir, build.Stderr = Root(), os.Stderr
 		err = build.Run()
 	}
 	code := 1
@@ -65,6 +66,8 @@ type Whet struct {
 	Home string // also the working directory
 	Dir  string // the workspace
 	Env  []string
+	// Process, if set, changes how commands start, such as under which user.
+	Process *syscall.SysProcAttr
 }
 
 // New returns a Whet whose workspace does not exist yet.
@@ -101,7 +104,7 @@ func (w *Whet) Config(yaml string) { w.Write(".whet/whet.yaml", yaml) }
 // Command returns a command that has not been started.
 func (w *Whet) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(Binary, args...)
-	cmd.Dir, cmd.Env = w.Home, w.Env
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = w.Home, w.Env, w.Process
 	return cmd
 }
 

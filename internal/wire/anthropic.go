@@ -136,7 +136,7 @@ func (a *anthropicReader) Body(body string) {
 	m := gjson.Parse(body)
 	a.start(m)
 	a.reply.Error = errorText(m.Get("error"))
-	a.reply.Complete = gjson.Valid(body)
+	a.reply.Complete = trace.ValidJSON(body)
 }
 
 func (a *anthropicReader) start(m gjson.Result) {
@@ -189,7 +189,7 @@ func (a *anthropicReader) Reply() Reply {
 			part.Text = deltas
 		case part.Type != trace.PartOther:
 			part.Text += deltas
-		case gjson.Valid(deltas): // a server tool's input
+		case trace.ValidJSON(deltas): // a server tool's input
 			part.Text, _ = sjson.SetRaw(part.Text, "input", deltas)
 		}
 		reply.Message.Parts = append(reply.Message.Parts, part)

@@ -183,7 +183,7 @@ type chatToolCall struct {
 
 func (c *chatReader) Body(body string) {
 	c.chunk(gjson.Parse(body), "message")
-	c.reply.Complete = gjson.Valid(body)
+	c.reply.Complete = trace.ValidJSON(body)
 }
 
 func (c *chatReader) Event(e Event) bool {

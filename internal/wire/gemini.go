@@ -188,7 +188,7 @@ func (g *geminiReader) Body(body string) {
 	for _, chunk := range gjson.Parse(body).Array() {
 		g.chunk(chunk)
 	}
-	g.reply.Complete = gjson.Valid(body)
+	g.reply.Complete = trace.ValidJSON(body)
 }
 
 // Event never reports the end, since no event marks it.

@@ -120,7 +120,7 @@ func (o *ollamaReader) Event(e Event) bool {
 		}
 	}
 	r.Model, r.Error = cmp.Or(r.Model, line.Get("model").Str), errorText(line.Get("error"))
-	if r.Complete = line.Get("done").Bool() && gjson.Valid(e.Data); r.Complete {
+	if r.Complete = line.Get("done").Bool() && trace.ValidJSON(e.Data); r.Complete {
 		r.FinishReason, r.ID = line.Get("done_reason").Str, contextID(line)
 		r.Usage = trace.Usage{Input: count(line.Get("prompt_eval_count")), Output: count(line.Get("eval_count"))}
 	}

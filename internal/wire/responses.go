@@ -151,7 +151,7 @@ type responsesItem struct {
 
 func (r *responsesReader) Body(body string) {
 	r.response(gjson.Parse(body))
-	r.reply.Complete = gjson.Valid(body)
+	r.reply.Complete = trace.ValidJSON(body)
 }
 
 func (r *responsesReader) response(response gjson.Result) {

@@ -199,7 +199,7 @@ func textBlock(text string) string { return `{"type":"text","text":` + quote(tex
 
 // count reads a token count, which is nil when absent. Some logs hold it as text.
 func count(r gjson.Result) *int64 {
-	if r.Type == gjson.String && gjson.Valid(r.Str) {
+	if r.Type == gjson.String && trace.ValidJSON(r.Str) {
 		r = gjson.Parse(r.Str)
 	}
 	if r.Type != gjson.Number {

@@ -20,6 +20,7 @@ type Assembler struct {
 	cfg      *config.Config
 	batch    *trace.Batch
 	size     int
+	taken    int // batches so far
 	dirty    []*Transcript
 }
 
@@ -37,7 +38,7 @@ func (a *Assembler) Take() *trace.Batch {
 	for _, t := range a.dirty {
 		b.Conversations, t.dirty = append(b.Conversations, t.conversation), false
 	}
-	a.batch, a.size, a.dirty = &trace.Batch{}, 0, nil
+	a.batch, a.size, a.dirty, a.taken = &trace.Batch{}, 0, nil, a.taken+1
 	return b
 }
 
@@ -67,11 +68,12 @@ func (a *Assembler) text(s string) trace.Hash {
 	return a.batch.AddText(a.redactor.String(s))
 }
 
-func (a *Assembler) message(m trace.Message) (hash trace.Hash, sensitive bool) {
+func (a *Assembler) message(m trace.Message) (blob trace.Blob, sensitive bool) {
 	m, sensitive = a.redactor.Message(m)
-	blob := trace.NewBlob(m)
+	blob = trace.NewBlob(m)
 	a.size += len(blob.Data)
-	return a.batch.Add(blob), sensitive
+	a.batch.Add(blob)
+	return blob, sensitive
 }
 
 // Transcript is one line of messages in a conversation: the main one, or a subagent's.
@@ -86,6 +88,10 @@ type Transcript struct {
 	at            time.Time
 	ord           int64
 	unanswered    Unanswered
+
+	// loose is the blobs that no row refers to yet, and looseIn the batch that has the first of them.
+	loose   []trace.Blob
+	looseIn int
 
 	turn trace.Turn // the turn that calls go to
 	next trace.Turn // the turn that the messages since the last reply open, once it has an ID
@@ -124,6 +130,26 @@ func (t *Transcript) advance(at time.Time) {
 	}
 }
 
+// message stores m for a row that is yet to come.
+func (t *Transcript) message(m trace.Message) (trace.Hash, bool) {
+	if len(t.loose) == 0 {
+		t.looseIn = t.a.taken
+	}
+	blob, sensitive := t.a.message(m)
+	t.loose = append(t.loose, blob)
+	return blob.Hash, sensitive
+}
+
+// tie puts the loose blobs in the batch that refers to them. Between two batches, a prune would take them for litter.
+func (t *Transcript) tie() {
+	if t.looseIn != t.a.taken {
+		for _, blob := range t.loose {
+			t.a.batch.Add(blob)
+		}
+	}
+	t.loose = nil
+}
+
 // TurnID is the id of the turn that has the latest call.
 func (t *Transcript) TurnID() string { return t.turn.ID }
 
@@ -136,7 +162,7 @@ func (t *Transcript) StartOrder(n int64) { t.ord = n }
 // System sets the system prompt of the calls that follow.
 func (t *Transcript) System(m trace.Message) {
 	if len(m.Parts) > 0 {
-		t.system, _ = t.a.message(m)
+		t.system, _ = t.message(m)
 	}
 }
 
@@ -180,7 +206,7 @@ func (t *Transcript) Input(m trace.Message, e Entry) {
 		t.History(m)
 		return
 	}
-	hash, sensitive := t.a.message(m)
+	hash, sensitive := t.message(m)
 	t.position.pending = append(t.position.pending, hash)
 	meta, marked := t.a.redactor.Meta(e.Meta)
 	t.next.Opening = append(t.next.Opening, hash)
@@ -199,7 +225,7 @@ func (t *Transcript) History(m trace.Message) {
 
 // Answer completes the tool calls that m has results for, and leaves the history as it is.
 func (t *Transcript) Answer(m trace.Message) trace.Hash {
-	hash, sensitive := t.a.message(m)
+	hash, sensitive := t.message(m)
 	for _, row := range t.unanswered.Answer(hash, m.Parts) {
 		t.addResult(row)
 	}
@@ -235,7 +261,7 @@ func (t *Transcript) Reply(m trace.Message, c trace.Call) {
 		t.advance(t.at.Add(time.Duration(*c.LatencyMS) * time.Millisecond))
 	}
 	var sensitive bool
-	c.Reply, sensitive = t.a.message(m)
+	c.Reply, sensitive = t.message(m)
 	if t.next.ID == "" && t.turn.ID == "" { // the agent spoke first
 		t.next.ID, t.next.StartedAt, t.next.Ord = trace.HashID("turn", c.ID), c.StartedAt, c.Ord
 	}
@@ -259,6 +285,7 @@ func (t *Transcript) Reply(m trace.Message, c trace.Call) {
 
 // openTurn starts the next turn if a user has opened one.
 func (t *Transcript) openTurn() {
+	t.tie()
 	if t.next.ID == "" {
 		t.markSensitive(t.next.Sensitive)
 	} else {

@@ -10,7 +10,8 @@ func (a *Assembler) Restore(line trace.Archive) {
 	hashes := map[trace.Hash]trace.Hash{}
 	b.EachHash(func(h *trace.Hash) {
 		if m, ok := line.Messages[*h]; ok && hashes[*h].IsZero() {
-			hashes[*h], _ = a.message(m)
+			blob, _ := a.message(m)
+			hashes[*h] = blob.Hash
 		}
 		*h = hashes[*h]
 	})

@@ -22,8 +22,7 @@ func TestADrainSkipsDamageAndStopsAtATornEnd(t *testing.T) {
 	st, err := store.Open(ctx, ws.Database())
 	must(err)
 	defer func() { _ = st.Close() }()
-	w, err := NewWriter(ws.Journal(), func(_ int, err error) { t.Error(err) })
-	must(err)
+	w := NewWriter(ws.Journal(), func(_ int, err error) { t.Error(err) })
 	for _, id := range []string{"first", "damaged", "third", "torn"} {
 		pin := trace.Pin{ConversationID: id, Ord: 1, Text: "Rules of " + id, Arms: map[string]trace.Arm{`c"1`: trace.Treated, "c2": trace.HeldBack}}
 		_ = w.Append(&trace.Batch{Pins: []trace.Pin{pin}}) // if the disk is slow, Close waits for it

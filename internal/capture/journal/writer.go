@@ -52,17 +52,22 @@ type group struct {
 }
 
 // NewWriter starts a journal in dir. onLoss hears of every frame that could not be written.
-func NewWriter(dir string, onLoss func(frames int, err error)) (*Writer, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
+func NewWriter(dir string, onLoss func(frames int, err error)) *Writer {
 	w := &Writer{dir: dir, name: trace.NewID(), onLoss: onLoss, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	w.alive = flock.New(lockPath(dir, w.name))
-	if err := w.alive.Lock(); err != nil {
-		return nil, fmt.Errorf("start the journal: %w", err)
-	}
+	_ = w.claim() // every write tries again, so traffic flows past a disk that is full or read-only
 	go w.run()
-	return w, nil
+	return w
+}
+
+func (w *Writer) claim() error {
+	if w.alive.Locked() {
+		return nil
+	}
+	if err := os.MkdirAll(w.dir, 0o700); err != nil {
+		return err
+	}
+	return w.alive.Lock()
 }
 
 func lockPath(dir, writer string) string { return filepath.Join(dir, writer+".lock") }
@@ -122,6 +127,9 @@ func (w *Writer) run() {
 
 func (w *Writer) write(data []byte) (err error) {
 	if w.file == nil {
+		if err := w.claim(); err != nil {
+			return err
+		}
 		path := filepath.Join(w.dir, fmt.Sprintf("%s-%09d.log", w.name, w.segments))
 		if w.file, err = os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err != nil {
 			return err

@@ -122,7 +122,7 @@ func flatTools(list gjson.Result) (requests, results []trace.Part) {
 		return nil, nil
 	}
 	if text := strings.TrimSpace(list.Str); list.Type == gjson.String { // a cell of a table
-		if list = gjson.Parse(text); !gjson.Valid(text) || list.Type != gjson.JSON {
+		if list = gjson.Parse(text); !trace.ValidJSON(text) || list.Type != gjson.JSON {
 			list = gjson.Parse(store.List(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",;|[]'\"", r) })))
 		}
 	}

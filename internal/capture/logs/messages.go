@@ -79,7 +79,7 @@ var listNames = strings.Fields("conversation conversations chat dialog dialogue 
 
 // decodedList looks inside a list that was saved as text, as in a table's cell.
 func decodedList(v gjson.Result) gjson.Result {
-	if strings.HasPrefix(v.Str, "[") && gjson.Valid(v.Str) {
+	if strings.HasPrefix(v.Str, "[") && trace.ValidJSON(v.Str) {
 		return gjson.Parse(v.Str)
 	}
 	return v

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"whet/internal/trace"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -120,10 +122,14 @@ func (s *scanner) finish(r record, atEnd bool) record {
 		return r
 	}
 	text := string(s.buf)
-	valid := gjson.Valid(text)
+	valid := trace.ValidJSON(text)
+	if !valid && trace.TooDeep(text) {
+		r.damage = trace.ErrTooDeep.Error()
+		return r
+	}
 	if !valid {
 		text = repaired(text)
-		valid = gjson.Valid(text)
+		valid = trace.ValidJSON(text)
 	}
 	switch {
 	case valid:

@@ -16,7 +16,7 @@ import (
 
 // parsed looks inside a string that holds a JSON object, list or string, as often as it was encoded.
 func parsed(v gjson.Result) gjson.Result {
-	for text := strings.TrimSpace(v.Str); strings.IndexAny(text, `{["`) == 0 && gjson.Valid(text); text = strings.TrimSpace(v.Str) {
+	for text := strings.TrimSpace(v.Str); strings.IndexAny(text, `{["`) == 0 && trace.ValidJSON(text); text = strings.TrimSpace(v.Str) {
 		v = gjson.Parse(text)
 	}
 	return v

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"whet/internal/trace"
+
 	"github.com/tidwall/gjson"
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -12,7 +14,10 @@ import (
 // DecodeJSON reads the body of a request in OTLP's JSON encoding.
 func DecodeJSON(body []byte) (Export, error) {
 	doc := gjson.ParseBytes(body)
-	if len(body) > 0 && (!gjson.ValidBytes(body) || !doc.IsObject()) {
+	if trace.TooDeep(doc.Raw) {
+		return Export{}, fmt.Errorf("the body is %w", trace.ErrTooDeep)
+	}
+	if len(body) > 0 && (!trace.ValidJSON(doc.Raw) || !doc.IsObject()) {
 		return Export{}, errors.New("the body is not a JSON object")
 	}
 	if !IsExport(doc) && first(doc, "resourceSpans", "resourceLogs").Exists() {

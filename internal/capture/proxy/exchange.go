@@ -74,6 +74,9 @@ func (x *exchange) prepare(raw string) (body string, changed bool, err error) {
 	if max(len(raw), len(plain)) > maxBody {
 		return "", false, errors.New("the request is too large to record")
 	}
+	if trace.TooDeep(plain) {
+		return "", false, trace.ErrTooDeep
+	}
 	if x.sent, err = x.dialect.Split(plain); err != nil {
 		return "", false, err
 	}

@@ -69,8 +69,8 @@ func tidy(output string) string {
 
 func readJSON(doc gjson.Result) (findings []Finding, understood bool, err error) {
 	raw := doc.Raw
-	if !gjson.Valid(raw) { // golangci-lint follows its JSON with a summary
-		if raw, _, _ = strings.Cut(raw, "\n"); !gjson.Valid(raw) {
+	if !trace.ValidJSON(raw) { // golangci-lint follows its JSON with a summary
+		if raw, _, _ = strings.Cut(raw, "\n"); !trace.ValidJSON(raw) {
 			return nil, false, nil
 		}
 	}

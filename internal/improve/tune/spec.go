@@ -126,7 +126,7 @@ func (s *Spec) fitness(stdout string) (float64, error) {
 	if s.Fitness.JSON != "" {
 		found, expected = "", "JSON with the field "+s.Fitness.JSON
 		for _, line := range append([]string{stdout}, lines...) {
-			if gjson.Valid(line) {
+			if trace.ValidJSON(line) {
 				found = cmp.Or(gjson.Get(line, s.Fitness.JSON).String(), found)
 			}
 		}

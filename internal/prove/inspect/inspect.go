@@ -119,7 +119,12 @@ func marshal(v any) string {
 	return b.String()
 }
 
-func pretty(text string) string { return cmp.Or(gjson.Get(text, "@valid|@pretty").Raw, text) }
+func pretty(text string) string {
+	if !trace.ValidJSON(text) {
+		return text
+	}
+	return gjson.Get(text, "@pretty").Raw
+}
 
 // dynamic lists the context that is computed for each request.
 func dynamic(turn trace.Turn) string {

@@ -136,7 +136,7 @@ func (rec *recorded) tools() []llm.Tool {
 			t = t.Get("function")
 		}
 		schema := cmp.Or(t.Get("parameters").Raw, t.Get("input_schema").Raw, t.Get("parametersJsonSchema").Raw)
-		if !gjson.Valid(schema) {
+		if !trace.ValidJSON(schema) {
 			schema = `{"type":"object","properties":{}}`
 		}
 		if name := t.Get("name").Str; name != "" {

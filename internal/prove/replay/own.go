@@ -101,7 +101,7 @@ func (rec *recorded) question() question {
 
 func readAnswer(text string, redactor *redact.Redactor) (a Attempt, err error) {
 	answer := gjson.Parse(text)
-	if !gjson.Valid(text) || answer.Get("response").Type != gjson.String {
+	if !trace.ValidJSON(text) || answer.Get("response").Type != gjson.String {
 		return a, fmt.Errorf(`your agent must answer with one JSON object such as {"response": "…"}, and answered %q`, trace.Clip(redactor.String(text), 120))
 	}
 	// Each tool call stands as a call of its own, since their order is all that is known.

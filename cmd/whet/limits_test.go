@@ -1,0 +1,80 @@
+package main
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"whet/internal/whettest"
+)
+
+func TestARequestWithLargeImagesIsOrdinary(t *testing.T) {
+	r := newRig(t, "", saysFine, rigRule)
+	image := strings.Repeat("iVBORw0KGgoAAAAN", 2<<20)
+	r.post(rigChat, `{"messages":[{"role":"user","content":[{"type":"text","text":"What is this?"},{"type":"image_url","image_url":{"url":"data:image/png;base64,`+image+`"}}]}]}`)
+	if sent := r.upstream.Last().Body; !strings.Contains(sent, image) || !strings.Contains(sent, rigRule) {
+		t.Errorf("the upstream got %d bytes: %.200s", len(sent), sent)
+	}
+	r.Want("SELECT query || ' ' || response FROM turns", "What is this? Fine.")
+}
+
+func TestPastItsLimitsTheProxyStillForwards(t *testing.T) {
+	r := newRig(t, "", saysFine)
+	// Members of a gzip file add up, so this unpacks to 129 MB.
+	huge := strings.Repeat(compressed("gzip", strings.Repeat(" ", 1<<20)), 129) + compressed("gzip", hello)
+	deep := `{"messages":[{"role":"user","content":` + strings.Repeat(`[{"content":`, 100_000)
+	for body, encoding := range map[string]string{huge: "gzip", deep: ""} {
+		whettest.Contains(t, r.post(rigChat, body, "Content-Encoding", encoding).Body, "Fine.")
+		r.same("the request", r.upstream.Last().Body, body)
+	}
+	whettest.Contains(t, r.server.Log(), "too large to record", "limit of 512 levels")
+	whettest.Eventually(t, "both are counted", func() bool { return strings.Contains(r.Run("status"), "2 ") })
+	r.Want("SELECT count(*) FROM calls", "0")
+}
+
+// nestedProtobuf returns an OTLP export whose one resource attribute is a list within a list, depth times over.
+func nestedProtobuf(depth int) string {
+	field := func(number byte, value []byte) []byte {
+		return append(binary.AppendUvarint([]byte{number<<3 | 2}, uint64(len(value))), value...)
+	}
+	var value []byte
+	for range depth {
+		value = field(5, field(1, value))
+	}
+	return string(field(1, field(1, field(1, field(2, value)))))
+}
+
+func TestIngestRefusesWhatIsPastItsLimits(t *testing.T) {
+	t.Parallel()
+	s := whettest.New(t).Serve()
+	deep := strings.Repeat("[", 100_000)
+	for _, c := range []struct {
+		path, body, header, value string
+		status                    int
+		want                      string
+	}{
+		{"/v1/traces", strings.Repeat(compressed("gzip", strings.Repeat(" ", 1<<20)), 65), "Content-Encoding", "gzip", http.StatusRequestEntityTooLarge, "64 MiB"},
+		{"/v1/traces", `{"resourceSpans":` + deep, "Accept", "*/*", http.StatusBadRequest, "512 levels"},
+		{"/v1/traces", nestedProtobuf(2000), "Content-Type", "application/x-protobuf", http.StatusBadRequest, "depth"},
+		{"/api/v1/events", `{"text":"` + strings.Repeat("a", 64<<20), "Accept", "*/*", http.StatusRequestEntityTooLarge, "64 MiB"},
+		{"/api/v1/events", `{"meta":` + deep, "Accept", "*/*", http.StatusBadRequest, "depth"},
+	} {
+		if r := s.Do("POST", c.path, c.body, c.header, c.value); r.Status != c.status || !strings.Contains(r.Body, c.want) {
+			t.Errorf("%s %.30q: got %d %.200q", c.path, c.body, r.Status, r.Body)
+		}
+	}
+	postOK(t, s, "/v1/traces", nestedProtobuf(10), "Content-Type", "application/x-protobuf")
+}
+
+func TestImportNamesARecordPastItsLimitsAndKeepsTheRest(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	line := func(n int) string { return said("reed", "u1", n, fmt.Sprint("Question ", n), "Answer.", "") }
+	log := compressed("gzip", line(1)+`{"a":`+strings.Repeat("[", 100_000)+"\n"+line(2)+`{"a":"`) +
+		strings.Repeat(compressed("gzip", strings.Repeat("a", 1<<20)), 257) + compressed("gzip", `"}`+"\n"+line(3))
+	r := w.Try("", "import", w.Write("log.jsonl.gz", log))
+	whettest.Contains(t, r.Stdout+r.Stderr, "log.jsonl.gz:2", "512 levels", "log.jsonl.gz:4", "256 MB")
+	w.Want("SELECT count(*) FROM turns", "3")
+}
