@@ -56,7 +56,10 @@ func main() {
 	}
 	throughput("200 KB histories", targets, *requests/10, long)
 	latency("200 KB histories, one connection", targets, long)
-	latency("time to first token", targets, streamed)
+	latency("time to first token", targets[:2], streamed) // Portkey 1.15.2 answers these streams with 500
+	for _, t := range targets {
+		t.signal("STOP")
+	}
 	openStreams(dir, upstream)
 	space(dir, upstream, 4000)
 	space(dir, upstream, 1000)
@@ -82,6 +85,7 @@ func throughput(name string, targets []*target, n int, body func() string) float
 	took, cpu := make([]time.Duration, len(targets)), make([]time.Duration, len(targets))
 	for range *rounds {
 		for i, t := range targets {
+			t.alone(targets)
 			var (
 				workers sync.WaitGroup
 				sent    atomic.Int64
@@ -114,6 +118,7 @@ func latency(name string, targets []*target, body func() string) float64 {
 	samples := make([][]time.Duration, len(targets))
 	for range *rounds {
 		for i, t := range targets {
+			t.alone(targets)
 			for range max(1, int64(*requests)/20/t.slowness) {
 				samples[i] = append(samples[i], t.call(body()))
 			}

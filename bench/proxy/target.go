@@ -103,6 +103,17 @@ func (t *target) stop() {
 	_ = t.cmd.Wait()
 }
 
+// alone suspends the other proxies, or Whet's background stages would slow the baseline down.
+func (t *target) alone(all []*target) {
+	for _, other := range all {
+		other.signal(map[bool]string{true: "CONT", false: "STOP"}[other == t])
+	}
+}
+
+func (t *target) signal(name string) {
+	check(exec.Command("sh", "-c", fmt.Sprint("kill -", name, " ", t.cmd.Process.Pid)).Run())
+}
+
 func (t *target) value(query string) int64 {
 	return must(store.Value[int64](context.Background(), t.store, query))
 }

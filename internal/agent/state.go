@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"whet/internal/change"
@@ -20,11 +21,27 @@ import (
 // PinLapse is the silence after which a provider's cache is gone, so new text costs nothing.
 const PinLapse = time.Hour
 
-// State is every agent's current version. It never changes, so it needs no lock.
+// State is every agent's current version. Its fields never change, and it is safe for concurrent use.
 type State struct {
 	Versions map[string]trace.Version
 	ArmKey   []byte
+
+	mu       sync.Mutex
+	rendered map[draw]*rendering
 }
+
+// draw is which of an agent's changes a conversation gets: for each, the first letter of its arm, or a space if it is for others.
+type draw struct{ agent, arms string }
+
+// rendering is the part of a pin that all conversations with one draw share. Nobody may alter it.
+type rendering struct {
+	arms    map[string]trace.Arm
+	text    string
+	rewrite trace.Rewrite
+}
+
+// maxRendered bounds the renderings that are kept, since every trial doubles the draws.
+const maxRendered = 256
 
 // Load reads the current state. If last still is that, it returns last.
 func Load(ctx context.Context, q store.Querier, last *State) (*State, error) {
@@ -84,23 +101,51 @@ func (s *State) Pin(last trace.Pin, r Request) (pin trace.Pin, isNew bool) {
 	if r.Signed { // the thinking was sealed without our text
 		return pin, true
 	}
-	version := s.Versions[r.Agent]
-	var given []trace.Change
-	for _, e := range version.Entries {
-		if !e.Audience.Includes(r.Recipient) || e.Kind == trace.ChangeGate || e.Kind == trace.ChangeGenome {
-			continue
-		}
-		if pin.Arms == nil {
-			pin.Arms = make(map[string]trace.Arm, len(version.Entries))
-		}
-		if pin.Arms[e.ID] = s.Arm(e, r.ConversationID); pin.Arms[e.ID] == trace.Treated {
-			given = append(given, e.Change)
-		}
-	}
-	pin.Version, pin.Text, pin.Rewrite = version.Number, Render(given), RewriteOf(given)
+	shared := s.render(s.draw(r))
+	pin.Version, pin.Arms, pin.Text, pin.Rewrite = s.Versions[r.Agent].Number, shared.arms, shared.text, shared.rewrite
 	if last.Ord != 0 && pin.Version == last.Version && pin.Text == last.Text && maps.Equal(pin.Arms, last.Arms) {
 		last.UsedAt = r.Now
 		return last, false
 	}
 	return pin, true
+}
+
+func (s *State) draw(r Request) draw {
+	entries := s.Versions[r.Agent].Entries
+	arms := make([]byte, len(entries))
+	for i, e := range entries {
+		if arms[i] = ' '; e.Audience.Includes(r.Recipient) && e.Kind != trace.ChangeGate && e.Kind != trace.ChangeGenome {
+			arms[i] = s.Arm(e, r.ConversationID)[0]
+		}
+	}
+	return draw{r.Agent, string(arms)}
+}
+
+func (s *State) render(d draw) *rendering {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known, ok := s.rendered[d]; ok {
+		return known
+	}
+	var (
+		r     rendering
+		given []trace.Change
+	)
+	for i, e := range s.Versions[d.agent].Entries {
+		if d.arms[i] == ' ' {
+			continue
+		}
+		if r.arms == nil {
+			r.arms = map[string]trace.Arm{}
+		}
+		if r.arms[e.ID] = trace.HeldBack; d.arms[i] == trace.Treated[0] {
+			r.arms[e.ID], given = trace.Treated, append(given, e.Change)
+		}
+	}
+	r.text, r.rewrite = Render(given), RewriteOf(given)
+	if s.rendered == nil || len(s.rendered) >= maxRendered {
+		s.rendered = map[draw]*rendering{}
+	}
+	s.rendered[d] = &r
+	return &r
 }

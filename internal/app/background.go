@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -26,7 +27,7 @@ type job struct {
 func (s *Server) jobs() []job {
 	capture := []job{
 		{name: "reload", every: 100 * time.Millisecond, run: s.reloader()},
-		{name: "drain", every: 200 * time.Millisecond, run: s.drain},
+		{name: "drain", every: 100 * time.Millisecond, run: s.drainer()},
 	}
 	if s.CaptureOnly || s.Unusable != nil {
 		return capture
@@ -119,22 +120,22 @@ func (s *Server) cycler(lane cycle.Lane) func(context.Context) error {
 	}
 }
 
-// giveWay returns a progress function that holds a cycle to a tenth of the time while the server is busy.
+// giveWay returns a progress function that holds a cycle to a fiftieth of the time while the server is busy.
 func giveWay(ctx context.Context, busy func() bool) func(string) {
 	resumed := time.Now()
 	return func(string) {
 		if busy() {
 			select {
 			case <-ctx.Done():
-			case <-time.After(min(9*time.Since(resumed), 2*time.Second)):
+			case <-time.After(min(49*time.Since(resumed), 5*time.Second)):
 			}
 		}
 		resumed = time.Now()
 	}
 }
 
-// busyRate is the calls a second above which a server is busy.
-const busyRate = 100
+// busyRate is the calls a second, for each processor, above which a server is busy. Below it, there is time for the cycle to keep up.
+const busyRate = 200
 
 // traffic returns a function that reports whether the proxy has been busy since it was last asked.
 func (s *Server) traffic() func() bool {
@@ -142,7 +143,19 @@ func (s *Server) traffic() func() bool {
 	return func() bool {
 		rate := float64(s.Proxy.Calls()-calls) / time.Since(since).Seconds()
 		calls, since = s.Proxy.Calls(), time.Now()
-		return rate > busyRate
+		return rate > busyRate*float64(runtime.GOMAXPROCS(0))
+	}
+}
+
+// drainer returns the job that drains the journal. Under heavy traffic it takes more at a time, which writes fewer pages for each call.
+func (s *Server) drainer() func(context.Context) error {
+	last, busy := time.Now(), s.traffic()
+	return func(ctx context.Context) error {
+		if busy() && time.Since(last) < 600*time.Millisecond {
+			return nil
+		}
+		last = time.Now()
+		return s.drain(ctx)
 	}
 }
 

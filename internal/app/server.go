@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -153,6 +154,9 @@ func (s *Server) loadSetup(ctx context.Context) (*proxy.Setup, error) {
 
 // Run serves until ctx ends, and then lets open requests finish.
 func (s *Server) Run(ctx context.Context, handler http.Handler) error {
+	// A server's live heap is small beside what calls allocate, so the collector would run all the time.
+	// These pages are never touched, and only space its runs out.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 	ctx, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()

@@ -50,7 +50,7 @@ func (s *Store) open(ctx context.Context) error {
 	var err error
 	// Compressed messages are often just over 2 KB, and would leave half of each 4 KB page empty.
 	s.writers, err = sql.Open("sqlite", s.dsn("rw", "page_size(8192)", "synchronous(NORMAL)", "cache_size(-32000)",
-		"wal_autocheckpoint(2000)", "journal_size_limit(67108864)"))
+		"wal_autocheckpoint(6000)", "journal_size_limit(67108864)"))
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"strings"
+	"sync"
 )
 
 // Key fingerprints what survives when a client echoes a message back. It is signed because SQLite's integers are.
@@ -29,11 +30,18 @@ func (k Key) Then(next Key) Key {
 	return keyOf(b[:])
 }
 
+// keyBufferSize holds most messages, which then need no copy of their own to be hashed.
+const keyBufferSize = 16 << 10
+
+var keyBuffers = sync.Pool{New: func() any { return new([keyBufferSize]byte) }}
+
 // Key ignores what clients drop or respell: reasoning, the division of text
 // into blocks, outer white space and the formatting of tool arguments.
 func (m Message) Key() Key {
 	text := strings.TrimSpace(m.Text())
-	b := appendString(make([]byte, 0, len(text)+128), string(m.Role))
+	buf := keyBuffers.Get().(*[keyBufferSize]byte)
+	defer keyBuffers.Put(buf)
+	b := appendString(buf[:0], string(m.Role))
 	if m.Role == RoleUser {
 		b = appendString(b, m.Name)
 	}

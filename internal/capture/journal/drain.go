@@ -111,41 +111,69 @@ func drainFrames(ctx context.Context, st *store.Store, path, cursor string, offs
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	r := bufio.NewReaderSize(io.NewSectionReader(file, offset, end-offset), int(min(end-offset, 256<<10)))
-	for torn := false; !torn && offset < end; {
-		var (
-			batch   trace.Batch
-			damaged int64
-			pins    = newShared()
-		)
-		for start := offset; !torn && offset < end && batch.Rows() < maxRows && offset-start < maxBytes; {
-			b, size, err := readFrame(r, end-offset, pins)
-			switch offset += size; {
-			case errors.Is(err, errTorn):
-				torn = true
-			case errors.Is(err, errDamaged):
-				damaged++
-			case err != nil:
-				return err
-			default:
-				batch.Append(b)
-			}
+	r := &reader{Reader: bufio.NewReaderSize(io.NewSectionReader(file, offset, end-offset), int(min(end-offset, 256<<10))), offset: offset, end: end}
+	// While one chunk is stored, the next is read.
+	next := make(chan chunk, 1)
+	for next <- r.read(); ; {
+		c := <-next
+		if c.err != nil {
+			return c.err
 		}
-		store.Compress(&batch)
-		err := st.Update(ctx, func(tx *store.Tx) error {
-			if _, err := tx.Put(ctx, &batch); err != nil {
-				return err
-			}
-			if damaged > 0 {
-				if err := tx.AddLoss(ctx, "damaged journal entry", damaged); err != nil {
-					return err
-				}
-			}
-			return tx.SetCursor(ctx, cursor, offset)
-		})
-		if err != nil {
+		if c.last {
+			return c.store(ctx, st, cursor)
+		}
+		go func() { next <- r.read() }()
+		if err := c.store(ctx, st, cursor); err != nil {
+			<-next
 			return err
 		}
 	}
-	return nil
+}
+
+// reader goes through a segment's frames, from offset to end.
+type reader struct {
+	*bufio.Reader
+	offset, end int64
+}
+
+// chunk is the frames that one transaction stores.
+type chunk struct {
+	rows    trace.Batch
+	damaged int64
+	end     int64
+	last    bool
+	err     error
+}
+
+func (r *reader) read() (c chunk) {
+	pins := newShared()
+	for start := r.offset; !c.last && c.rows.Rows() < maxRows && r.offset-start < maxBytes; {
+		b, size, err := readFrame(r, r.end-r.offset, pins)
+		switch r.offset += size; {
+		case errors.Is(err, errDamaged):
+			c.damaged++
+		case err == nil:
+			c.rows.Append(b)
+		case !errors.Is(err, errTorn):
+			return chunk{err: err}
+		}
+		c.last = r.offset == r.end || errors.Is(err, errTorn)
+	}
+	store.Compress(&c.rows)
+	c.end = r.offset
+	return c
+}
+
+func (c *chunk) store(ctx context.Context, st *store.Store, cursor string) error {
+	return st.Update(ctx, func(tx *store.Tx) error {
+		if _, err := tx.Put(ctx, &c.rows); err != nil {
+			return err
+		}
+		if c.damaged > 0 {
+			if err := tx.AddLoss(ctx, "damaged journal entry", c.damaged); err != nil {
+				return err
+			}
+		}
+		return tx.SetCursor(ctx, cursor, c.end)
+	})
 }

@@ -7,11 +7,12 @@ package journal
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"hash/crc32"
 	"io"
 	"slices"
+
+	"github.com/segmentio/encoding/json" // quicker than the standard one, and every call is encoded and decoded
 
 	"whet/internal/trace"
 )
@@ -28,24 +29,20 @@ var (
 	errDamaged = errors.New("the frame is damaged")
 )
 
-func encode(b *trace.Batch) ([]byte, error) {
+// encode writes b's frame over buf.
+func encode(buf []byte, b *trace.Batch) ([]byte, error) {
 	slim := *b
 	slim.Pins = slices.Clone(b.Pins)
-	size := headerSize + 4
-	for i, pin := range b.Pins {
+	for i := range slim.Pins {
 		slim.Pins[i].Text, slim.Pins[i].Arms = "", nil
-		size += 8 + len(pin.Text) + 32*len(pin.Arms)
 	}
-	rows, err := json.Marshal(&slim)
+	const rowsAt = headerSize + 4
+	frame, err := json.Append(append(buf[:0], make([]byte, rowsAt)...), &slim, 0)
 	if err != nil {
 		return nil, err
 	}
-	for _, blob := range b.Blobs {
-		size += 4 + len(blob.Hash) + len(blob.Data)
-	}
-	frame := make([]byte, headerSize, size+len(rows))
+	binary.LittleEndian.PutUint32(frame[headerSize:], uint32(len(frame)-rowsAt))
 	length := func(n int) []byte { return binary.LittleEndian.AppendUint32(frame, uint32(n)) }
-	frame = append(length(len(rows)), rows...)
 	for _, pin := range b.Pins {
 		arms := trace.ArmsJSON(pin.Arms)
 		frame = append(length(len(pin.Text)), pin.Text...)

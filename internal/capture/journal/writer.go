@@ -45,10 +45,19 @@ type Writer struct {
 
 // group is the frames that go to the disk in one write.
 type group struct {
-	data    []byte
+	data    *[]byte
 	frames  int
 	err     error
 	written chan struct{}
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// recycle keeps a buffer for the next frame, unless it is one of the rare large ones.
+func recycle(buf *[]byte) {
+	if *buf = (*buf)[:0]; cap(*buf) <= 1<<20 {
+		buffers.Put(buf)
+	}
 }
 
 // NewWriter starts a journal in dir. onLoss hears of every frame that could not be written.
@@ -90,8 +99,10 @@ func (w *Writer) Append(b *trace.Batch) error {
 }
 
 func (w *Writer) enqueue(b *trace.Batch) (*group, error) {
-	frame, err := encode(b)
-	if err != nil {
+	frame := buffers.Get().(*[]byte)
+	defer recycle(frame)
+	var err error
+	if *frame, err = encode(*frame, b); err != nil {
 		return nil, err
 	}
 	w.mu.Lock()
@@ -100,13 +111,12 @@ func (w *Writer) enqueue(b *trace.Batch) (*group, error) {
 	case w.closed:
 		return nil, errors.New("the journal is closed")
 	case w.queue == nil:
-		w.queue = &group{data: frame, written: make(chan struct{})}
+		w.queue = &group{data: buffers.Get().(*[]byte), written: make(chan struct{})}
 		w.wake <- struct{}{} // has room: the last token was taken along with the last group
-	case len(w.queue.data) > maxQueued:
+	case len(*w.queue.data) > maxQueued:
 		return nil, errors.New("the disk is not keeping up")
-	default:
-		w.queue.data = append(w.queue.data, frame...)
 	}
+	*w.queue.data = append(*w.queue.data, *frame...)
 	w.queue.frames++
 	return w.queue, nil
 }
@@ -118,9 +128,10 @@ func (w *Writer) run() {
 		g := w.queue
 		w.queue = nil
 		w.mu.Unlock()
-		if g.err = w.write(g.data); g.err != nil {
+		if g.err = w.write(*g.data); g.err != nil {
 			w.onLoss(g.frames, g.err)
 		}
+		recycle(g.data)
 		close(g.written)
 	}
 }
