@@ -89,16 +89,23 @@ func throughput(name string, targets []*target, n int, body func() string) float
 			var (
 				workers sync.WaitGroup
 				sent    atomic.Int64
+				faults  = make(chan any, connections)
 			)
 			started, used := time.Now(), t.cpu()
 			for range connections {
 				workers.Go(func() {
+					defer func() { faults <- recover() }() // raised again below, where the proxies get stopped
 					for sent.Add(t.slowness) <= int64(n) {
 						t.call(body())
 					}
 				})
 			}
 			workers.Wait()
+			for range connections {
+				if fault := <-faults; fault != nil {
+					panic(fault)
+				}
+			}
 			t.settle()
 			took[i], cpu[i] = took[i]+time.Since(started), cpu[i]+t.cpu()-used
 		}

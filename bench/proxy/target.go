@@ -105,6 +105,7 @@ func (t *target) stop() {
 
 // alone suspends the other proxies, or Whet's background stages would slow the baseline down.
 func (t *target) alone(all []*target) {
+	client.CloseIdleConnections() // a proxy that wakes up may take them for expired
 	for _, other := range all {
 		other.signal(map[bool]string{true: "CONT", false: "STOP"}[other == t])
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"strings"
+	"unsafe"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding"
@@ -30,14 +31,15 @@ func groupCommand(s *session) *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			var (
 				miner  mine.Miner
-				shapes []int
+				shapes []int32
 			)
 			chunks := bufio.NewScanner(decoded(s.stdin))
 			chunks.Buffer(make([]byte, 1<<16), math.MaxInt)
 			chunks.Split(wholeLines)
 			for chunks.Scan() {
-				for line := range strings.Lines(chunks.Text()) {
-					if shapes = append(shapes, miner.Add(line)); len(shapes)%(1<<16) == 0 {
+				// The miner copies what it keeps. Copying all the input too would cost a third of the time.
+				for line := range strings.Lines(unsafe.String(&chunks.Bytes()[0], len(chunks.Bytes()))) {
+					if shapes = append(shapes, int32(miner.Add(line))); len(shapes)%(1<<16) == 0 {
 						s.notes.progress("read " + trace.Count(len(shapes), "line"))
 					}
 				}
@@ -71,7 +73,7 @@ func wholeLines(data []byte, atEOF bool) (int, []byte, error) {
 	return n, data[:n], nil
 }
 
-func (s *session) printGroups(groups []mine.Group, shapes []int) (err error) {
+func (s *session) printGroups(groups []mine.Group, shapes []int32) (err error) {
 	if s.json {
 		rows := make([]mine.Group, len(shapes))
 		for i, shape := range shapes {

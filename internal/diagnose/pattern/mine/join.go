@@ -117,7 +117,7 @@ type Miner struct {
 	shape            []byte
 }
 
-// Add returns the number of the message's shape.
+// Add returns the number of the message's shape. It keeps no reference to message.
 func (m *Miner) Add(message string) int {
 	m.tokens = tokenize(m.tokens[:0], message)
 	m.shape = appendShape(m.shape[:0], message, m.tokens)

@@ -108,6 +108,7 @@ func tokenize(tokens []token, s string) []token {
 			}
 			if text := s[t.start:t.end]; traits&(digit|at) == 0 {
 				t.variable = traits&(notHex|dot|slash) != notHex && variable(text, traits) || t.start-valueEnd <= 1 && isUnit(text) ||
+					traits&notHex == 0 && valueEnd >= 0 && t.start-valueEnd == 1 && s[valueEnd] == ':' || // within an IPv6 or a MAC address
 					traits&capital != 0 && (isDateWord(text) && digitFollows(s[i:]) || numberedConstant(text, s[i:]))
 				if !t.variable && traits&letter == 0 && !strings.ContainsFunc(text, unicode.IsLetter) {
 					continue

@@ -25,6 +25,7 @@ func TestTemplates(t *testing.T) {
 		"KeyError: <*>":                     {"KeyError: 'name'", `KeyError: "first name"`},
 		"cannot read <*>: gone":             {"cannot read /etc/hosts: gone", `cannot read C:\Users\a.txt: gone`, "cannot read https://example.com/a?b=c: gone"},
 		"cannot open database <*> for ana":  {"cannot open database shop for ana", "cannot open database blog for ana"},
+		"no route to <*>":                   {"no route to fe80:0:1c:7", "no route to fe80:0:face:7"},
 		"took <*>":                          {"took 15 ms", "took 2.5 seconds"},
 		"no <*> in the basket":              {"no apples in the basket", "no pears in the basket", "no figs in the basket", "no plums in the basket"},
 		"user <*> may not log in":           {"user ana may not log in", "user ted may not log in"},
