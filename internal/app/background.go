@@ -151,7 +151,7 @@ func (s *Server) traffic() func() bool {
 func (s *Server) drainer() func(context.Context) error {
 	last, busy := time.Now(), s.traffic()
 	return func(ctx context.Context) error {
-		if busy() && time.Since(last) < 600*time.Millisecond {
+		if busy() && time.Since(last) < 400*time.Millisecond {
 			return nil
 		}
 		last = time.Now()

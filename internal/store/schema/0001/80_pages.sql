@@ -15,9 +15,12 @@ CREATE INDEX signal_failure ON signal (conversation_id, severity) WHERE severity
 CREATE INDEX conversation_user ON conversation (user) WHERE user <> '';
 CREATE INDEX conversation_rated ON conversation (agent, ended_at, outcome) WHERE outcome IS NOT NULL;
 
+-- No upsert: one can abort, so SQLite would copy every page that each new conversation touches to a statement journal.
 CREATE TRIGGER rollup_conversation_added AFTER INSERT ON conversation BEGIN
-  INSERT INTO agent_hour VALUES (new.agent, new.ended_at / 3600000, 1, EXISTS (SELECT 1 FROM signal WHERE conversation_id = new.id AND severity <> 'info'))
-  ON CONFLICT DO UPDATE SET conversations = conversations + 1, failed = failed + excluded.failed;
+  INSERT OR IGNORE INTO agent_hour VALUES (new.agent, new.ended_at / 3600000, 0, 0);
+  UPDATE OR IGNORE agent_hour SET conversations = conversations + 1,
+    failed = failed + EXISTS (SELECT 1 FROM signal WHERE conversation_id = new.id AND severity <> 'info')
+  WHERE agent = new.agent AND hour = new.ended_at / 3600000;
 END;
 
 CREATE TRIGGER rollup_conversation_moved AFTER UPDATE OF ended_at ON conversation WHEN old.ended_at / 3600000 <> new.ended_at / 3600000 BEGIN
