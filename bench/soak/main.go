@@ -54,7 +54,7 @@ func metric(text, name string) float64 {
 }
 
 func main() {
-	length, rate := flag.Duration("for", 10*time.Minute, "how long to run"), flag.Int("rate", 50, "calls a second")
+	length, rate := flag.Duration("for", 10*time.Minute, "how long to run"), flag.Int("rate", 300, "calls a second; the default fills the proxy's caches in the first half")
 	binary := flag.String("whet", "", "the binary (default: build it)")
 	flag.Parse()
 	home, err := os.MkdirTemp("", "whet-soak-")
@@ -101,12 +101,12 @@ func main() {
 			}
 		}
 	}
-	fmt.Printf("%d calls in %v. The median of each quarter; flat means that the last is within a fifth of the third.\n", n, *length)
+	fmt.Printf("%d calls in %v. The median of each quarter; flat means that the last is within a tenth of the third.\n", n, *length)
 	for i, name := range []string{"memory, MB", "goroutines", "WAL, MB"} {
 		var quarters []float64
 		for quarter := range slices.Chunk(samples[i], 15) {
 			quarters = append(quarters, slices.Sorted(slices.Values(quarter))[7])
 		}
-		fmt.Printf("%s  %-11s %.0f\n", map[bool]string{true: "pass", false: "MISS"}[quarters[3] <= 1.2*quarters[2]], name, quarters)
+		fmt.Printf("%s  %-11s %.0f\n", map[bool]string{true: "pass", false: "MISS"}[quarters[3] <= 1.1*quarters[2]], name, quarters)
 	}
 }

@@ -25,8 +25,14 @@ type Profile struct {
 	IdentityPath string
 	Version      trace.Version
 	Trials       map[string]*trial.Trial // by change id
-	Versions     Page[trace.Version]     // without their entries
+	Versions     Page[ListedVersion]
 	Spend        Spend
+}
+
+// ListedVersion is a version without its entries.
+type ListedVersion struct {
+	trace.Version
+	Subject string // the text of the change that it applied or reverted
 }
 
 // Profile describes an agent, with a page of its versions.
@@ -40,14 +46,15 @@ func (a *App) Profile(ctx context.Context, name string, page int) (Profile, erro
 	var (
 		r        = reads{err}
 		trials   []trial.Trial
-		versions []trace.Version
+		versions []ListedVersion
 	)
 	into(&r, &p.Identity)(agent.Identity(ctx, a.Dir, a.Store, name))
 	into(&r, &p.Version)(change.Current(ctx, a.Store, name))
 	into(&r, &p.Spend)(a.Spend(ctx))
 	into(&r, &trials)(trial.List(ctx, a.Store, "WHERE agent = ?", name))
-	into(&r, &versions)(store.All(ctx, a.Store, func(v *trace.Version) []any { return []any{&v.Number, store.Time(&v.CreatedAt), &v.Reason} },
-		"SELECT number, created_at, reason FROM version WHERE agent = ? ORDER BY number DESC LIMIT ?", name, through(page, size)))
+	into(&r, &versions)(store.All(ctx, a.Store, func(v *ListedVersion) []any { return []any{&v.Number, store.Time(&v.CreatedAt), &v.Reason, &v.Subject} },
+		`SELECT number, created_at, reason, ifnull((SELECT text FROM change WHERE id = substr(version.reason, instr(version.reason, ' ') + 1)), '')
+		FROM version WHERE agent = ? ORDER BY number DESC LIMIT ?`, name, through(page, size)))
 	for _, t := range trials {
 		p.Trials[t.ChangeID] = &t
 	}
