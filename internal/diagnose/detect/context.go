@@ -35,10 +35,35 @@ func injected(t *trace.Turn) (context, question string) {
 	return strings.TrimSpace(context), strings.TrimSpace(question)
 }
 
+// refilled returns the lines of a system prompt that the one before lacks, if both open alike: that part is retrieved for each turn.
+func refilled(before, prompt string) string {
+	opening, _, _ := strings.Cut(before, "\n")
+	if before == "" || before == prompt || !strings.HasPrefix(prompt, opening[:min(len(opening), 40)]) {
+		return ""
+	}
+	known := map[string]bool{}
+	for line := range strings.Lines(before) {
+		known[line] = true
+	}
+	var added strings.Builder
+	for line := range strings.Lines(prompt) {
+		if !known[line] {
+			added.WriteString(line)
+		}
+	}
+	return added.String()
+}
+
 func findBloat(in Input) []trace.Signal {
-	var signals []trace.Signal
+	var (
+		signals []trace.Signal
+		prompt  string
+	)
 	for _, t := range ownTurns(in.Conversation) {
 		context, question := injected(t)
+		if len(t.Calls) > 0 {
+			context, prompt = context+refilled(prompt, in.Prompts[t.Calls[0].System]), in.Prompts[t.Calls[0].System]
+		}
 		if question != "" && len(context) >= in.limits.count("min_chars") && float64(len(context)) > in.limits["ratio"]*float64(len(question)) {
 			s := onTurn(t, trace.KindContextBloat)
 			s.Detail.Wasted = int64(len(context) / 4)

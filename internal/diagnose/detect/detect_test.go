@@ -98,6 +98,16 @@ func (s *story) prompt(text string) *story {
 	return s
 }
 
+// under adds a short turn for each system prompt.
+func (s *story) under(prompts ...string) *story {
+	s.Prompts = map[trace.Hash]string{}
+	for _, prompt := range prompts {
+		hash := trace.TextBlob(prompt).Hash
+		s.Prompts[hash], s.chat("Open today?", "Yes.").call().System = prompt, hash
+	}
+	return s
+}
+
 func fast(s *story)  { s.pace = time.Second }
 func usual(s *story) { s.Profile.Length = Spread{150, 200, 300} }
 
@@ -191,8 +201,11 @@ func conversationCases() map[string]cases[*story] {
 			[]*story{tell("").tokens(500, 1200, 1900, 2700, 3600, 4600, 5700), tell("").tokens(20, 20, 20, 90), tell("detectors: {token_spike: {ratio: 5}}").tokens(1000, 1100, 1200, 5000)},
 		},
 		trace.KindContextBloat: {
-			[]*story{tell("").chat("<context>"+strings.Repeat(long, 5)+"</context> Open today?", "Yes.")},
-			[]*story{tell("").chat("Summarise this: "+strings.Repeat(long, 5), "Tides."), tell("").chat("<context>We open at noon.</context> Open today?", "Yes.")},
+			[]*story{tell("").chat("<context>"+strings.Repeat(long, 5)+"</context> Open today?", "Yes."),
+				tell("").under("You sell tickets.\nNothing was found.", "You sell tickets.\n"+strings.Repeat(long, 5))},
+			[]*story{tell("").chat("Summarise this: "+strings.Repeat(long, 5), "Tides."), tell("").chat("<context>We open at noon.</context> Open today?", "Yes."),
+				tell("").under(strings.Repeat(long, 5)+"\nIt is noon.", strings.Repeat(long, 5)+"\nIt is one."),
+				tell("").under("You route questions.", "You handle refunds.\n"+strings.Repeat(long, 5))},
 		},
 		trace.KindStaleDate: {
 			[]*story{tell("").prompt("Today's date is January 5, 2026.").chat("Hi", "Hello.", "Bye", "Bye.")},
