@@ -58,7 +58,7 @@ type messageCache struct {
 }
 
 func newMessageCache() *messageCache {
-	return &messageCache{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, known: newRecent[fingerprint, summary](50_000)}
+	return &messageCache{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, known: newRecent[fingerprint, summary](25_000)}
 }
 
 // fingerprint takes the kind of text too, since the same JSON reads differently in each dialect.

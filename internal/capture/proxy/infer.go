@@ -83,7 +83,7 @@ func newTracker(q store.Querier, log *slog.Logger) *tracker {
 func (t *tracker) forget() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lives, t.steps = newRecent[string, *live](20_000), newRecent[ending, endings](40_000)
+	t.lives, t.steps = newRecent[string, *live](5000), newRecent[ending, endings](10_000)
 }
 
 // history is a request's messages, system text aside.
