@@ -124,11 +124,8 @@ func (s *Server) cycler(lane cycle.Lane) func(context.Context) error {
 func giveWay(ctx context.Context, busy func() bool) func(string) {
 	resumed := time.Now()
 	return func(string) {
-		if busy() {
-			select {
-			case <-ctx.Done():
-			case <-time.After(min(49*time.Since(resumed), 5*time.Second)):
-			}
+		for until := time.Now().Add(49 * time.Since(resumed)); ctx.Err() == nil && time.Now().Before(until) && busy(); {
+			time.Sleep(250 * time.Millisecond)
 		}
 		resumed = time.Now()
 	}

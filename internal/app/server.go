@@ -156,7 +156,7 @@ func (s *Server) loadSetup(ctx context.Context) (*proxy.Setup, error) {
 func (s *Server) Run(ctx context.Context, handler http.Handler) error {
 	// A server's live heap is small beside what calls allocate, so the collector would run all the time.
 	// These pages are never touched, and only space its runs out.
-	defer runtime.KeepAlive(make([]byte, 32<<20))
+	defer runtime.KeepAlive(make([]byte, 48<<20))
 	ctx, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()

@@ -107,9 +107,40 @@ func (r *Redactor) Meta(m trace.Meta) (clean trace.Meta, sensitive bool) {
 	return clean, sensitive || m.Sensitive()
 }
 
+// notable marks the bytes that scan acts on, or that a short word must have to be of interest.
+var notable = func() (table [256]bool) {
+	for _, c := range []byte(`0123456789:=@\Bb`) {
+		table[c] = true
+	}
+	return table
+}()
+
+// inWord is wordByte as a number, so that the length of a word can be counted without a branch.
+var inWord = func() (table [256]uint8) {
+	for c, is := range wordByte {
+		if is {
+			table[c] = 1
+		}
+	}
+	return table
+}()
+
+// skipProse returns the start of the first word or sign from i on that could matter.
+// Its loop hardly branches, which makes it much quicker than going word by word.
+func skipProse(s string, i int) int {
+	for run := 0; i < len(s); i++ {
+		c := s[i]
+		if notable[c] && (c != 'b' || strings.HasPrefix(s[i:], "bearer")) || run >= minKey-1 {
+			return i - run
+		}
+		run = (run + 1) * int(inWord[c])
+	}
+	return len(s)
+}
+
 // scan walks s once, word by word.
 func (r *Redactor) scan(s string) (spans []span, sensitive bool) {
-	for i := 0; i < len(s); {
+	for i := skipProse(s, 0); i < len(s); i = skipProse(s, i) {
 		var (
 			hit  span
 			kind config.Personal

@@ -5,6 +5,9 @@ import "strings"
 // minWord is the shortest word that can start a secret: "Basic", or a private key's dashes.
 const minWord = 5
 
+// minKey is shorter than every key that is known by its shape.
+const minKey = 16
+
 // keyShapes are the prefixes of well-known keys, with the least length of the whole key.
 var keyShapes = []struct {
 	prefix string
@@ -29,7 +32,7 @@ func secretWord(s string, start, end int) span {
 		}
 	case word == "-----BEGIN":
 		return privateKey(s, start)
-	case len(word) < 16: // shorter than every shape below
+	case len(word) < minKey:
 	case len(word) == 20 && (word[:4] == "AKIA" || word[:4] == "ASIA") && word == strings.ToUpper(word):
 		return span{start, end, Mark}
 	case strings.HasPrefix(word, "eyJ"):

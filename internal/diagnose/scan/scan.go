@@ -38,7 +38,10 @@ func (sc Scanner) Conversations(ctx context.Context, progress func(turns int)) (
 		page, err := store.Conversations(ctx, st, "WHERE seq > ? AND seq <= ?", from, to)
 		found := findings{prompts: map[trace.Hash]string{}}
 		for i := 0; i < len(page) && err == nil; i++ {
-			err = found.scan(ctx, agents, &page[i])
+			// All that one transaction wrote is in one page, which can be thousands.
+			if err = found.scan(ctx, agents, &page[i]); (i+1)%pageSize == 0 {
+				progress(turns + found.changed)
+			}
 		}
 		turns += found.changed
 		progress(turns)
