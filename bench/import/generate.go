@@ -69,7 +69,7 @@ func (w *writer) session(n int) {
 	line := func(kind, rest string) {
 		id := w.id()
 		second++
-		w.printf(`{"parentUuid":%q,"isSidechain":false,"userType":"external","cwd":"/work/app%d","sessionId":%q,"version":"2.1.0","gitBranch":"main",`+
+		w.printf(`{"parentUuid":%q,"isSidechain":false,"userType":"external","cwd":"/src/app%d","sessionId":%q,"version":"2.1.0","gitBranch":"main",`+
 			`"type":%q,%s,"uuid":%q,"timestamp":"2026-03-%02dT09:%02d:%02d.000Z"}`+"\n", parent, n%8, session, kind, rest, id, 1+n%28, second/60%60, second%60)
 		parent = id
 	}

@@ -49,7 +49,7 @@ func TestCodexGivesOneTurnInEitherShape(t *testing.T) { // pitfall: codex-shape
 		"old": `{"type":"event_msg","payload":{"type":"user_message","message":"Rename the flag"}}`,
 		"new": `{"type":"event_msg","payload":{"type":"item_completed","item":{"type":"UserMessage"}}}` + "\n" + `{"type":"novelty","payload":{}}`,
 	} {
-		w.Write("logs/"+id+".jsonl", `{"type":"session_meta","payload":{"id":"`+id+`","cwd":"/work/cli"}}
+		w.Write("logs/"+id+".jsonl", `{"type":"session_meta","payload":{"id":"`+id+`","cwd":"/src/cli"}}
 {"type":"response_item","payload":{"type":"message","role":"user","content":[{"type":"input_text","text":"Rename the flag"}]}}
 `+mirror+`
 {"type":"response_item","payload":{"type":"message","role":"assistant","content":[{"type":"output_text","text":"Done."}]}}`)

@@ -16,7 +16,7 @@ import (
 // callHook sends an event of session s1, whose agent has wandered off to another folder.
 func callHook(t *testing.T, w *whettest.Whet, event, more string) gjson.Result {
 	t.Helper()
-	r := w.Try(fmt.Sprintf(`{"hook_event_name":%q,"session_id":"s1","cwd":"/work/shop/src","transcript_path":%q%s}`,
+	r := w.Try(fmt.Sprintf(`{"hook_event_name":%q,"session_id":"s1","cwd":"/src/shop/src","transcript_path":%q%s}`,
 		event, filepath.Join(w.Home, "projects/-work-shop/s1.jsonl"), more), "hook")
 	if r.Code != 0 {
 		t.Fatalf("%s: %+v", event, r)

@@ -93,7 +93,7 @@ func TestImportReadsCompressedFilesAndStdinAlike(t *testing.T) {
 
 // claudeLine writes one line of a Claude Code transcript, whose parent is the line before.
 func claudeLine(session string, n int, kind, message string) string {
-	return fmt.Sprintf(`{"type":%q,"sessionId":%q,"uuid":"%[2]s-%d","parentUuid":"%[2]s-%[4]d","cwd":"/work/shop","timestamp":"2026-03-01T09:00:%02[3]dZ","message":%[5]s}`+"\n",
+	return fmt.Sprintf(`{"type":%q,"sessionId":%q,"uuid":"%[2]s-%d","parentUuid":"%[2]s-%[4]d","cwd":"/src/shop","timestamp":"2026-03-01T09:00:%02[3]dZ","message":%[5]s}`+"\n",
 		kind, session, n, n-1, message)
 }
 
