@@ -58,7 +58,7 @@ const sessionSize = 1 << 20
 // writeTranscripts follows the shape of real ones: a reply takes two lines, and a tool's result is written twice.
 func writeTranscripts(dir string, size int) (files []string, err error) {
 	for n := 0; n*sessionSize < size && err == nil; n++ {
-		files = append(files, filepath.Join(dir, fmt.Sprint("-work-app", n%8), fmt.Sprint(n, ".jsonl")))
+		files = append(files, filepath.Join(dir, fmt.Sprint("-src-app", n%8), fmt.Sprint(n, ".jsonl")))
 		err = create(files[n], uint64(n), func(w *writer) { w.session(n) })
 	}
 	return files, err

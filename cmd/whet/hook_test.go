@@ -17,7 +17,7 @@ import (
 func callHook(t *testing.T, w *whettest.Whet, event, more string) gjson.Result {
 	t.Helper()
 	r := w.Try(fmt.Sprintf(`{"hook_event_name":%q,"session_id":"s1","cwd":"/src/shop/src","transcript_path":%q%s}`,
-		event, filepath.Join(w.Home, "projects/-work-shop/s1.jsonl"), more), "hook")
+		event, filepath.Join(w.Home, "projects/-src-shop/s1.jsonl"), more), "hook")
 	if r.Code != 0 {
 		t.Fatalf("%s: %+v", event, r)
 	}
@@ -34,7 +34,7 @@ func TestHookPinsTheConversationThatImportGives(t *testing.T) {
 	}
 	w.Run("context", "--agent", "shop", "--conversation", "s2")
 	transcript := func(session string) string {
-		return w.Write("projects/-work-shop/"+session+".jsonl", claudeLine(session, 1, "user", whettest.Say("user", "Hi "+session))+
+		return w.Write("projects/-src-shop/"+session+".jsonl", claudeLine(session, 1, "user", whettest.Say("user", "Hi "+session))+
 			claudeLine(session, 2, "assistant", `{"id":"m`+session+`","content":"Cut","stop_reason":"max_tokens"}`))
 	}
 	transcript("s1")

@@ -104,6 +104,7 @@ func TestBackupWhileServingRestores(t *testing.T) {
 	w.Run("changes", "approve", changeAbout(w, "YYYY-MM-DD"))
 	server := w.Serve("--upstream", "local="+upstream.URL)
 	server.Do("POST", "/proxy/bookshop/local/v1/chat/completions", `{"messages":[`+whettest.Say("user", "Just now")+`]}`)
+	w.Write(".whet/taxonomy.yaml", w.Run("review", "taxonomy"))
 	w.Run("backup", "copy")
 	wantFailure(t, w.Try("", "backup", "restore", "copy"), 1, "is in use")
 	server.Kill()
@@ -114,7 +115,7 @@ func TestBackupWhileServingRestores(t *testing.T) {
 	w.Run("backup", "restore", "copy")
 	w.Want("SELECT count(*) FROM calls", calls)
 	w.Want("SELECT count(*) FROM changes WHERE author = 'file'", "0")
-	whettest.Contains(t, w.Run("context", "--agent", "bookshop")+w.Read(".whet/whet.yaml"), "YYYY-MM-DD", "holdback")
+	whettest.Contains(t, w.Run("context", "--agent", "bookshop")+w.Read(".whet/whet.yaml")+w.Read(".whet/taxonomy.yaml"), "YYYY-MM-DD", "holdback", "formulaic")
 	err := filepath.WalkDir(w.Dir, func(path string, entry fs.DirEntry, err error) error {
 		if info, _ := entry.Info(); err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has the mode %v", path, info.Mode())
@@ -135,4 +136,14 @@ func TestAServerPrunesOnSchedule(t *testing.T) {
 	server := w.Serve()
 	whettest.Eventually(t, "the server has pruned", func() bool { return strings.Contains(server.Log(), "pruned") })
 	w.Want("SELECT group_concat(query) FROM turns", "Today")
+}
+
+func TestPruneKeepsTheEvidenceOfAnOperatorsRule(t *testing.T) {
+	t.Parallel()
+	w := withExamples(t, "")
+	pattern := w.Value("SELECT pattern_id FROM changes WHERE text LIKE '%YYYY-MM-DD%'")
+	w.Run("changes", "reject", changeAbout(w, "YYYY-MM-DD"))
+	w.Run("rules", "add", "--pattern", pattern, "Spell dates out.")
+	w.Run("prune", "--older-than", "1ms")
+	whettest.Contains(t, w.Run("patterns", "show", pattern), "cannot parse the date 3/")
 }

@@ -98,7 +98,7 @@ func TestEveryCommandRuns(t *testing.T) {
 				script = "curl -sf " + url + `/api/v1/turns -d '{"agent":"reed","conversation":"c1","query":"Hi","response":"Hello"}'` + "\n" +
 					strings.NewReplacer("127.0.0.1:7477", strings.TrimPrefix(url, "http://"), "curl ", "curl -sS --fail-with-body ").Replace(command)
 			}
-			script = strings.NewReplacer("go run ./cmd/whet", "whet", "\ndone", "\nbreak; done", "review --check", "review --check || [ $? = 3 ]",
+			script = strings.NewReplacer("go run ./cmd/whet", "whet", "\ndone", "\nbreak; done", "step.py; done", "step.py; break; done", "review --check", "review --check || [ $? = 3 ]",
 				" --listen :7477", "", " --brokers kafka-1:9092,kafka-2:9092", "").Replace(script)
 			script = serves.ReplaceAllString(lived.names.Replace(script), "$0 --listen 127.0.0.1:0")
 			if strings.Contains(script, " fleet ") {

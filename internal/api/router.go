@@ -11,6 +11,7 @@ import (
 
 	"whet/internal/app"
 	"whet/internal/capture/proxy"
+	"whet/internal/wire"
 )
 
 // Router sends each request to its handler, if it has the token that the route needs.
@@ -42,6 +43,10 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		} else {
 			rt.server.Proxy.ServeHTTP(w, r)
 		}
+		return
+	}
+	if _, routed := rt.mux.Handler(r); routed == "" && wire.For(r.URL.Path) != nil {
+		proxy.WriteError(w, http.StatusNotFound, "the base URL must name an agent and an upstream, as in /proxy/my-agent/openai/v1")
 		return
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")

@@ -32,10 +32,13 @@ func RestoreBackup(ctx context.Context, from, to workspace.Dir) (err error) {
 		return fmt.Errorf("%s is not a backup: it has no whet.db", from)
 	}
 	backup, err := Open(ctx, from)
-	if err != nil {
-		return err
+	if err == nil {
+		err = errors.Join(backup.copyTo(ctx, to), backup.Close())
 	}
-	return errors.Join(backup.copyTo(ctx, to), backup.Close())
+	if store.Damaged(err) {
+		return fmt.Errorf("the backup %s is damaged, and nothing was restored; use another", from)
+	}
+	return err
 }
 
 // copyTo fills a folder beside the target and renames it, so that a crash never leaves half a workspace.
@@ -75,7 +78,7 @@ func (a *App) copyTo(ctx context.Context, to workspace.Dir) (err error) {
 func (a *App) copyFiles(to workspace.Dir) error {
 	return fs.WalkDir(os.DirFS(string(a.Dir)), ".", func(name string, entry fs.DirEntry, err error) error {
 		top, _, _ := strings.Cut(name, "/")
-		switch wanted := top == "whet.yaml" || top == "agents" || top == "prompts"; {
+		switch wanted := top == "whet.yaml" || top == "taxonomy.yaml" || top == "agents" || top == "prompts"; {
 		case err != nil || name == ".":
 			return err
 		case !wanted && entry.IsDir():

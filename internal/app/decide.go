@@ -41,7 +41,7 @@ func (a *App) Approve(ctx context.Context, id string, how Approval) (trace.Chang
 	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) {
 		c, err := change.Get(ctx, tx, id)
 		if err == nil && how.Text != "" && c.Status == trace.ChangeProposed {
-			c, err = change.Edit(ctx, tx, c.ID, a.Redactor().String(how.Text))
+			c, err = a.edit(ctx, tx, c.ID, how.Text)
 		}
 		if err != nil {
 			return c, err
@@ -70,7 +70,15 @@ func (a *App) Revert(ctx context.Context, id, reason string) (trace.Change, erro
 
 // Edit rewrites a proposed change, or proposes a new text for any other.
 func (a *App) Edit(ctx context.Context, id, text string) (trace.Change, error) {
-	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) { return change.Edit(ctx, tx, id, a.Redactor().String(text)) })
+	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) { return a.edit(ctx, tx, id, text) })
+}
+
+func (a *App) edit(ctx context.Context, tx *store.Tx, id, text string) (trace.Change, error) {
+	c, err := change.Edit(ctx, tx, id, a.Redactor().String(text))
+	if err == nil && c.Kind == trace.ChangeGate {
+		err = checkGate(ctx, c.Text)
+	}
+	return c, err
 }
 
 // Rule is a rule that the operator wrote.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"whet/internal/agent"
 	"whet/internal/change"
@@ -68,16 +69,26 @@ func (a *App) Delivery(ctx context.Context, c trace.Change) (string, error) {
 	if c.Status != trace.ChangeApplied || !c.ReachedAt.IsZero() {
 		return "", nil
 	}
-	if c.Kind == trace.ChangeGenome {
-		return fmt.Sprintf("It has not reached %s yet. Start it with the output of `whet tune genome SPEC`.", c.Agent), nil
+	sources, err := store.Column[string](ctx, a.Store, "SELECT source FROM sources WHERE agent = ?", c.Agent)
+	name := trace.ShellWord(c.Agent)
+	how := fmt.Sprintf("Add the output of `whet context --agent %s` to its prompt, or send its calls through `whet serve`.", name)
+	switch {
+	case c.Kind == trace.ChangeGenome:
+		how = "Start it with the output of `whet tune genome SPEC`."
+	case slices.Contains(sources, "claude-code"):
+		how = fmt.Sprintf("Its sessions get it from the hook: in the project, run `whet --dir %s hook install --agent %s` once.", trace.ShellWord(string(a.Dir)), name)
+	case c.Kind == trace.ChangeGate:
+		how = fmt.Sprintf("Run `whet gate --agent %s` before each iteration.", name)
+	case slices.Contains(sources, store.SourceProxy):
+		how = "The proxy gives it to the next new conversation."
+	case slices.Contains(sources, "run"):
+		how = "`whet run` gives it to the next run."
 	}
-	proxied, err := store.Value[bool](ctx, a.Store, "SELECT count(*) > 0 FROM sources WHERE agent = ? AND source = ?", c.Agent, store.SourceProxy)
-	if proxied {
-		return fmt.Sprintf("It has not reached %s yet. The proxy gives it to the next new conversation.", c.Agent), err
-	}
-	return fmt.Sprintf("It has not reached %s yet. Add the output of `whet context --agent %s` to its prompt, or send its calls through `whet serve`.",
-		c.Agent, trace.ShellWord(c.Agent)), err
+	return Undelivered(c.Agent) + how, err
 }
+
+// Undelivered is how every Delivery opens.
+func Undelivered(agent string) string { return "It has not reached " + agent + " yet. " }
 
 // PatternDetail is a pattern with its evidence and what was tried.
 type PatternDetail struct {

@@ -156,8 +156,21 @@ func (a *App) forgetRows(ctx context.Context, user, conversation string) (f Forg
 		if f.Forgotten, err = erase.Forget(ctx, tx, user, conversation); err == nil && conversation != "" && len(f.Conversations) == 0 {
 			err = fmt.Errorf("conversation %q %w; `whet search TEXT` finds its id", conversation, store.ErrNotFound)
 		}
+		if err == nil && len(f.Conversations) == 0 {
+			err = refuseMisspelt(ctx, tx, user)
+		}
 		return errors.Join(err, trial.Close(ctx, tx))
 	})
 	f.Conversations = append([]string{}, f.Conversations...)
 	return f, err
+}
+
+// refuseMisspelt keeps an erasure that missed its user by case or spacing from passing as done.
+func refuseMisspelt(ctx context.Context, q store.Querier, user string) error {
+	alike, err := store.Column[string](ctx, q, `SELECT user FROM turn WHERE user <> '' AND lower(user) = lower(trim(?1))
+		UNION ALL SELECT user FROM conversation WHERE user <> '' AND lower(user) = lower(trim(?1)) LIMIT 1`, user)
+	if err == nil && len(alike) > 0 {
+		err = fmt.Errorf("user %q %w, so nothing was erased; there is a user %q", user, store.ErrNotFound, alike[0])
+	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	udiff "github.com/aymanbagabas/go-udiff"
@@ -16,9 +17,11 @@ import (
 	"whet/internal/capture/hook"
 	"whet/internal/capture/logs"
 	"whet/internal/capture/process"
+	"whet/internal/change"
 	"whet/internal/improve/gate"
 	"whet/internal/store"
 	"whet/internal/trace"
+	"whet/internal/workspace"
 )
 
 // Hook answers one of Claude Code's events. name may be "", for the agent of the project in folder.
@@ -57,10 +60,11 @@ func (a *App) checkGates(ctx context.Context, in hook.Input, name, folder string
 	failed := false
 	for _, r := range results {
 		if r.Status != gate.Passed {
-			notes, failed = append(notes, fmt.Sprintf("The project's gate %s %s: %s", r.Name, r.Status, r.Output)), failed || r.Status == gate.Failed
+			notes, failed = append(notes, fmt.Sprintf("The project's gate %s (%s) %s: %s", r.Name, r.ChangeID, r.Status, r.Output)), failed || r.Status == gate.Failed
 		}
 	}
 	if failed { // even if it could not be recorded
+		notes = append(notes, "If the repair needs this tool, ask the user to make it, or to revert the gate in Whet.")
 		return in.Refuse(strings.Join(notes, "\n\n")), nil
 	}
 	return in.Tell(strings.Join(notes, "\n\n"), ""), err
@@ -126,13 +130,35 @@ type SettingsEdit struct {
 	Written bool   `json:"written"`
 }
 
-// HookCommand is the command that runs the hook on this workspace. name may be "".
-func (a *App) HookCommand(name string) (string, error) {
+// HookReach says what the hook will give the sessions of the project in folder. name may be "", for that project's agent.
+func (a *App) HookReach(ctx context.Context, name, folder string) (string, error) {
+	agents, err := store.Agents(ctx, a.Store)
+	if name == "" && err == nil {
+		name, err = logs.KnownProject(ctx, a.Store, folder)
+	}
+	if err != nil {
+		return "", err
+	}
+	switch namesake := trace.AgentName(filepath.Base(folder)); {
+	case len(agents) == 0:
+		return "That workspace is empty. If you approved changes in another, install again with --dir and its path.", nil
+	case name != "":
+		v, err := change.Current(ctx, a.Store, trace.AgentName(name))
+		return fmt.Sprintf("This project is its agent %s, which has %s.", name, trace.Count(len(v.Entries), "applied change")), err
+	case slices.Contains(agents, namesake):
+		return fmt.Sprintf("This project will be a new agent there, since %s's logs are from another path. If it is the same project, install again with --agent %s.",
+			namesake, trace.ShellWord(namesake)), nil
+	}
+	return "This project will be a new agent there, with no changes yet.", nil
+}
+
+// HookCommand is the command that runs the hook on a workspace. name may be "".
+func HookCommand(dir workspace.Dir, name string) (string, error) {
 	self, err := os.Executable()
 	if strings.Contains(self, "go-build") {
 		err = errors.New("`go run` deletes this program when it ends, so no hook can name it; use `go install ./cmd/whet` first")
 	}
-	command := trace.ShellWord(self) + " hook --dir " + trace.ShellWord(string(a.Dir))
+	command := trace.ShellWord(self) + " hook --dir " + trace.ShellWord(string(dir))
 	if name != "" {
 		command += " --agent " + trace.ShellWord(name)
 	}

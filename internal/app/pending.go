@@ -9,6 +9,7 @@ import (
 	"whet/internal/diagnose/observe"
 	"whet/internal/improve/gate"
 	"whet/internal/improve/promote"
+	"whet/internal/shell"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -32,6 +33,9 @@ func (a *App) AnswerPending(ctx context.Context, answer promote.Answer) (promote
 		return answer, fmt.Errorf("%w: the answer is empty; say what was done, or give a gate", ErrInvalid)
 	case trace.Printable(answer.Gate) != strings.ReplaceAll(answer.Gate, "\r\n", "\n"):
 		return answer, fmt.Errorf("%w: the gate has control characters, which a person could not read before approving it; remove them", ErrInvalid)
+	}
+	if err := checkGate(ctx, answer.Gate); err != nil {
+		return answer, err
 	}
 	err := a.Store.Update(ctx, func(tx *store.Tx) (err error) {
 		answer, err = promote.Record(ctx, tx, answer)
@@ -71,4 +75,15 @@ func (a *App) Observations(ctx context.Context, agent string) (string, error) {
 	options.Blind = true
 	notes, err := observe.Read(ctx, a.Store, options)
 	return strings.TrimSpace(notes.Observations + "\n" + notes.Insights), err
+}
+
+// checkGate refuses a script that could only ever fail.
+func checkGate(ctx context.Context, script string) error {
+	if script == "" {
+		return nil
+	}
+	if err := shell.Check(ctx, script); err != nil {
+		return fmt.Errorf("%w: the gate is not valid for sh, so nothing was recorded: %w", ErrInvalid, err)
+	}
+	return nil
 }

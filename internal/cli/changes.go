@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -199,7 +200,11 @@ func (s *session) printDecision(ctx context.Context, a *app.App, c trace.Change,
 	case s.json:
 		return s.printRow(ctx, a, "changes", c.ID)
 	}
-	s.out.line("%s is %s: %s", c.ID, c.Status, trace.Clip(trace.OneLine(textOf(c)), 200))
+	if c.Kind == trace.ChangeGate && strings.Contains(c.Text, "\n") { // on one line it would be another script
+		s.out.line("%s is %s: the gate %s", c.ID, c.Status, c.Name)
+	} else {
+		s.out.line("%s is %s: %s", c.ID, c.Status, trace.Clip(trace.OneLine(textOf(c)), 200))
+	}
 	switch c.Status {
 	case trace.ChangeProposed:
 		s.out.line("To apply it: %s", s.command("changes approve "+c.ID))

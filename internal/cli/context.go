@@ -25,7 +25,7 @@ func contextCommand(s *session) *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	show := func(ctx context.Context, a *app.App, _ []string) (err error) {
-		if agent, err = a.SoleAgent(ctx, agent); err != nil {
+		if agent, err = s.agent(ctx, a, agent); err != nil {
 			return err
 		}
 		if file != "" {

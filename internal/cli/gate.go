@@ -20,7 +20,7 @@ func gateCommand(s *session) *cobra.Command {
 		Example: "  whet gate --agent reed && whet run --agent reed -- ./agent.sh",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) (err error) {
-			if agent, err = a.SoleAgent(ctx, agent); err != nil {
+			if agent, err = s.agent(ctx, a, agent); err != nil {
 				return err
 			}
 			results, err := a.Gates(ctx, agent, "")
@@ -44,6 +44,7 @@ func (s *session) printGates(agent string, results []gate.Result) error {
 	for _, r := range results {
 		if s.out.line("%s  %s  %s", r.Status, r.ChangeID, r.Name); r.Status != gate.Passed {
 			s.out.paragraph("    ", r.Output)
+			s.notes.line("    Its script: %s", s.command("changes show "+r.ChangeID))
 		}
 	}
 	if len(results) == 0 {

@@ -13,6 +13,7 @@ import (
 	"whet/internal/app"
 	"whet/internal/capture/hook"
 	"whet/internal/trace"
+	"whet/internal/workspace"
 )
 
 func init() { register(groupCapture, hookCommand) }
@@ -113,12 +114,23 @@ func hookSettingsCommand(s *session, verb, short string, agent *string) *cobra.C
 		if agent == nil {
 			return edit("")
 		}
-		return s.writing(func(_ context.Context, a *app.App, _ []string) error {
-			command, err := a.HookCommand(*agent)
-			if err != nil {
+		open := s.writing
+		if dryRun {
+			open = s.reading
+		}
+		return open(func(ctx context.Context, a *app.App, _ []string) error {
+			dir, findErr := workspace.Find(s.dir) // a's own is a scratch one in a dry run
+			command, commandErr := app.HookCommand(dir, *agent)
+			project, err := os.Getwd()
+			if err := cmp.Or(findErr, commandErr, err); err != nil {
 				return err
 			}
-			return edit(command)
+			if err := edit(command); err != nil {
+				return err
+			}
+			reach, err := a.HookReach(ctx, *agent, project)
+			s.notes.line("The hook uses the workspace %s. %s", dir, reach)
+			return err
 		})(cmd, args)
 	}
 	cmd.Flags().StringVar(&file, "settings", filepath.Join(".claude", "settings.local.json"), "the settings file")

@@ -56,7 +56,7 @@ func backupCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.printPath(string(to), "Restored to %s.")
+			return s.printPath(string(to), "Restored to %s. Run `whet forget` again for whoever was forgotten after this backup was made.")
 		},
 	})
 	return cmd
@@ -77,6 +77,9 @@ func pruneCommand(s *session) *cobra.Command {
 			limits, err := pruneLimits(age, size, a.Config().Prune)
 			if err != nil {
 				return err
+			}
+			if a.Scratch {
+				return &exitError{code: exitFailure}
 			}
 			p, err := a.Prune(ctx, limits, dryRun)
 			switch {
@@ -133,15 +136,21 @@ func forgetCommand(s *session) *cobra.Command {
 			if user == "" && conversation == "" {
 				return usagef("name a --user or a --conversation")
 			}
+			if a.Scratch {
+				return &exitError{code: exitFailure}
+			}
 			f, err := a.Forget(ctx, user, conversation)
 			switch {
 			case err != nil:
 				return err
 			case s.json:
 				return s.out.json(f)
+			case len(f.Conversations)+len(f.Changes) == 0:
+				s.out.line("Nothing was erased: no conversation of %s is stored here. Imports will leave that user out from now on.", user)
+			default:
+				s.out.line("Erased %s, and the text of %s derived from them. Importing their logs again will not bring them back.",
+					trace.Count(len(f.Conversations), "conversation"), trace.Count(len(f.Changes), "change"))
 			}
-			s.out.line("Erased %s, and the text of %s derived from them. Importing their logs again will not bring them back.",
-				trace.Count(len(f.Conversations), "conversation"), trace.Count(len(f.Changes), "change"))
 			s.out.heading("Copies that Whet cannot reach")
 			for _, place := range f.OutOfReach {
 				s.out.line("  %s", place)

@@ -21,7 +21,7 @@ func pendingCommand(s *session) *cobra.Command {
 		Example: "  whet pending --agent reed",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			agent, err := a.SoleAgent(ctx, answer.Agent)
+			agent, err := s.agent(ctx, a, answer.Agent)
 			if err != nil {
 				return err
 			}
@@ -62,7 +62,7 @@ func answerCommand(s *session, answer *promote.Answer) *cobra.Command {
 		Short:   "Say what was done about what is pending, and propose a gate for it",
 		Example: `  whet pending answer --agent reed "Started the database." --gate 'pg_isready -q'`,
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) (err error) {
-			if answer.Agent, err = a.SoleAgent(ctx, answer.Agent); err != nil {
+			if answer.Agent, err = s.agent(ctx, a, answer.Agent); err != nil {
 				return err
 			}
 			if answer.Text = strings.Join(args, " "); answer.Gate == "-" {

@@ -41,7 +41,7 @@ func addRuleCommand(s *session) *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: s.writing(func(ctx context.Context, a *app.App, args []string) (err error) {
 			if rule.PatternID == "" {
-				if rule.Agent, err = a.SoleAgent(ctx, rule.Agent); err != nil {
+				if rule.Agent, err = s.agent(ctx, a, rule.Agent); err != nil {
 					return err
 				}
 			}

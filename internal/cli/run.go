@@ -31,7 +31,7 @@ func runCommand(s *session) *cobra.Command {
 
 The command gets OPENAI_BASE_URL, ANTHROPIC_BASE_URL and the like, and also WHET_DIR, WHET_URL, WHET_AGENT,
 WHET_CONVERSATION and WHET_CONTEXT_FILE, a file of what Whet has learned about it.`,
-		Example: "  while whet run --agent player -- python step.py; do :; done",
+		Example: "  while sleep 1; do whet run --agent player -- python step.py; done",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: s.writing(func(ctx context.Context, a *app.App, args []string) (err error) {
 			if opts.Agent, err = a.SoleAgent(ctx, opts.Agent); err != nil {

@@ -58,7 +58,7 @@ func addSignalCommand(s *session) *cobra.Command {
 				return err
 			}
 			if signal.TurnID == "" && signal.CallID == "" {
-				if signal.Agent, err = a.SoleAgent(ctx, signal.Agent); err != nil {
+				if signal.Agent, err = s.agent(ctx, a, signal.Agent); err != nil {
 					return err
 				}
 			}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +33,7 @@ func trialsCommand(s *session) *cobra.Command {
 				}
 				s.out.styled(bold, "%s  %s  %s, %s", d.ID, d.Agent, row.Get("verdict"), row.Get("method"))
 				s.out.paragraph("  > ", textOf(d.Change))
-				s.out.paragraph("  ", row.Get("summary")+" "+d.Delivery)
+				s.out.paragraph("  ", row.Get("summary")+" "+strings.TrimPrefix(d.Delivery, app.Undelivered(d.Agent))) // the summary has said so
 				s.out.line("")
 			}
 			return nil

@@ -40,7 +40,7 @@ func versionsCommand(s *session) *cobra.Command {
 			if err != nil {
 				return usagef("%q is not a version number", args[0])
 			}
-			if agent, err = a.SoleAgent(ctx, agent); err != nil {
+			if agent, err = s.agent(ctx, a, agent); err != nil {
 				return err
 			}
 			v, err := a.Restore(ctx, agent, number)

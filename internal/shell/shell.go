@@ -43,6 +43,15 @@ func Run(ctx context.Context, s Script) (Result, error) {
 	return Result{opening(r.Stdout), opening(r.Stderr), r.Code}, err
 }
 
+// Check has sh read a script without running it, and returns its complaint.
+func Check(ctx context.Context, text string) error {
+	r, err := Job{Args: []string{"sh", "-n"}, Stdin: text, Timeout: 10 * time.Second}.Run(ctx)
+	if err != nil || r.Code == 0 { // a machine without sh says so when the script is run
+		return nil
+	}
+	return errors.New(opening(r.Stderr))
+}
+
 const maxOutput = 64 << 10
 
 func opening(output string) string {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -16,18 +17,22 @@ func code(err error) int {
 	return 0
 }
 
+// Damaged reports whether err says that the store's file is not sound.
+func Damaged(err error) bool {
+	return code(err) == sqlite3.SQLITE_CORRUPT || code(err) == sqlite3.SQLITE_NOTADB
+}
+
 // Unusable reports whether err blames the store's file or its disk.
 func Unusable(err error) bool {
-	return slices.Contains([]int{sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR,
-		sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN}, code(err))
+	return Damaged(err) || slices.Contains([]int{sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN}, code(err))
 }
 
 // Explain adds the cause and the next step to an error of SQLite's that an operator can do something about.
 func Explain(err error) error {
 	var advice string
 	switch c := code(err); {
-	case c == sqlite3.SQLITE_CORRUPT || c == sqlite3.SQLITE_NOTADB:
-		advice = "the store is damaged; put a backup's whet.db in its place, or move whet.db* away to start afresh"
+	case Damaged(err):
+		advice = "the store is damaged; put a backup's whet.db in its place and repeat any later `whet forget`, or move whet.db* away to start afresh"
 	case c == sqlite3.SQLITE_FULL || c == sqlite3.SQLITE_IOERR:
 		advice = "the disk is full or failing; free some space, and what is in the journal will be stored"
 	case c == sqlite3.SQLITE_READONLY || c == sqlite3.SQLITE_CANTOPEN:
@@ -35,6 +40,9 @@ func Explain(err error) error {
 	case c == sqlite3.SQLITE_BUSY:
 		advice = "another process has held the store for too long; try again when it has finished"
 	default:
+		return err
+	}
+	if strings.Contains(err.Error(), advice) {
 		return err
 	}
 	return fmt.Errorf("%w: %s", err, advice)

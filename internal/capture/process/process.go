@@ -3,6 +3,7 @@ package process
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -54,6 +55,7 @@ func (c Command) Run() (code int, err error) {
 		if code = notRunnable; errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			code = notFound
 		}
+		err = fmt.Errorf("cannot start %s: %w; check its path and its mode", c.Args[0], cmp.Or(errors.Unwrap(err), err))
 		c.Note(trace.Event{Kind: "stderr", Text: err.Error()})
 	}
 	var forwarding sync.WaitGroup
