@@ -46,6 +46,7 @@ func answer(w http.ResponseWriter, r *http.Request) {
 
 // think knows nothing of trials or arms. Like a real model, it only reads its prompt: told the
 // form of a date it mostly obeys, and told to be short it also cuts a corner that it should not.
+// One failure leads to another: after a wrong date it apologises until it is cut off.
 func think(messages []gjson.Result, seed string) (message, finish string) {
 	if len(messages) < 2 {
 		return `{"role":"assistant","content":""}`, "stop"
@@ -82,6 +83,9 @@ func think(messages []gjson.Result, seed string) (message, finish string) {
 		return book(fmt.Sprintf("3/%d", day), freeTable)
 	case strings.Contains(last, "free"), strings.HasPrefix(last, "Error"):
 		return book(date, freeTable)
+	}
+	if stumbled := strings.Contains(fmt.Sprint(messages[2:]), "cannot parse"); stumbled && chance("sorry", 0.7, 0.4, "short enough") {
+		return say("I am sorry that this took me a second try, which is all my fault, and so I would like to offer you a", "length")
 	}
 	return say(fmt.Sprintf("Booked: %d guests, March %d.", guests, day), "stop")
 }
