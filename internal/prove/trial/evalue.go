@@ -28,6 +28,11 @@ func (c Counts) Rates() (treated, heldBack float64) {
 	return float64(c.TreatedFailures) / float64(max(c.Treated, 1)), float64(c.HeldBackFailures) / float64(max(c.HeldBack, 1))
 }
 
+func (c Counts) difference() float64 {
+	treated, heldBack := c.Rates()
+	return treated - heldBack
+}
+
 // hypothesis says of the failure rates that treated - ratio*heldBack is at most
 // margin (side +1) or at least margin (side -1), for every conversation.
 type hypothesis struct{ side, ratio, margin float64 }

@@ -112,10 +112,14 @@ func NewTest(holdback float64) *Test {
 }
 
 // Look returns f with what the tally now shows. It may be called after every conversation.
+// A bet can also win on a lopsided draw of arms, so a claim needs the rates to point its way too. That only lowers the chance of error.
 func (t *Test) Look(tally *Tally, f Finding) Finding {
 	var total, largest float64
 	for m := range measures {
-		e := harmWeights[m] * t.harm[m].atLeast(*tally.Of(m), threshold/2)
+		var e float64
+		if tally.Of(m).difference() > 0 {
+			e = harmWeights[m] * t.harm[m].atLeast(*tally.Of(m), threshold/2)
+		}
 		if total += e; e > largest {
 			largest, f.Harm = e, m
 		}
@@ -127,7 +131,7 @@ func (t *Test) Look(tally *Tally, f Finding) Finding {
 	}
 	switch f.Harm = Target; {
 	case f.Verdict == Effective || f.Verdict == Ineffective:
-	case t.benefit.rejects(tally.Target):
+	case tally.Target.difference() < 0 && t.benefit.rejects(tally.Target):
 		f.Verdict = Effective
 	case t.futility.rejects(tally.Target):
 		f.Verdict = Ineffective

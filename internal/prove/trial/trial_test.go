@@ -203,3 +203,12 @@ func TestTheIntervalCoversTheTruth(t *testing.T) {
 		t.Errorf("missed %d times in 100", missed)
 	}
 }
+
+func TestALopsidedDrawAloneDecidesNothing(t *testing.T) {
+	for _, heldBack := range []int{20, 90} { // of 250, where 50 are expected
+		same := Counts{Treated: 250 - heldBack, HeldBack: heldBack}
+		if f := NewTest(0.2).Look(&Tally{Target: same, Others: same, Outcome: same, Tokens: same, Triggered: 250}, Finding{}); f.Verdict == Harmful || f.Verdict == Effective {
+			t.Errorf("with %d held back and no failure in either arm, the change is %s", heldBack, f.Verdict)
+		}
+	}
+}
