@@ -17,6 +17,8 @@ func TestARequestWithLargeImagesIsOrdinary(t *testing.T) {
 	if sent := r.upstream.Last().Body; !strings.Contains(sent, image) || !strings.Contains(sent, rigRule) {
 		t.Errorf("the upstream got %d bytes: %.200s", len(sent), sent)
 	}
+	// So large a record may take the journal longer than a reply waits.
+	whettest.Eventually(t, "it is recorded", func() bool { return r.Value("SELECT count(*) FROM calls") == "1" })
 	r.Want("SELECT query || ' ' || response FROM turns", "What is this? Fine.")
 }
 
