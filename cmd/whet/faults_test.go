@@ -5,12 +5,15 @@ import (
 	"database/sql"
 	"errors"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	_ "modernc.org/sqlite" // to stand in for a later release
@@ -137,4 +140,29 @@ func TestASlowClientHoldsUpNobodyElseAndGetsAll(t *testing.T) {
 		r.same("the stream", string(all), stream)
 		r.Want("SELECT count(*) FROM calls WHERE status = 'ok'", "2")
 	})
+}
+
+func TestConnectionsAreReusedExceptToAServerThatDropsThem(t *testing.T) {
+	t.Parallel()
+	for name, want := range map[string]int64{"llama.cpp": 3, "other": 1} {
+		var connections atomic.Int64
+		upstream := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Server", name)
+			saysFine(w, whettest.Request{})
+		}))
+		upstream.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+			if state == http.StateNew {
+				connections.Add(1)
+			}
+		}
+		upstream.Start()
+		t.Cleanup(upstream.Close)
+		server := whettest.New(t).Serve("--upstream", "local="+upstream.URL)
+		for range 3 {
+			whettest.Contains(t, server.Do("POST", rigChat, hello).Body, "Fine.")
+		}
+		if connections.Load() != want {
+			t.Errorf("%s got %d connections, want %d", name, connections.Load(), want)
+		}
+	}
 }

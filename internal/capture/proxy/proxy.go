@@ -45,7 +45,7 @@ type Proxy struct {
 	seen      atomic.Pointer[messageCache]
 	tracker   *tracker
 	journal   Journal
-	transport *http.Transport
+	transport *transport
 	log       *slog.Logger
 	lost      func(reason string)
 	metrics   *metrics
@@ -56,11 +56,7 @@ type Proxy struct {
 // New returns a proxy. It reads q for the conversations that it no longer has
 // in memory, and tells lost of each call that it forwarded but could not record.
 func New(setup *Setup, q store.Querier, journal Journal, log *slog.Logger, lost func(reason string)) *Proxy {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.DisableCompression = true  // the client negotiates the encoding, not we
-	transport.WriteBufferSize = 16 << 10 // most requests then leave in one write
-	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 1024, 256
-	p := &Proxy{tracker: newTracker(q, log), journal: journal, transport: transport, log: log, lost: lost}
+	p := &Proxy{tracker: newTracker(q, log), journal: journal, transport: newTransport(), log: log, lost: lost}
 	p.metrics = newMetrics(&p.open)
 	p.Update(setup)
 	return p
@@ -84,7 +80,7 @@ func (p *Proxy) Calls() int64 { return p.calls.Load() }
 func (p *Proxy) Open() int64 { return p.open.Load() }
 
 // Close drops the idle connections to upstreams.
-func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
+func (p *Proxy) Close() { p.transport.pooled.CloseIdleConnections() }
 
 // route is where a request goes.
 type route struct {
