@@ -45,13 +45,18 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		return
 	}
-	if _, routed := rt.mux.Handler(r); routed == "" && wire.For(r.URL.Path) != nil {
+	if wire.For(r.URL.Path) != nil && !rt.routes(r) {
 		proxy.WriteError(w, http.StatusNotFound, "the base URL must name an agent and an upstream, as in /proxy/my-agent/openai/v1")
 		return
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	rt.mux.ServeHTTP(w, r)
+}
+
+func (rt *Router) routes(r *http.Request) bool {
+	_, pattern := rt.mux.Handler(r)
+	return pattern != ""
 }
 
 // Public adds a route that needs no token.
