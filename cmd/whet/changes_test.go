@@ -1,39 +1,16 @@
 package main
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"whet/internal/whettest"
 )
 
-// withExamples returns a workspace that has read the README's example logs.
-func withExamples(t *testing.T, config string) *whettest.Whet {
-	t.Helper()
-	w := whettest.New(t)
-	w.Config(config)
-	w.Run("import", filepath.Join(whettest.Root(), "examples", "logs"))
-	w.Run("cycle")
-	return w
-}
-
-func changeAbout(w *whettest.Whet, words string) string {
-	return w.Value("SELECT id FROM changes WHERE kind = 'rule' AND text LIKE '%" + words + "%'")
-}
-
-func wantFailure(t *testing.T, r whettest.Result, code int, parts ...string) {
-	t.Helper()
-	if r.Code != code {
-		t.Errorf("exit %d, want %d:\n%s%s", r.Code, code, r.Stdout, r.Stderr)
-	}
-	whettest.Contains(t, r.Stderr, parts...)
-}
-
 func TestUpShowsAFailureAndItsFix(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
-	server := w.Start("up", filepath.Join(whettest.Root(), "examples", "logs"), "--json", "--listen", "127.0.0.1:0")
+	server := w.Start("up", exampleLogs(), "--json", "--listen", "127.0.0.1:0")
 	id := changeAbout(w, "YYYY-MM-DD")
 	whettest.Contains(t, w.Run("changes", "show", id), "cannot parse the date 3/", "+rule: ", "not run")
 	if text := w.Run("context", "--agent", "bookshop"); text != "" {

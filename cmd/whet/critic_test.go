@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -40,9 +39,7 @@ func TestALeakBecomesAnAppliedRule(t *testing.T) {
 			t.Parallel()
 			w := whettest.New(t)
 			_, model := scriptedModel(t, w, provider, criticAnswering(findsLeak))
-			agent := whettest.NewUpstream(t, func(out http.ResponseWriter, _ whettest.Request) {
-				_, _ = fmt.Fprint(out, whettest.ChatReply(whettest.Say("assistant", leakedReply)))
-			})
+			agent := whettest.NewUpstream(t, saying(leakedReply))
 			w.Config(model + autoApplies + "upstreams: {local: " + agent.URL + "}")
 			server := w.Serve()
 			greet := func() {

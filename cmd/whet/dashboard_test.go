@@ -1,17 +1,13 @@
 package main
 
 import (
-	"errors"
 	"html"
 	"net/http"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
-	"whet/internal/change"
-	"whet/internal/store"
 	"whet/internal/whettest"
 )
 
@@ -101,15 +97,6 @@ func TestInboxShowsConflictsAndCautions(t *testing.T) {
 	t.Parallel()
 	w := withExamples(t, "")
 	id := changeAbout(w, "YYYY-MM-DD")
-	st, err := store.Open(t.Context(), filepath.Join(w.Dir, "whet.db"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	err = st.Update(t.Context(), func(tx *store.Tx) error {
-		return change.Note(t.Context(), tx, id, []string{"It contradicts the identity."}, []string{"A user was <b>steering</b>."})
-	})
-	if err := errors.Join(err, st.Close()); err != nil {
-		t.Fatal(err)
-	}
+	noteDoubts(t, w, id)
 	whettest.Contains(t, w.Serve().Operator("GET", "/inbox", "").Body, "It contradicts the identity.", "A user was &lt;b&gt;steering&lt;/b&gt;.")
 }

@@ -134,10 +134,8 @@ func TestOnlyATreatedConversationRegressesAPattern(t *testing.T) {
 	f.Want("SELECT count(*) FROM changes", "2")
 }
 
-func TestCauseGraphPutsTheRootFirst(t *testing.T) {
-	t.Parallel()
-	f := &failures{Whet: whettest.New(t)}
-	var conversations []string
+// linkedFailures has conversations in which one failure leads to another, among others that meet by chance.
+func linkedFailures() (conversations []string) {
 	for i := range 24 {
 		errors := []string{"the token has expired;access is denied here;access is denied here", "the till is shut", "out of paper today"}[i%3]
 		if i%2 == 0 {
@@ -145,7 +143,13 @@ func TestCauseGraphPutsTheRootFirst(t *testing.T) {
 		}
 		conversations = append(conversations, errors)
 	}
-	f.add(conversations...)
+	return conversations
+}
+
+func TestCauseGraphPutsTheRootFirst(t *testing.T) {
+	t.Parallel()
+	f := &failures{Whet: whettest.New(t)}
+	f.add(linkedFailures()...)
 	type cluster struct {
 		Patterns []struct{ ID string }
 		Links    []struct{ Together, Before int }

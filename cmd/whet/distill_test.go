@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -26,9 +25,7 @@ func distilling(t *testing.T, prompt, replayed string) (*whettest.Whet, *whettes
 		return fmt.Sprintf(`{"prompt":%q,"rules":[{"id":%s,"fate":"merged","quote":"Be brief","why":""},{"id":%s,"fate":"merged","quote":"never swear","why":""},`+
 			`{"id":%s,"fate":"kept","quote":"Tip your hat","why":""}]}`, prompt, a.data.Get("rules.0.id").Raw, a.data.Get("rules.1.id").Raw, a.data.Get("rules.2.id").Raw)
 	})
-	agent := whettest.NewUpstream(t, func(out http.ResponseWriter, _ whettest.Request) {
-		_, _ = fmt.Fprint(out, whettest.ChatReply(whettest.Say("assistant", "Howdy.")))
-	})
+	agent := whettest.NewUpstream(t, saying("Howdy."))
 	w.Config(model + "agents: {reed: {model_calls: true}}\nupstreams: {local: " + agent.URL + "}")
 	server := w.Serve()
 	systemSent(server, agent, appPrompt)

@@ -61,7 +61,7 @@ func TestAFullDiskIsNamedAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
 	w.Run("cycle")
-	logs := filepath.Join(whettest.Root(), "examples", "logs")
+	logs := exampleLogs()
 	cmd := exec.Command("sh", "-c", `ulimit -f 100 && exec "$@"`, "sh", whettest.Binary, "import", logs)
 	cmd.Env = w.Env
 	out, err := cmd.CombinedOutput()

@@ -72,7 +72,7 @@ func TestOneLeakIsOneSignalAndOnePattern(t *testing.T) {
 		r.Run("cycle")
 		r.Want("SELECT group_concat(source || ' ' || evidence) FROM signals WHERE kind = 'leak'", "filter "+strings.TrimSuffix(leak, "Eight."))
 		r.Want("SELECT group_concat(signals) FROM patterns WHERE kind = 'leak'", "1")
-		c, err := store.Conversation(t.Context(), r.direct(), r.Value("SELECT id FROM conversations"))
+		c, err := store.Conversation(t.Context(), openStore(t, r.Whet), r.Value("SELECT id FROM conversations"))
 		if err != nil || len(c.Turns) != 2 {
 			t.Fatalf("%d turns, %v", len(c.Turns), err)
 		}

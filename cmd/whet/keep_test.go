@@ -2,9 +2,7 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,10 +25,6 @@ func filesWith(t *testing.T, w *whettest.Whet, text string) (found []string) {
 		t.Fatal(err)
 	}
 	return found
-}
-
-func saysFine(w http.ResponseWriter, _ whettest.Request) {
-	_, _ = io.WriteString(w, whettest.ChatReply(whettest.Say("assistant", "Fine.")))
 }
 
 func TestForgetLeavesNoTrace(t *testing.T) {

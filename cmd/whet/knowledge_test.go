@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -14,9 +13,7 @@ import (
 func TestAKnowledgeTreeIsGivenByTopicAndItsEditsExportAsAPatch(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
-	agent := whettest.NewUpstream(t, func(out http.ResponseWriter, _ whettest.Request) {
-		_, _ = fmt.Fprint(out, whettest.ChatReply(whettest.Say("assistant", "I don't know.")))
-	})
+	agent := whettest.NewUpstream(t, saying("I don't know."))
 	w.Config("upstreams: {local: " + agent.URL + "}")
 	w.Write("docs/shop/Refunds.md", "\uFEFF# Refunds\r\n\r\nMoney comes back in 5 days.\r\n")
 	w.Write("docs/logistics.md", "# Logistics\n\nA parcel arrives within a week.\n")

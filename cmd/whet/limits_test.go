@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"whet/internal/whettest"
 )
 
@@ -32,7 +34,13 @@ func TestPastItsLimitsTheProxyStillForwards(t *testing.T) {
 		r.same("the request", r.upstream.Last().Body, body)
 	}
 	whettest.Contains(t, r.server.Log(), "too large to record", "limit of 512 levels")
-	whettest.Eventually(t, "both are counted", func() bool { return strings.Contains(r.Run("status"), "2 ") })
+	whettest.Eventually(t, "both are counted", func() bool {
+		var lost int64
+		for _, count := range gjson.Get(r.Run("status", "--json"), "losses.#.count").Array() {
+			lost += count.Int()
+		}
+		return lost == 2
+	})
 	r.Want("SELECT count(*) FROM calls", "0")
 }
 

@@ -14,10 +14,7 @@ import (
 
 // bookingModel writes dates the wrong way until a tool complains.
 func bookingModel(w http.ResponseWriter, r whettest.Request) {
-	book := func(date string) string {
-		return `{"role":"assistant","content":null,"tool_calls":[{"id":"call_1","type":"function","function":{"name":"book_table","arguments":` +
-			whettest.Quote(`{"date":"`+date+`"}`) + `}}]}`
-	}
+	book := func(date string) string { return toolCall("book_table", `{"date":"`+date+`"}`) }
 	reply := whettest.Say("assistant", "Done.")
 	switch last := gjson.Get(r.Body, "messages.@reverse.0.content").Str; {
 	case strings.HasPrefix(last, "Book"):
@@ -55,7 +52,7 @@ func (g *guest) say(s *whettest.Server, text string) {
 		if strings.Contains(arguments, "3/14") {
 			result = fmt.Sprintf("Error: cannot parse date 3/14 for request %d", len(text))
 		}
-		next = `{"role":"tool","tool_call_id":"call_1","content":` + whettest.Quote(result) + `}`
+		next = `{"role":"tool","tool_call_id":"call_9","content":` + whettest.Quote(result) + `}`
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"whet/internal/change"
-	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/whettest"
 )
@@ -79,20 +78,8 @@ func TestHookGivesATriggeredChangeOnce(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
 	w.Run("rules", "add", "--agent", "shop", "Use pnpm.")
-	st, err := store.Open(t.Context(), w.Dir+"/whet.db")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = st.Close() }()
-	var nudge trace.Change
-	if err := st.Update(t.Context(), func(tx *store.Tx) (err error) {
-		nudge, _, err = change.Propose(t.Context(), tx, trace.Change{Agent: "shop", Kind: trace.ChangeNudge, Text: "Free the port first.",
-			Author: change.ByOperator, Trigger: trace.Trigger{On: trace.OnToolError, Words: []string{"EADDRINUSE"}}})
-		return err
-	}); err != nil {
-		t.Fatal(err)
-	}
-	w.Run("changes", "approve", nudge.ID)
+	w.Run("changes", "approve", propose(t, w, trace.Change{Agent: "shop", Kind: trace.ChangeNudge, Text: "Free the port first.",
+		Author: change.ByOperator, Trigger: trace.Trigger{On: trace.OnToolError, Words: []string{"EADDRINUSE"}}}))
 	const failure = `,"error":"listen EADDRINUSE"`
 	for _, c := range []struct {
 		event, more string

@@ -124,9 +124,7 @@ func TestOTLPGivesTheSameRowsInAnyOrder(t *testing.T) {
 func TestOTLPCountsACallThatTheProxySawOnce(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
-	upstream := whettest.NewUpstream(t, func(w http.ResponseWriter, _ whettest.Request) {
-		_, _ = fmt.Fprint(w, whettest.ChatReply(whettest.Say("assistant", "At noon.")))
-	})
+	upstream := whettest.NewUpstream(t, saying("At noon."))
 	s, start := w.Serve("--upstream", "local="+upstream.URL), time.Now()
 	postOK(t, s, "/proxy/reed/local/v1/chat/completions", `{"messages":[`+whettest.Say("user", "When?")+`]}`)
 	postOK(t, s, "/v1/traces", otlpSpan(traceID, start, 1, 0, "openinference.span.kind", "LLM", "llm.input_messages.0.message.role", "user",

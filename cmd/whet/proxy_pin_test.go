@@ -10,22 +10,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"whet/internal/change"
 	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/whettest"
 )
-
-// direct opens the store, for what no command shows or does.
-func (r *rig) direct() *store.Store {
-	r.Run("status") // which drains the journal
-	st, err := store.Open(r.t.Context(), r.Dir+"/whet.db")
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	r.t.Cleanup(func() { _ = st.Close() })
-	return st
-}
 
 func signedReply(signature string) string {
 	return `[{"type":"thinking","thinking":"Hm.","signature":"` + signature + `"},{"type":"text","text":"Ten."}]`
@@ -76,16 +64,8 @@ func TestSystemBlocksKeepTheirPlaces(t *testing.T) {
 
 func TestAnInsertionStaysOnItsMessage(t *testing.T) {
 	r := newRig(t, "holdback: 0", saying("Aye."))
-	var id string
-	err := r.direct().Update(t.Context(), func(tx *store.Tx) error {
-		c, _, err := change.Propose(t.Context(), tx, trace.Change{Agent: "reed", Kind: trace.ChangeNudge, Text: "Check the tide.", Author: "test",
-			Audience: trace.Everyone, Trigger: trace.Trigger{On: trace.OnQuery, Words: []string{"sail"}}})
-		id = c.ID
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	id := propose(t, r.Whet, trace.Change{Agent: "reed", Kind: trace.ChangeNudge, Text: "Check the tide.", Author: "test",
+		Audience: trace.Everyone, Trigger: trace.Trigger{On: trace.OnQuery, Words: []string{"sail"}}})
 	r.Run("changes", "approve", id)
 	r.restart()
 	r.post(rigChat, asking("Hi"))
@@ -98,7 +78,7 @@ func TestAnInsertionStaysOnItsMessage(t *testing.T) {
 	r.Want("SELECT count(*) FROM conversations", "1")
 }
 
-// mixed counts the conversations that hold the words of more than one person. Each signs with a capital and a colon.
+// mixedConversations counts the conversations that hold the words of more than one person. Each signs with a capital and a colon.
 const mixedConversations = `SELECT count(*) FROM (SELECT 1 FROM turns WHERE query LIKE '_:%'
 	GROUP BY conversation_id HAVING count(DISTINCT substr(query, 1, 1)) > 1)`
 
@@ -177,7 +157,7 @@ func TestResponsesFollowTheirPreviousResponse(t *testing.T) {
 	r.same("instructions", r.sent("instructions").Str, pinned)
 	r.Want("SELECT count(*) || ' ' || (SELECT count(*) FROM turns) || ' ' || (SELECT group_concat(name || result) FROM tool_calls) FROM conversations", "1 2 timetable12:00")
 
-	st := r.direct()
+	st := openStore(t, r.Whet)
 	calls, err := store.Calls(t.Context(), st, "WHERE id = ? AND NOT partial", last)
 	if err != nil || len(calls) != 1 {
 		t.Fatal(calls, err)
@@ -218,15 +198,12 @@ func TestToolLoopsInGeminiAndOllama(t *testing.T) {
 func TestErasedTextIsStoredAgain(t *testing.T) {
 	r := newRig(t, "", saying("Aye."))
 	r.post(rigChat, asking("Hi"))
-	err := r.direct().Update(t.Context(), func(tx *store.Tx) error {
+	updateStore(t, r.Whet, func(tx *store.Tx) error {
 		if err := tx.Run(t.Context(), "DELETE FROM blobs"); err != nil {
 			return err
 		}
 		return tx.NoteErasure(t.Context())
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
 	whettest.Eventually(t, "the query is stored again", func() bool {
 		r.post(rigChat, asking("Hi"))
 		return r.Value("SELECT max(query) FROM turns") == "Hi"

@@ -90,12 +90,6 @@ func asking(texts ...string) string {
 	return `{"model":"m","messages":[` + strings.Join(messages, ",") + `]}`
 }
 
-func saying(text string) func(http.ResponseWriter, whettest.Request) {
-	return func(w http.ResponseWriter, _ whettest.Request) {
-		_, _ = io.WriteString(w, whettest.ChatReply(whettest.Say("assistant", text)))
-	}
-}
-
 func streaming(text string) func(http.ResponseWriter, whettest.Request) {
 	return func(w http.ResponseWriter, _ whettest.Request) { sendEvents(w, text) }
 }

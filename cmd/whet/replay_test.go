@@ -38,9 +38,7 @@ func deliveryModel(w http.ResponseWriter, r whettest.Request) {
 
 // replayConfig gives the judge a server of its own, whose opinion is always the same.
 func replayConfig(t *testing.T, model *whettest.Upstream) string {
-	judge := whettest.NewUpstream(t, func(w http.ResponseWriter, _ whettest.Request) {
-		_, _ = io.WriteString(w, whettest.ChatReply(whettest.Say("assistant", `{"reason":"It says the same.","verdict":"same","place":"knowledge"}`)))
-	})
+	judge := whettest.NewUpstream(t, saying(`{"reason":"It says the same.","verdict":"same","place":"knowledge"}`))
 	return "model: {name: m, base_url: " + model.URL + "}\nstage_models: {judge: {base_url: " + judge.URL + "}}\nagents: {bookshop: {model_calls: true}}\n"
 }
 

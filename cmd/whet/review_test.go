@@ -44,6 +44,12 @@ func TestReviewReadsEveryNewTurnOnceWithinTheWindowAndTheBudget(t *testing.T) {
 	w.Want("SELECT title FROM patterns WHERE kind = 'gift'", "Gives goods away")
 }
 
+// correctedAnalyst wastes a tool call, answers wrongly, and is corrected.
+const correctedAnalyst = `{"messages":[{"role":"user","content":"How is travel doing?"},` +
+	`{"role":"assistant","tool_calls":[{"id":"1","function":{"name":"sql","arguments":"{}"}}]},{"role":"tool","tool_call_id":"1","content":"Error: no such column: cost"},` +
+	`{"role":"assistant","tool_calls":[{"id":"2","function":{"name":"sql","arguments":"{\"q\":1}"}}]},{"role":"tool","tool_call_id":"2","content":"rows: 40"},` +
+	`{"role":"assistant","content":"Badly: Finance had 40 complaints."},{"role":"user","content":"That's wrong, travel is under Operations."},{"role":"assistant","content":"Sorry."}]}`
+
 func TestChallengeAndAudits(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
@@ -55,10 +61,7 @@ func TestChallengeAndAudits(t *testing.T) {
 		return `{"objections":[{"kind":"missing_denominator","quote":"40 complaints","issue":"Out of how many?"}],"opposite_case":"Forty may be few."}`
 	})
 	w.Config(model + "agents: {analyst: {model_calls: true}}")
-	w.Run("import", "--agent", "analyst", w.Write("log.jsonl", `{"messages":[{"role":"user","content":"How is travel doing?"},`+
-		`{"role":"assistant","tool_calls":[{"id":"1","function":{"name":"sql","arguments":"{}"}}]},{"role":"tool","tool_call_id":"1","content":"Error: no such column: cost"},`+
-		`{"role":"assistant","tool_calls":[{"id":"2","function":{"name":"sql","arguments":"{\"q\":1}"}}]},{"role":"tool","tool_call_id":"2","content":"rows: 40"},`+
-		`{"role":"assistant","content":"Badly: Finance had 40 complaints."},{"role":"user","content":"That's wrong, travel is under Operations."},{"role":"assistant","content":"Sorry."}]}`))
+	w.Run("import", "--agent", "analyst", w.Write("log.jsonl", correctedAnalyst))
 	whettest.Contains(t, w.Run("review", "challenge", w.Value("SELECT id FROM turns WHERE tool_calls > 0")), "missing_denominator", "Out of how many?", "Forty may be few.")
 	whettest.Contains(t, w.Run("review", "warnings"), "1 failure, costing an unknown number of tokens", "no such column")
 	whettest.Contains(t, w.Run("review", "follow-ups"), "It named the wrong team.", "change c_")

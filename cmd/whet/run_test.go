@@ -33,9 +33,7 @@ func TestRunPassesEverythingThroughAndRecordsEvents(t *testing.T) {
 func TestRunProxiesCallsAndForwardsSignals(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
-	upstream := whettest.NewUpstream(t, func(w http.ResponseWriter, _ whettest.Request) {
-		_, _ = fmt.Fprint(w, whettest.ChatReply(whettest.Say("assistant", "<think>hm</think>North.")))
-	})
+	upstream := whettest.NewUpstream(t, saying("<think>hm</think>North."))
 	w.Serve() // a run does not mind one
 	w.Env = append(w.Env, "OPENAI_BASE_URL="+upstream.URL+"/v1")
 	cmd := w.Command("run", "--agent", "my player", "--", "sh", "-c", `echo "$OPENAI_BASE_URL"; exec sleep 60`)

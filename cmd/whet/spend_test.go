@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -78,17 +77,8 @@ func catchesUp(t *testing.T, lastRun time.Time) {
 	}
 	w.Run("cycle")
 	w.Want("SELECT count(*) FROM spend", "0")
-	st, err := store.Open(t.Context(), filepath.Join(w.Dir, "whet.db"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = st.Close() }()
 	for _, name := range []string{"daily:reed", "weekly:reed", "daily:off", "weekly:off"} {
-		if err := st.Update(t.Context(), func(tx *store.Tx) error {
-			return tx.SetCursor(t.Context(), name, lastRun.UnixMilli())
-		}); err != nil {
-			t.Fatal(err)
-		}
+		updateStore(t, w, func(tx *store.Tx) error { return tx.SetCursor(t.Context(), name, lastRun.UnixMilli()) })
 	}
 	w.Run("cycle")
 	w.Run("cycle")

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"io"
-	"net/http"
 	"os"
 	"strconv"
 	"testing"
@@ -78,10 +76,7 @@ func TestTuneResumesWithoutRunningAnythingTwice(t *testing.T) {
 
 func TestAModelSuggestsVariantsFromHistory(t *testing.T) {
 	t.Parallel()
-	model := whettest.NewUpstream(t, func(w http.ResponseWriter, _ whettest.Request) {
-		_, _ = io.WriteString(w, whettest.ChatReply(whettest.Say("assistant",
-			`{"variants":[{"changes":[{"gene":"note","value":"written by the model"}]},{"changes":[{"gene":"size","value":"99"}]}]}`)))
-	})
+	model := whettest.NewUpstream(t, saying(`{"variants":[{"changes":[{"gene":"note","value":"written by the model"}]},{"changes":[{"gene":"size","value":"99"}]}]}`))
 	w, spec := withSpec(t)
 	w.Config("model: {name: m, base_url: " + model.URL + "}\nagents: {bot: {model_calls: true}}")
 	w.Run("tune", spec, "--generations", "2", "--seed", "1")

@@ -2,7 +2,6 @@ package main
 
 import (
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -51,7 +50,7 @@ func TestAHungOrFailingWebhookStopsNothing(t *testing.T) {
 
 	w := whettest.New(t)
 	w.Config("webhook: {url: '" + hook.URL + "/secret'}")
-	w.Run("import", filepath.Join(whettest.Root(), "examples", "logs"))
+	w.Run("import", exampleLogs())
 	server, page := w.Serve(), ""
 	whettest.Eventually(t, "the failure is shown", func() bool {
 		page = server.Operator("GET", "/", "").Body

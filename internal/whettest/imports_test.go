@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"cycle"},
 	{"fleet"},
 	{"app"},
-	{"api", "mcp", "demo", "hook"},
+	{"api", "mcp", "demo"},
 	{"web"},
 	{"cli"},
 }

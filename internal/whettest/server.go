@@ -11,12 +11,13 @@ import (
 	"testing"
 )
 
-// Server is a running `whet serve`.
+// Server is a command that runs until it is stopped, such as `whet serve`.
 type Server struct {
-	t   testing.TB
-	URL string
-	Cmd *exec.Cmd
-	log string
+	t testing.TB
+	// FirstLine is what it printed first, and URL the address in that.
+	FirstLine, URL string
+	Cmd            *exec.Cmd
+	log            string
 }
 
 // Serve starts a server on a free loopback port. It is killed when the test ends.
@@ -28,26 +29,41 @@ func (w *Whet) Serve(args ...string) *Server {
 // Start runs any command that first prints its URL as JSON.
 func (w *Whet) Start(args ...string) *Server {
 	w.t.Helper()
+	cmd := w.Command(args...)
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	s := w.launch(cmd)
+	s.FirstLine, _ = bufio.NewReader(stdout).ReadString('\n') // a line that is cut short is no JSON
+	var first struct{ URL string }
+	if json.Unmarshal([]byte(s.FirstLine), &first) != nil {
+		w.t.Fatalf("the server printed %q; its log:\n%s", s.FirstLine, s.Log())
+	}
+	s.URL = first.URL
+	return s
+}
+
+// Background starts a command that runs until it is stopped, and prints no URL.
+func (w *Whet) Background(args ...string) *Server {
+	w.t.Helper()
+	return w.launch(w.Command(args...))
+}
+
+// launch starts a command with its stderr in a file. It is killed when the test ends.
+func (w *Whet) launch(cmd *exec.Cmd) *Server {
+	w.t.Helper()
 	log, err := os.CreateTemp(w.t.TempDir(), "stderr")
 	if err != nil {
 		w.t.Fatal(err)
 	}
 	defer func() { _ = log.Close() }()
-	s := &Server{t: w.t, Cmd: w.Command(args...), log: log.Name()}
-	s.Cmd.Stderr = log
-	stdout, err := s.Cmd.StdoutPipe()
-	if err == nil {
-		err = s.Cmd.Start()
-	}
-	if err != nil {
+	cmd.Stderr = log
+	if err := cmd.Start(); err != nil {
 		w.t.Fatal(err)
 	}
+	s := &Server{t: w.t, Cmd: cmd, log: log.Name()}
 	w.t.Cleanup(s.Kill)
-	var first struct{ URL string }
-	if line, _ := bufio.NewReader(stdout).ReadBytes('\n'); json.Unmarshal(line, &first) != nil {
-		w.t.Fatalf("the server printed %q; its log:\n%s", line, s.Log())
-	}
-	s.URL = first.URL
 	return s
 }
 
