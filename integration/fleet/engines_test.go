@@ -108,7 +108,11 @@ type member struct {
 }
 
 func (k *kafka) join(config string, role ...string) *member {
-	m := &member{Whet: whettest.New(k.t)}
+	return k.joinIn(whettest.New(k.t), config, role...)
+}
+
+func (k *kafka) joinIn(w *whettest.Whet, config string, role ...string) *member {
+	m := &member{Whet: w}
 	m.Config(config)
 	m.start = func() {
 		if role[0] == "gateway" || role[0] == "control" {

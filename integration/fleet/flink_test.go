@@ -1,122 +1,151 @@
 package fleet
 
 import (
+	"context"
 	"fmt"
-	"math/rand/v2"
-	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"whet/internal/trace"
 	"whet/internal/whettest"
 )
 
-// stream writes Claude Code sessions and event lines in which loops and spikes, and near misses of them, come by chance.
-func stream(w *whettest.Whet, name string, seed uint64) {
-	random, at := rand.New(rand.NewPCG(seed, 1)), time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
-	tick := func(seconds int) string {
-		at = at.Add(time.Duration(seconds) * time.Second)
-		return at.Format(time.RFC3339)
-	}
-	for session := range 15 {
-		var lines strings.Builder
-		n := 0
-		line := func(kind, message string) {
-			n++
-			fmt.Fprintf(&lines, `{"type":%q,"sessionId":"%s-%d","uuid":"%[2]s-%[3]d-%d","parentUuid":"%[2]s-%[3]d-%[5]d","timestamp":%q,"message":%s}`+"\n",
-				kind, name, session, n, n-1, tick(20), message)
+// alertCases tells apart, by their evidence and their place, all the ways to a loop or a spike.
+const alertCases = `SELECT s.agent, count(*) AS n, CASE
+		WHEN s.kind = 'token_spike' AND (SELECT count(*) FROM calls WHERE conversation_id = s.conversation_id AND started_at < s.at) < 3 THEN 'early spike'
+		WHEN s.kind = 'token_spike' THEN 'spike'
+		WHEN evidence LIKE 'Said %' THEN 'same message'
+		WHEN evidence LIKE '% in a row: %' THEN 'repeat'
+		WHEN evidence LIKE '% alternate %' THEN 'alternation'
+		ELSE iif(c.untimed, 'untimed ', '') || iif(call_id IS NULL, 'events', 'rapid calls') END AS name
+	FROM signals s JOIN conversation c ON c.id = s.conversation_id WHERE s.kind IN ('stuck_loop', 'token_spike') GROUP BY 1, 3`
+
+// loopsAndSpikes returns the ids of those signals in a workspace, in order.
+func loopsAndSpikes(w *whettest.Whet) []string {
+	return strings.Fields(w.Value("SELECT ifnull(group_concat(id, ' ' ORDER BY id), '') FROM signals WHERE kind IN ('stuck_loop', 'token_spike')"))
+}
+
+// race is Flink and one machine on the same logs.
+type race struct {
+	*kafka
+	config           string
+	alone, spool     *whettest.Whet
+	gateway, control *member
+	flink            *engine
+	raised           func() []string
+}
+
+func newRace(t *testing.T, config string) *race {
+	r := &race{kafka: startKafka(t), config: config, alone: whettest.New(t), spool: whettest.New(t)}
+	r.alone.Config(config)
+	r.raised = followAlerts(t, r.kafka)
+	return r
+}
+
+func (r *race) give(agent, path string) {
+	r.alone.Run("import", "--agent", agent, path)
+	r.spool.Run("import", "--agent", agent, path)
+}
+
+// run has Flink work on three threads, since the order of a conversation's steps must survive the exchanges between them.
+func (r *race) run() {
+	r.alone.Run("cycle")
+	r.gateway, r.control = r.joinIn(r.spool, r.config, "gateway"), r.join(r.config, "control")
+	r.flink = startEngine(r.t, "flink", r.alone.Write("jobs.sql", "SET 'parallelism.default' = '3';\n\n"+r.gateway.Run(r.args("flink-sql")...)))
+	r.awaitPublished()
+}
+
+func (r *race) awaitPublished() {
+	r.gateway.reaches(r.t, "SELECT position >= (SELECT max(seq) FROM conversation) FROM cursors WHERE name = 'fleet:conversation'", "1")
+}
+
+func (r *race) wantAlertsOf(detectors *whettest.Whet) {
+	r.t.Helper()
+	until(r.t, "Flink and the control node have the detectors' alerts, each once", func() (string, bool) {
+		if log := r.flink.output(); strings.Contains(log, `Exception in thread "main"`) {
+			r.t.Fatal(log)
 		}
-		line("user", `{"role":"user","content":"Go on."}`)
-		for call := range 20 {
-			tokens, id := 1000+100*call, fmt.Sprint(name, session, "-", call)
-			if call >= 3 && random.IntN(8) == 0 {
-				tokens = tokens * (15 + random.IntN(25)) / 10
-			}
-			line("assistant", fmt.Sprintf(`{"id":"m%s","role":"assistant","model":"m","usage":{"input_tokens":%d,"output_tokens":9},`+
-				`"content":[{"type":"tool_use","id":"t%[1]s","name":"look","input":{"at":%[3]d}}]}`, id, tokens, random.IntN(3)))
-			line("user", `{"role":"user","content":[{"type":"tool_result","tool_use_id":"t`+id+`","content":"nothing"}]}`)
-		}
-		w.Write(fmt.Sprintf("%s/%d.jsonl", name, session), lines.String())
-	}
-	var events strings.Builder
-	for i := range 600 {
-		fmt.Fprintf(&events, "%s NAV | position=(%d,%d)\n", tick(1), i/45%4, random.IntN(3))
-	}
-	w.Write(name+"/run.log", events.String())
+		want, got, stored := loopsAndSpikes(detectors), r.raised(), loopsAndSpikes(r.control.Whet)
+		return fmt.Sprintf("detectors %d, Flink %d, control node %d", len(want), len(got), len(stored)),
+			len(want) > 0 && slices.Equal(got, want) && slices.Equal(stored, want)
+	})
+	r.t.Logf("%d alerts", len(loopsAndSpikes(detectors)))
 }
 
 func TestFlinkRaisesWhatTheDetectorsRaise(t *testing.T) {
-	const config = "agents: {strict: {detectors: {stuck_loop: {repeats: 4, times: 6, window: 15}, token_spike: {ratio: 1.7, calls: 4}}}}\n"
-	// A rapid tool call counts only in a conversation that never has another loop, which a stream cannot know.
-	const rapid = "evidence LIKE '% was called more than %'"
-	const alerts = "SELECT group_concat(id) FROM (SELECT id FROM signals WHERE kind IN ('stuck_loop', 'token_spike') AND NOT " + rapid + " ORDER BY id)"
-	k, alone := startKafka(t), whettest.New(t)
-	gateway, control := k.join(config, "gateway"), k.join(config, "control") // no worker, so every signal there is Flink's
-	flink := startEngine(t, "flink", alone.Write("jobs.sql", gateway.Run(k.args("flink-sql")...)))
-	alone.Config(config)
+	r := newRace(t, "agents: {strict: {detectors: {stuck_loop: {repeats: 4, times: 6, window: 15}, token_spike: {ratio: 1.7, calls: 4}}}}")
 	for seed, name := range []string{"usual", "strict"} {
-		stream(alone, name, uint64(seed))
-		for _, w := range []*whettest.Whet{alone, gateway.Whet} {
-			w.Run("import", "--agent", name, filepath.Join(alone.Home, name))
-		}
+		r.give(name, writeLogs(r.alone, name, uint64(seed)))
 	}
-	alone.Run("cycle")
-	kinds := alone.Value(`SELECT group_concat(n, ', ') FROM (SELECT count(*) || ' ' || kind || ' ' || iif(call_id IS NULL, 'of events', 'of calls') AS n
-		FROM signals WHERE kind IN ('stuck_loop', 'token_spike') GROUP BY agent, kind, call_id IS NULL)`)
-	if t.Log(kinds); strings.Count(kinds, ",") != 5 {
-		t.Fatal("the stream does not raise every kind for both agents")
+	r.run()
+	if cases := r.alone.Rows("sql", alertCases); len(cases) != 2*9 {
+		t.Fatalf("the logs do not raise all nine cases for both agents: %v", cases)
 	}
 	// Records come twice after a failure, and that must raise nothing more.
-	client := kafkaClient(t, k)
-	for _, m := range read(t, k, "agent.telemetry.raw", 31) {
+	client := kafkaClient(t, r.kafka)
+	for _, m := range read(t, r.kafka, "agent.telemetry.raw", 200) {
 		if err := client.ProduceSync(t.Context(), &kgo.Record{Topic: m.Topic, Key: m.Key, Value: m.Value}).FirstErr(); err != nil {
 			t.Fatal(err)
 		}
 	}
-	want := alone.Value(alerts)
-	t.Logf("%d alerts, and %s rapid calls that are left to the workers", strings.Count(want, ",")+1, alone.Value("SELECT count(*) FROM signals WHERE "+rapid))
-	until(t, "Flink's alerts are the detectors'", func() (string, bool) {
-		if log := flink.output(); strings.Contains(log, `Exception in thread "main"`) {
-			t.Fatal(log)
-		}
-		got := control.Value(alerts)
-		return fmt.Sprintf("%d alerts", strings.Count(got, ",")+1), got == want
-	})
-	control.Want("SELECT group_concat(DISTINCT source) FROM signals", "flink")
+	r.wantAlertsOf(r.alone)
+	r.control.Want("SELECT group_concat(DISTINCT source) FROM signals", "flink") // there is no worker yet
+
+	// Now the traffic trickles in, so the gateway knows less of what is usual than the worker will.
+	r.sendOneByOne()
+	worker := r.join(r.config, "detect")
+	worker.reaches(t, "SELECT count(*) FROM scanned", r.gateway.Value("SELECT count(DISTINCT conversation_id) FROM turns"))
+	worker.Want("SELECT count(*) FROM signals WHERE agent = 'live' AND kind = 'token_spike'", "5")
+	r.wantAlertsOf(worker.Whet)
 }
 
-func TestDuckDBAgreesWithSQL(t *testing.T) {
-	w := whettest.New(t)
-	w.Run("import", filepath.Join(whettest.Root(), "examples", "logs"))
-	stream(w, "usual", 1)
-	w.Run("import", "usual")
-	w.Run("cycle")
-	w.Run("export", "--format", "parquet", "--out", "out")
-	for _, query := range []string{
-		"SELECT concat_ws('|', count(*), sum(input_tokens), sum(output_tokens), sum(length(response))) FROM calls",
-		"SELECT concat_ws('|', count(*), sum(calls), sum(tool_calls), count(DISTINCT agent)) FROM turns",
-		"SELECT concat_ws('|', count(*), sum(is_error)) FROM tool_calls",
-		"SELECT concat_ws('|', count(*), count(outcome)) FROM conversations",
-		"SELECT concat_ws('|', count(*), count(DISTINCT p.id)) FROM signals s JOIN patterns p ON p.id = s.pattern_id",
-		"SELECT count(*) FROM events",
-	} {
-		if got, want := duck(t, filepath.Join(w.Home, "out"), query), w.Value(query); got != want {
-			t.Errorf("%s\nDuckDB: %s\n  Whet: %s", query, got, want)
-		}
+// The public logs have few loops and spikes, so the thresholds are low.
+func TestFlinkRaisesWhatTheDetectorsRaiseOnPublicLogs(t *testing.T) {
+	data := whettest.Data(t)
+	r := newRace(t, "agents: {public: {detectors: {stuck_loop: {repeats: 2, times: 1}, token_spike: {ratio: 1.05, min_tokens: 50}}}}")
+	for _, set := range []string{"claude-code", "codex", "tau-airline", "tau-retail/tau_dataset_full.json.gz", "who-and-when", "swe-agent", "atif", "otel", "langfuse"} {
+		r.give("public", filepath.Join(data, set))
 	}
-	// The worked queries in the manual run.
-	manual, err := os.ReadFile(filepath.Join(whettest.Root(), "docs", "fleet.md"))
-	queries := regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllSubmatch(manual, -1)
-	if err != nil || len(queries) == 0 {
-		t.Fatalf("%d queries, %v", len(queries), err)
-	}
-	for _, query := range queries {
-		if got := duck(t, filepath.Join(w.Home, "out"), string(query[1])); got == "" || strings.Contains(got, " Error: ") {
-			t.Errorf("%s\ngives: %s", query[1], got)
+	r.run()
+	t.Log(r.alone.Rows("sql", alertCases))
+	r.wantAlertsOf(r.alone)
+}
+
+// sendOneByOne has six large calls among small ones. The first comes before anything is usual.
+func (r *race) sendOneByOne() {
+	for n := range 90 {
+		tokens := 1000
+		if n%15 == 1 {
+			tokens = 9000
 		}
+		line := fmt.Sprintf(`{"conversation_id":"q%d","query":"Open on day %[1]d?","response":"Yes.","tokens":%d}`, n, tokens)
+		if n == 2 || n == 16 {
+			r.awaitPublished()
+			time.Sleep(1500 * time.Millisecond) // until the gateway learns again
+		}
+		r.gateway.Run("import", "--agent", "live", r.gateway.Write(fmt.Sprint("live/", n, ".jsonl"), line))
+	}
+}
+
+// followAlerts returns a function that gives the signal ids of all that Flink has raised so far, in order.
+func followAlerts(t *testing.T, k *kafka) func() []string {
+	client := kafkaClient(t, k, kgo.ConsumeTopics("agent.telemetry.alerts"))
+	var ids []string
+	return func() []string {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		for _, m := range client.PollFetches(ctx).Records() {
+			if alert := gjson.GetBytes(m.Value, "alert"); alert.Exists() {
+				ids = append(ids, trace.SignalID(trace.SourceDetector, alert.Get("kind").Str, alert.Get("step.id").Str))
+			}
+		}
+		slices.Sort(ids)
+		return ids
 	}
 }

@@ -2,10 +2,10 @@ package fleet
 
 import (
 	_ "embed" // for the template
-	"fmt"
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"text/template"
 
@@ -15,37 +15,78 @@ import (
 )
 
 //go:embed flink.sql.tmpl
-var flinkTemplate string
+var flinkText string
+
+var flinkTemplate = template.Must(template.New("flink").Funcs(template.FuncMap{
+	"literal": literal,
+	"double":  func(f float64) string { return strconv.FormatFloat(f, 'e', -1, 64) }, // without an exponent, SQL reads a decimal
+	"dec":     func(n int) int { return n - 1 },
+	"upTo": func(n int) (all []int) {
+		for i := range n {
+			all = append(all, i+1)
+		}
+		return all
+	},
+}).Parse(flinkText))
+
+// flinkScript is what the template is filled with.
+type flinkScript struct {
+	Schema             int
+	Raw, Alerts, Group string
+	SASL               bool
+	Properties         map[string]string
+	Loops              []job[detect.Loop]
+	Spikes             []job[detect.Spike]
+	Summaries          map[string]string
+}
 
 // job is one detector with one set of thresholds.
-type job struct {
+type job[Limits any] struct {
 	Where  string // which agents it is for
-	Limits detect.Thresholds
+	Limits Limits
 }
 
 func literal(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }
 
 // jobs has one for the defaults, and one for each agent with thresholds of its own, since a window's size cannot vary by row.
-func jobs(cfg *config.Config, name string) (all []job) {
+func jobs[Limits any](cfg *config.Config, name string, read func(detect.Thresholds) Limits) (all []job[Limits]) {
 	d := detect.Detectors[slices.IndexFunc(detect.Detectors, func(d *detect.Detector) bool { return d.Name == name })]
-	apart := []string{"''"}
+	apart := []string{"''"} // SQL has no empty list
 	for _, agent := range slices.Sorted(maps.Keys(cfg.Agents)) {
 		limits, on := d.For(cfg.Agent(agent))
 		if on && maps.Equal(limits, d.Thresholds) {
 			continue
 		}
-		if apart = append(apart, literal(agent)); on {
-			all = append(all, job{"agent = " + literal(agent), limits})
+		apart = append(apart, literal(agent))
+		if on {
+			all = append(all, job[Limits]{"agent = " + literal(agent), read(limits)})
 		}
 	}
-	return append(all, job{"agent NOT IN (" + strings.Join(apart, ", ") + ")", d.Thresholds})
+	return append(all, job[Limits]{"agent NOT IN (" + strings.Join(apart, ", ") + ")", read(d.Thresholds)})
 }
 
 // FlinkSQL writes the jobs for stuck loops and token spikes, with the thresholds in cfg.
 func FlinkSQL(w io.Writer, k Kafka, cfg *config.Config) error {
+	return flinkTemplate.Execute(w, flinkScript{
+		Schema: Schema, Raw: k.name(topicRaw), Alerts: k.name(topicAlerts), Group: k.name("flink"),
+		SASL: k.SASL != "", Properties: k.javaProperties(),
+		Loops:  jobs(cfg, trace.KindStuckLoop, detect.LoopOf),
+		Spikes: jobs(cfg, trace.KindTokenSpike, detect.SpikeOf),
+		Summaries: map[string]string{"repeated": detect.SummaryRepeated, "alternating": detect.SummaryAlternating, "rapid": detect.SummaryRapid,
+			"no_progress": detect.SummaryNoProgress, "same_message": detect.SummarySameMessage},
+	})
+}
+
+// javaProperties says how to reach the brokers in the words of Kafka's Java client, less the secrets.
+func (k Kafka) javaProperties() map[string]string {
 	properties := map[string]string{"bootstrap.servers": strings.Join(k.Brokers, ",")}
-	if protocol := map[[2]bool]string{{true, false}: "SSL", {false, true}: "SASL_PLAINTEXT", {true, true}: "SASL_SSL"}[[2]bool{k.TLS || k.CA != "", k.SASL != ""}]; protocol != "" {
-		properties["security.protocol"] = protocol
+	switch {
+	case k.SASL != "" && k.usesTLS():
+		properties["security.protocol"] = "SASL_SSL"
+	case k.SASL != "":
+		properties["security.protocol"] = "SASL_PLAINTEXT"
+	case k.usesTLS():
+		properties["security.protocol"] = "SSL"
 	}
 	if k.SASL != "" {
 		properties["sasl.mechanism"] = strings.ToUpper(k.SASL)
@@ -53,21 +94,8 @@ func FlinkSQL(w io.Writer, k Kafka, cfg *config.Config) error {
 	if k.CA != "" {
 		properties["ssl.truststore.type"], properties["ssl.truststore.location"] = "PEM", k.CA
 	}
-	t, err := template.New("").Funcs(template.FuncMap{
-		"literal": literal,
-		"number":  func(f float64) string { return fmt.Sprintf("%e", f) }, // with an exponent, SQL reads it as a double
-		"atLeast": func(floor int, f float64) int { return max(floor, int(f)) },
-		"dec":     func(n int) int { return n - 1 },
-		"upTo": func(n int) (all []int) {
-			for i := range n {
-				all = append(all, i+1)
-			}
-			return all
-		},
-	}).Parse(flinkTemplate)
-	if err != nil {
-		return err
+	if k.Cert != "" { // the Java client wants the key and the certificate in one file
+		properties["ssl.keystore.type"], properties["ssl.keystore.location"] = "PEM", k.Cert
 	}
-	return t.Execute(w, map[string]any{"Schema": Schema, "Raw": k.name(topicRaw), "Alerts": k.name(topicAlerts), "Group": k.name("flink"), "SASL": k.SASL != "",
-		"Properties": properties, "Loops": jobs(cfg, trace.KindStuckLoop), "Spikes": jobs(cfg, trace.KindTokenSpike)})
+	return properties
 }

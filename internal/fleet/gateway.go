@@ -22,6 +22,7 @@ func (n Node) Gateway(ctx context.Context, ready func()) error {
 		return err
 	}
 	defer client.Close()
+	n.profiles = profiles{}
 	var (
 		following sync.WaitGroup
 		followErr error
@@ -40,6 +41,7 @@ func (n Node) Flush(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
+	n.profiles = profiles{}
 	return n.publishAll(ctx, client, map[string]announcement{})
 }
 

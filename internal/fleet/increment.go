@@ -13,14 +13,11 @@ import (
 
 // outbox gathers records of what a store has not published yet.
 type outbox struct {
-	q       store.Querier
-	cfg     *config.Config
-	records []Record
-	marks   map[string]int64
-}
-
-func newOutbox(q store.Querier, cfg *config.Config) *outbox {
-	return &outbox{q: q, cfg: cfg, marks: map[string]int64{}}
+	q        store.Querier
+	cfg      *config.Config
+	records  []Record
+	marks    map[string]int64
+	profiles profiles // nil unless this is a gateway's
 }
 
 // commit notes that the records have been published.
@@ -44,22 +41,9 @@ func (o *outbox) addConversation(ctx context.Context, id string) error {
 		return err
 	}
 	c := b.Conversations[0]
-	if c.Turns, err = store.Turns(ctx, o.q, "WHERE conversation_id = ? AND seq > ? ORDER BY started_at, ord", id, after); err != nil {
+	fresh, err := o.loadChanged(ctx, &c, after)
+	if err != nil {
 		return err
-	}
-	fresh, err := store.Column[string](ctx, o.q, `SELECT call.id FROM turn CROSS JOIN call ON turn_id = turn.id WHERE turn.conversation_id = ?1 AND turn.seq > ?2 AND call.seq > ?2
-		UNION ALL SELECT t.id FROM turn CROSS JOIN tool_call t ON turn_id = turn.id WHERE turn.conversation_id = ?1 AND turn.seq > ?2 AND t.seq > ?2`, id, after)
-	if err := errors.Join(err, store.Fill(ctx, o.q, c.Turns)); err != nil {
-		return err
-	}
-	b.Turns = c.Turns
-	for _, t := range c.Turns {
-		for _, call := range t.Calls {
-			if slices.Contains(fresh, call.ID) {
-				b.Calls = append(b.Calls, call)
-			}
-			b.ToolCalls = append(b.ToolCalls, slices.DeleteFunc(slices.Clone(call.ToolCalls), func(t trace.ToolCall) bool { return !slices.Contains(fresh, t.ID) })...)
-		}
 	}
 	if b.Events, err = store.Events(ctx, o.q, "INDEXED BY event_conversation WHERE conversation_id = ? AND seq > ? ORDER BY at, ord", id, after); err != nil {
 		return err
@@ -67,10 +51,61 @@ func (o *outbox) addConversation(ctx context.Context, id string) error {
 	if b.Pins, err = pins(ctx, o.q, "conversation_id = ?", id); err != nil {
 		return err
 	}
+	steps, err := o.steps(ctx, &c, b.Events)
+	if err != nil {
+		return err
+	}
+	steps = slices.DeleteFunc(steps, func(s detect.Step) bool { return s.Type != detect.StepEvent && !fresh[s.ID] })
+	b.Turns = c.Turns
+	for _, t := range c.Turns {
+		for _, call := range t.Calls {
+			if fresh[call.ID] {
+				b.Calls = append(b.Calls, call)
+			}
+			for _, tool := range call.ToolCalls {
+				if fresh[tool.ID] {
+					b.ToolCalls = append(b.ToolCalls, tool)
+				}
+			}
+		}
+	}
 	o.marks[id] = found[0].now
-	steps := slices.DeleteFunc(detect.Steps(detect.Input{Conversation: &c, Settings: o.cfg.Agent(c.Agent), Events: b.Events}),
-		func(s detect.Step) bool { return s.Type != "event" && !slices.Contains(fresh, s.ID) })
 	return o.add(ctx, Record{Agent: c.Agent, ConversationID: id, Rows: b, Steps: steps}, after)
+}
+
+// loadChanged gives c the turns that changed after a point in the sequence, and returns the ids of their calls and tool calls that did.
+func (o *outbox) loadChanged(ctx context.Context, c *trace.Conversation, after int64) (fresh map[string]bool, err error) {
+	if c.Turns, err = store.Turns(ctx, o.q, "WHERE conversation_id = ? AND seq > ? ORDER BY started_at, ord", c.ID, after); err != nil {
+		return nil, err
+	}
+	ids, err := store.Column[string](ctx, o.q, `
+		SELECT call.id FROM turn CROSS JOIN call ON turn_id = turn.id WHERE turn.conversation_id = ?1 AND turn.seq > ?2 AND call.seq > ?2
+		UNION ALL
+		SELECT t.id FROM turn CROSS JOIN tool_call t ON turn_id = turn.id WHERE turn.conversation_id = ?1 AND turn.seq > ?2 AND t.seq > ?2`, c.ID, after)
+	if err != nil {
+		return nil, err
+	}
+	fresh = make(map[string]bool, len(ids))
+	for _, id := range ids {
+		fresh[id] = true
+	}
+	return fresh, store.Fill(ctx, o.q, c.Turns)
+}
+
+// steps returns the steps of c's turns and of events. On a gateway it first notes on the calls what is usual for the agent.
+func (o *outbox) steps(ctx context.Context, c *trace.Conversation, events []trace.Event) ([]detect.Step, error) {
+	if o.profiles != nil && len(c.Turns) > 0 {
+		profile, err := o.profiles.of(ctx, o.q, c.Agent)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range c.Turns {
+			for i := range t.Calls {
+				detect.FixUsual(&t.Calls[i], profile)
+			}
+		}
+	}
+	return detect.Steps(detect.Input{Conversation: c, Settings: o.cfg.Agent(c.Agent), Events: events}), nil
 }
 
 func pins(ctx context.Context, q store.Querier, where string, args ...any) ([]trace.Pin, error) {

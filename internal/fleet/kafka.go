@@ -43,12 +43,14 @@ const (
 
 func (k Kafka) name(suffix string) string { return k.Prefix + "." + suffix }
 
+func (k Kafka) usesTLS() bool { return k.TLS || k.CA != "" || k.Cert != "" }
+
 func (k Kafka) client(opts ...kgo.Opt) (*kgo.Client, error) {
 	// Duplicates are harmless, and without idempotence a write can be given up. One request at a time keeps the order.
 	opts = append(opts, kgo.SeedBrokers(k.Brokers...), kgo.ClientID("whet"), kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.RecordDeliveryTimeout(15*time.Second), kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.MetadataMinAge(time.Second),
 		kgo.FetchMaxWait(500*time.Millisecond), kgo.FetchMaxBytes(8<<20))
-	if k.TLS || k.CA != "" || k.Cert != "" {
+	if k.usesTLS() {
 		config, err := k.tls()
 		if err != nil {
 			return nil, err

@@ -20,6 +20,8 @@ type Node struct {
 	// Env returns the workspace with its present settings.
 	Env func() cycle.Env
 	Log *slog.Logger
+
+	profiles profiles
 }
 
 // keepTrying runs fn every so often until ctx ends. A failure is logged once, and so is the recovery.
@@ -58,7 +60,7 @@ const pageSize = 500
 // drain publishes what fill finds in each new stretch of a table, and only then moves the cursor.
 func (n Node) drain(ctx context.Context, table string, fill func(o *outbox, from, to int64) error, send func([]Record) error) error {
 	return n.Store.Follow(ctx, "fleet:"+table, table, pageSize, func(from, to int64) (func(*store.Tx) error, error) {
-		o := newOutbox(n.Store, n.Env().Config)
+		o := &outbox{q: n.Store, cfg: n.Env().Config, marks: map[string]int64{}, profiles: n.profiles}
 		err := fill(o, from, to)
 		if err == nil {
 			err = send(o.records)

@@ -50,7 +50,7 @@ func (a *Alert) signal(r Record) trace.Signal {
 	s := trace.Signal{ID: trace.SignalID(trace.SourceDetector, a.Kind, a.Step.ID), Agent: r.Agent, ConversationID: r.ConversationID,
 		TurnID: a.Step.TurnID, CallID: a.Step.CallID, At: time.UnixMilli(a.Step.At), Source: "flink", Kind: a.Kind, Severity: trace.Warning,
 		Evidence: a.Summary, Detail: trace.Detail{Subject: a.Step.Name, Cause: a.Cause, Summary: a.Summary}}
-	if a.Step.Type == "tool" {
+	if a.Step.Type == detect.StepTool {
 		s.ToolCallID = a.Step.ID
 	}
 	return s

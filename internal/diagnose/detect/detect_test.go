@@ -192,6 +192,7 @@ func conversationCases() map[string]cases[*story] {
 		},
 		trace.KindStuckLoop: {
 			[]*story{tell("").tools("get 1 => a", "get 1 => a", "get 1 => a", "get 1 => a"), tell("").tools("up 1 => a", "down 1 => b", "up 1 => a", "down 1 => b"), tell("").with(fast).tools(polling(11)...),
+				tell("").with(fast).tools(slices.Repeat([]string{"get 1 => a"}, 15)...), // once, though it is rapid too
 				tell("position_field: pos").with(fast).events(25, "NAV", numbered("step %d pos=(3, 4)")), tell("detectors: {stuck_loop: {window: 20}}").events(11, "NAV", numbered("step %d position=4"))},
 			[]*story{tell("").tools("get 1 => a", "get 2 => a", "get 3 => a"), tell("").tools("edit 1 => ok", "test 1 => 2 left", "edit 2 => ok", "test 1 => 1 left"), tell("").tools(polling(11)...),
 				tell("").with(fast).events(10, "NAV", numbered("step %d position=4")), tell("").with(fast).events(25, "NAV", numbered("position=%d")), tell("").with(fast).events(25, "heartbeat", func(int) string { return "alive" })},
@@ -261,4 +262,18 @@ func TestConfigNamesWhatIsWrong(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", yaml, err, want)
 		}
 	}
+}
+
+func TestARapidCallCountsOnceAnEarlierLoopHasLeftTheWindow(t *testing.T) {
+	s := tell("").tools("get 1 => a", "get 1 => a", "get 1 => a").with(fast)
+	s.n += 100
+	check(t, trace.KindStuckLoop, 0, 2, Run(s.tools(polling(11)...).Input))
+}
+
+func TestAFirstCallIsHeldAgainstTheUsualThatItCarries(t *testing.T) {
+	s := tell("").tokens(9000)
+	s.Profile.Tokens = 1000
+	check(t, trace.KindTokenSpike, 0, 1, Run(s.Input))
+	FixUsual(s.call(), Profile{Tokens: 8000})
+	check(t, trace.KindTokenSpike, 1, 0, Run(s.Input))
 }

@@ -16,19 +16,53 @@ var stuckLoops = Detector{
 	Doc: "The same call gave the same result `repeats` times in a row, a speaker says the same that often in one turn, two calls alternate, or one action or position recurs more than " +
 		"`times` within `seconds` (within `window` steps, if that is set).",
 	Thresholds: Thresholds{"repeats": 3, "times": 10, "seconds": 30, "window": 0},
-	run: func(in Input) []trace.Signal {
-		signals := append(findEventLoops(in), findRepeatedMessages(in)...)
-		for _, line := range actions(in.Conversation) {
-			// A scratch pad between tries does not end a loop.
-			line = slices.DeleteFunc(line, func(a action) bool { return a.Result == "" && !a.IsError })
-			found := append(findRepeats(line, max(in.limits.count("repeats"), 2)), findAlternation(line)...)
-			if len(found) == 0 {
-				found = findRapidCalls(in, line)
-			}
-			signals = append(signals, found...)
-		}
-		return signals
-	},
+	run:        findLoops,
+}
+
+// What a stuck loop's signal says. A stream engine's alerts say the same, so both fall in one pattern.
+const (
+	SummaryRepeated    = "called again and again with the same arguments and the same result"
+	SummaryAlternating = "two calls alternate, and their results do not change"
+	SummaryRapid       = "called with the same arguments many times in quick succession"
+	SummaryNoProgress  = "The agent repeats one action or position without progress"
+	SummarySameMessage = "The same message is sent again and again within one turn"
+)
+
+// Loop is the thresholds of stuck_loop, in the form in which they are applied.
+type Loop struct {
+	Repeats, Times int
+	// The window is Window steps, or Span where that is 0. A log without times has UntimedWindow.
+	Window, UntimedWindow int
+	Span                  time.Duration
+}
+
+// LoopOf reads the thresholds of stuck_loop.
+func LoopOf(t Thresholds) Loop {
+	return Loop{Repeats: max(t.count("repeats"), 2), Times: max(t.count("times"), 1), Window: t.count("window"),
+		UntimedWindow: cmp.Or(t.count("window"), 30), Span: time.Duration(t["seconds"] * float64(time.Second))}
+}
+
+// findLoops judges each step by those before it alone, so that a stream engine can find the same.
+func findLoops(in Input) []trace.Signal {
+	limits := LoopOf(in.limits)
+	if in.Conversation.Untimed {
+		limits.Window = limits.UntimedWindow
+	}
+	signals := append(findEventLoops(in, limits), findRepeatedMessages(in.Conversation, limits.Repeats)...)
+	for _, line := range attempts(in.Conversation) {
+		found := append(findRepeats(line, limits.Repeats), findAlternation(line)...)
+		signals = slices.Concat(signals, found, findRapidCalls(line, limits, found))
+	}
+	return signals
+}
+
+// attempts is actions without the tools that return nothing: a scratch pad between tries does not end a loop.
+func attempts(c *trace.Conversation) [][]action {
+	lines := actions(c)
+	for i, line := range lines {
+		lines[i] = slices.DeleteFunc(line, func(a action) bool { return a.Result == "" && !a.IsError })
+	}
+	return lines
 }
 
 // again reports whether b is a over again. A new turn is a new request, unless the call fails again.
@@ -52,28 +86,42 @@ func findRepeats(line []action, repeats int) (signals []trace.Signal) {
 			run = 1
 		}
 		if run == repeats {
-			signals = append(signals, loopSignal(line[i+1-run:i+1], "called again and again with the same arguments and the same result",
+			signals = append(signals, loopSignal(line[i+1-run:i+1], SummaryRepeated,
 				fmt.Sprintf("%s(%s) gave the same result %d times in a row: %s", a.Name, trace.Clip(a.Arguments, 300), run, a.Result)))
 		}
 	}
 	return signals
 }
 
+// utterance is what a speaker said.
+type utterance struct{ speaker, text string }
+
+// minUtterance is the length below which a message, such as "Done.", may well recur.
+const minUtterance = 40
+
+// utteranceOf returns what a call says, and whether saying it again would be a loop.
+func utteranceOf(c *trace.Call) (utterance, bool) {
+	if len(c.ToolCalls) > 0 {
+		return utterance{}, false
+	}
+	u := utterance{c.Meta.Get("speaker"), trace.OneLine(c.Message.Text())}
+	return u, len(u.text) >= minUtterance
+}
+
 // findRepeatedMessages finds a member of a team that keeps saying the same thing while the turn goes on.
-func findRepeatedMessages(in Input) (signals []trace.Signal) {
-	for _, t := range in.Conversation.Turns {
-		times := map[[2]string]int{}
+func findRepeatedMessages(conversation *trace.Conversation, repeats int) (signals []trace.Signal) {
+	for _, t := range conversation.Turns {
+		times := map[utterance]int{}
 		for i := range t.Calls {
-			c := &t.Calls[i]
-			said := [2]string{c.Meta.Get("speaker"), trace.OneLine(c.Message.Text())}
-			if len(said[1]) < 40 || len(c.ToolCalls) > 0 {
+			said, counts := utteranceOf(&t.Calls[i])
+			if !counts {
 				continue
 			}
-			if times[said]++; times[said] == max(in.limits.count("repeats"), 2) {
-				s := onCall(c, trace.KindStuckLoop, trace.Warning)
-				s.Detail.Subject = said[0]
-				signals = append(signals, named(s, "same_message", "The same message is sent again and again within one turn",
-					fmt.Sprintf("Said %d times: %s", times[said], said[1])))
+			times[said]++
+			if times[said] == repeats {
+				s := onCall(&t.Calls[i], trace.KindStuckLoop, trace.Warning)
+				s.Detail.Subject = said.speaker
+				signals = append(signals, named(s, "same_message", SummarySameMessage, fmt.Sprintf("Said %d times: %s", repeats, said.text)))
 			}
 		}
 	}
@@ -88,7 +136,7 @@ func findAlternation(line []action) (signals []trace.Signal) {
 			run = 0
 		}
 		if run == 2 {
-			s := loopSignal(line[i-2:i+1], "two calls alternate, and their results do not change", fmt.Sprintf("%s(%s) and %s(%s) alternate with the same results: %s",
+			s := loopSignal(line[i-2:i+1], SummaryAlternating, fmt.Sprintf("%s(%s) and %s(%s) alternate with the same results: %s",
 				a.Name, trace.Clip(a.Arguments, 200), b.Name, trace.Clip(b.Arguments, 200), b.Result))
 			s.Detail.Subject = min(a.Name, b.Name)
 			signals = append(signals, s)
@@ -97,47 +145,62 @@ func findAlternation(line []action) (signals []trace.Signal) {
 	return signals
 }
 
-// step is an action or a position at a time.
-type step struct {
+// move is an action or a position at a time.
+type move struct {
 	key string
 	at  time.Time
+	// reported means that another kind of loop was found at it.
+	reported bool
 }
 
-// untimedWindow stands in for the time limit in a log that has no times.
-const untimedWindow = 30
-
-// crowded returns the steps at which a key first recurs too often within the window. It fires again only once it has left the window.
-func crowded(in Input, steps []step) (found []int) {
-	window, span := in.limits.count("window"), time.Duration(in.limits["seconds"]*float64(time.Second))
-	if in.Conversation.Untimed {
-		window = cmp.Or(window, untimedWindow)
+// crowded returns the moves at which a key first recurs too often within the window, unless the window holds a loop that
+// was reported already. A key fires again only once it has left the window.
+func crowded(moves []move, limits Loop) (found []int) {
+	inWindow := func(earlier, now int) bool {
+		if limits.Window > 0 {
+			return now-earlier < limits.Window
+		}
+		return moves[now].at.Sub(moves[earlier].at) <= limits.Span
 	}
-	counts, fired, oldest := map[string]int{}, map[string]bool{}, 0
-	for i, s := range steps {
-		for ; window > 0 && i-oldest >= window || window == 0 && s.at.Sub(steps[oldest].at) > span; oldest++ {
-			key := steps[oldest].key
-			if counts[key]--; counts[key] == 0 {
+	counts, fired := map[string]int{}, map[string]bool{}
+	oldest, lastReported := 0, -1
+	for i, m := range moves {
+		for ; !inWindow(oldest, i); oldest++ {
+			key := moves[oldest].key
+			counts[key]--
+			if counts[key] == 0 {
 				delete(fired, key)
 			}
 		}
-		if counts[s.key]++; counts[s.key] > in.limits.count("times") && !fired[s.key] {
-			fired[s.key], found = true, append(found, i)
+		if m.reported {
+			lastReported = i
+		}
+		counts[m.key]++
+		if counts[m.key] > limits.Times && !fired[m.key] {
+			fired[m.key] = true
+			if lastReported < oldest {
+				found = append(found, i)
+			}
 		}
 	}
 	return found
 }
 
-func findRapidCalls(in Input, line []action) (signals []trace.Signal) {
-	if len(line) <= in.limits.count("times") {
+func findRapidCalls(line []action, limits Loop, reported []trace.Signal) (signals []trace.Signal) {
+	if len(line) <= limits.Times {
 		return nil
 	}
-	steps := make([]step, len(line))
-	for i, a := range line {
-		steps[i] = step{a.Name + a.Arguments, a.call.StartedAt}
+	loopAt := map[string]bool{}
+	for _, s := range reported {
+		loopAt[s.ToolCallID] = true
 	}
-	for _, i := range crowded(in, steps) {
-		signals = append(signals, loopSignal(line[i:i+1], "called with the same arguments many times in quick succession",
-			fmt.Sprintf("%s(%s) was called more than %d times in one window", line[i].Name, trace.Clip(line[i].Arguments, 300), in.limits.count("times"))))
+	moves := make([]move, len(line))
+	for i, a := range line {
+		moves[i] = move{a.Name + a.Arguments, a.call.StartedAt, loopAt[a.ID]}
+	}
+	for _, i := range crowded(moves, limits) {
+		signals = append(signals, loopSignal(line[i:i+1], SummaryRapid,
+			fmt.Sprintf("%s(%s) was called more than %d times in one window", line[i].Name, trace.Clip(line[i].Arguments, 300), limits.Times)))
 	}
 	return signals
 }
@@ -145,8 +208,8 @@ func findRapidCalls(in Input, line []action) (signals []trace.Signal) {
 // bookkeeping events say nothing of what the agent does.
 var bookkeeping = wordSet("heartbeat metric stderr stdout run_start exit provider_error gate")
 
-// eventSteps returns the events that say what the agent does, and the step that each is.
-func eventSteps(in Input) (events []trace.Event, steps []step) {
+// eventMoves returns the events that say what the agent does, and the move that each is.
+func eventMoves(in Input) (events []trace.Event, moves []move) {
 	field := cmp.Or(in.Settings.PositionField, "position")
 	inText := regexp.MustCompile(`(?i)\b` + regexp.QuoteMeta(strings.ToValidUTF8(field, "")) + `"?\s*[=:]\s*(\([^)]*\)|\[[^\]]*\]|\{[^}]*\}|\S+)`)
 	for _, e := range in.Events {
@@ -157,24 +220,23 @@ func eventSteps(in Input) (events []trace.Event, steps []step) {
 		switch {
 		case bookkeeping[strings.ToLower(e.Kind)]:
 		case position != "":
-			events, steps = append(events, e), append(steps, step{field + " " + position, e.At})
+			events, moves = append(events, e), append(moves, move{key: field + " " + position, at: e.At})
 		case e.Text != "":
-			events, steps = append(events, e), append(steps, step{e.Kind + " | " + e.Text, e.At})
+			events, moves = append(events, e), append(moves, move{key: e.Kind + " | " + e.Text, at: e.At})
 		}
 	}
-	return events, steps
+	return events, moves
 }
 
-func findEventLoops(in Input) (signals []trace.Signal) {
-	if len(in.Events) <= in.limits.count("times") {
+func findEventLoops(in Input, limits Loop) (signals []trace.Signal) {
+	if len(in.Events) <= limits.Times {
 		return nil
 	}
-	events, steps := eventSteps(in)
-	for _, i := range crowded(in, steps) {
+	events, moves := eventMoves(in)
+	for _, i := range crowded(moves, limits) {
 		s := onEvent(events[i], trace.KindStuckLoop)
 		s.Detail.Subject = events[i].Kind
-		signals = append(signals, named(s, "no_progress", "The agent repeats one action or position without progress",
-			fmt.Sprintf("More than %d times in one window: %s", in.limits.count("times"), steps[i].key)))
+		signals = append(signals, named(s, "no_progress", SummaryNoProgress, fmt.Sprintf("More than %d times in one window: %s", limits.Times, moves[i].key)))
 	}
 	return signals
 }
