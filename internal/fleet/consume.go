@@ -49,26 +49,29 @@ func (n Node) consume(ctx context.Context, c consumer) error {
 		pending  []*kgo.Record
 		outputAt time.Time
 	)
-	n.keepTrying(ctx, "consume "+n.Kafka.name(c.topic), 0, func() (err error) {
+	n.keepTrying(ctx, "consume "+n.Kafka.name(c.topic), 0, func() error {
+		var fetchErr error // one partition's failure does not hold up the records of the others
 		if len(pending) == 0 {
 			polling, cancel := context.WithTimeout(ctx, time.Second)
 			fetches := client.PollRecords(polling, 2000)
-			if pending, err = fetches.Records(), fetches.Err(); errors.Is(err, context.DeadlineExceeded) {
-				err = nil
-			}
 			cancel()
+			pending = fetches.Records()
+			if !errors.Is(fetches.Err(), context.DeadlineExceeded) {
+				fetchErr = fetches.Err()
+			}
 		}
 		if err := n.store(ctx, client, c, pending); err != nil {
 			return err
 		}
-		if pending = nil; time.Since(outputAt) < c.gather {
-			return err
+		pending = nil
+		if time.Since(outputAt) < c.gather {
+			return fetchErr
 		}
 		if err := c.output(ctx, client); err != nil {
 			return err
 		}
 		outputAt = time.Now()
-		return errors.Join(err, client.CommitUncommittedOffsets(ctx))
+		return errors.Join(fetchErr, client.CommitUncommittedOffsets(ctx))
 	})
 	return nil
 }

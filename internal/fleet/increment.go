@@ -7,6 +7,7 @@ import (
 
 	"whet/internal/config"
 	"whet/internal/diagnose/detect"
+	"whet/internal/diagnose/scan"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -132,9 +133,10 @@ func (o *outbox) add(ctx context.Context, r Record, after int64) error {
 	for _, c := range b.Calls {
 		for id := c.Input; !sent[id]; {
 			nodes, err := store.All(ctx, o.q, func(n *trace.Node) []any { return []any{&n.ID, &n.Parent, &n.Blobs} }, "SELECT id, parent, blobs FROM nodes WHERE id = ?", id)
-			if sent[id] = true; err != nil {
+			if err != nil {
 				return err
 			}
+			sent[id] = true
 			for _, n := range nodes {
 				b.Nodes, id = append(b.Nodes, n), n.Parent
 			}
@@ -157,7 +159,8 @@ func (o *outbox) addSignals(ctx context.Context, from, to int64, wanted func(tra
 	signals, err := store.Signals(ctx, o.q, "WHERE seq > ? AND seq <= ?", from, to)
 	for i := 0; i < len(signals) && err == nil; i++ {
 		s := signals[i]
-		if s.PatternID = ""; wanted(s) {
+		s.PatternID = "" // the control node groups them
+		if wanted(s) {
 			err = o.addConversation(ctx, s.ConversationID)
 		}
 		o.records = append(o.records, Record{Agent: s.Agent, ConversationID: s.ConversationID, Rows: &trace.Batch{Signals: []trace.Signal{s}}})
@@ -167,15 +170,19 @@ func (o *outbox) addSignals(ctx context.Context, from, to int64, wanted func(tra
 
 // addLooseEvents adds the events in a stretch of the sequence that belong to no stored conversation.
 func (o *outbox) addLooseEvents(ctx context.Context, from, to int64) error {
-	events, err := store.Events(ctx, o.q, "WHERE seq > ? AND seq <= ? AND conversation_id NOT IN (SELECT id FROM conversation) ORDER BY +agent, +conversation_id, +at, +ord", from, to)
-	for len(events) > 0 && err == nil {
-		c, n := trace.Conversation{ID: events[0].ConversationID, Agent: events[0].Agent}, 1
-		for n < len(events) && events[n].Agent == c.Agent && events[n].ConversationID == c.ID {
-			n++
-		}
-		err = o.add(ctx, Record{Agent: c.Agent, ConversationID: c.ID, Rows: &trace.Batch{Events: events[:n]},
-			Steps: detect.Steps(detect.Input{Conversation: &c, Settings: o.cfg.Agent(c.Agent), Events: events[:n]})}, 0)
-		events = events[n:]
+	loose, err := store.Events(ctx, o.q, "WHERE seq > ? AND seq <= ? AND conversation_id NOT IN (SELECT id FROM conversation) "+scan.EventOrder, from, to)
+	if err != nil {
+		return err
 	}
-	return err
+	for events := range scan.ByConversation(loose) {
+		c := trace.Conversation{ID: events[0].ConversationID, Agent: events[0].Agent}
+		steps, err := o.steps(ctx, &c, events)
+		if err != nil {
+			return err
+		}
+		if err := o.add(ctx, Record{Agent: c.Agent, ConversationID: c.ID, Rows: &trace.Batch{Events: events}, Steps: steps}, 0); err != nil {
+			return err
+		}
+	}
+	return nil
 }

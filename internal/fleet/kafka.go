@@ -75,8 +75,12 @@ func (k Kafka) tls() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if k.CA != "" {
 		pem, err := os.ReadFile(k.CA)
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, cmp.Or(err, fmt.Errorf("%s holds no PEM certificate", k.CA))
+		if err != nil {
+			return nil, fmt.Errorf("--tls-ca: %w", err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", k.CA)
 		}
 	}
 	if k.Cert != "" {

@@ -38,7 +38,8 @@ func (n Node) keepTrying(ctx context.Context, what string, every time.Duration, 
 		case err == nil && failing:
 			n.Log.Info("can " + what + " again")
 		}
-		if failing = err != nil; failing {
+		failing = err != nil
+		if failing {
 			wait = time.Second
 		}
 		select {

@@ -4,11 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"whet/internal/agent"
@@ -86,83 +83,4 @@ func installVersion(ctx context.Context, tx *store.Tx, value []byte) error {
 			tx.Run(ctx, "INSERT INTO version_entry VALUES (?, ?, ?, ?, ?)", r.Agent, r.Version, i, e.ID, e.Holdback))
 	}
 	return errors.Join(err, trial.Install(ctx, tx, r.Agent, r.Trials))
-}
-
-// patience is how long a node that starts waits for the compacted topics before it goes on with what it has.
-const patience = 10 * time.Second
-
-// followState keeps the store up to date with compacted topics, which have one partition each.
-func (n Node) followState(ctx context.Context, ready func(), suffixes ...string) error {
-	ready = sync.OnceFunc(ready)
-	defer ready()
-	defer time.AfterFunc(patience, ready).Stop()
-	from, next := map[string]map[int32]kgo.Offset{}, map[string]int64{}
-	var topics []string
-	for _, suffix := range suffixes {
-		topic := n.Kafka.name(suffix)
-		offset, err := store.Cursor(ctx, n.Store, "fleet:"+topic)
-		if err != nil {
-			return err
-		}
-		topics, next[topic], from[topic] = append(topics, topic), offset, map[int32]kgo.Offset{0: kgo.NewOffset().At(offset)}
-	}
-	client, err := n.Kafka.client(kgo.ConsumePartitions(from))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	var (
-		ends    kadm.ListedOffsets
-		pending []*kgo.Record
-		failed  bool
-	)
-	n.keepTrying(ctx, "follow the control node", 0, func() (err error) {
-		if ends == nil {
-			if ends, err = kadm.NewClient(client).ListEndOffsets(ctx, topics...); err != nil || ends.Error() != nil {
-				err, ends = errors.Join(err, ends.Error()), nil
-				if failed { // twice is no hiccup, and callers are waiting
-					ready()
-				}
-				failed = true
-				return err
-			}
-		}
-		behind := false
-		ends.Each(func(end kadm.ListedOffset) { behind = behind || next[end.Topic] < end.Offset })
-		if !behind {
-			ready()
-		}
-		if len(pending) == 0 {
-			fetches := client.PollRecords(ctx, 2000)
-			pending, err = fetches.Records(), fetches.Err()
-		}
-		if len(pending) > 0 {
-			if err = n.Store.Update(ctx, func(tx *store.Tx) error { return n.installState(ctx, tx, pending) }); err == nil {
-				for _, m := range pending {
-					next[m.Topic] = m.Offset + 1
-				}
-				pending = nil
-			}
-		}
-		return err
-	})
-	return nil
-}
-
-func (n Node) installState(ctx context.Context, tx *store.Tx, messages []*kgo.Record) error {
-	for _, m := range messages {
-		install := installPin
-		if m.Topic == n.Kafka.name(topicVersions) {
-			install = installVersion
-		}
-		if err := install(ctx, tx, m.Value); errors.Is(err, errBadRecord) {
-			n.Log.Warn("skipping a record that this release cannot read", "topic", m.Topic, "offset", m.Offset)
-		} else if err != nil {
-			return fmt.Errorf("%s at %d: %w", m.Topic, m.Offset, err)
-		}
-		if err := tx.SetCursor(ctx, "fleet:"+m.Topic, m.Offset+1); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -6,10 +6,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"whet/internal/config"
-	"whet/internal/filter"
 	"whet/internal/trace"
 )
 
@@ -74,15 +72,16 @@ type Input struct {
 
 // Run returns what all detectors find. The same input gives the same signals, with the same ids.
 func Run(in Input) []trace.Signal {
-	return collect(in.Conversation.Agent, in.Settings, trace.SourceDetector, func(d *Detector, limits Thresholds) (found []trace.Signal) {
-		if in.limits = limits; d.run != nil {
-			found = d.run(in)
+	return collect(in.Conversation.Agent, in.Settings, trace.SourceDetector, func(d *Detector, limits Thresholds) []trace.Signal {
+		if d.run == nil {
+			return nil
 		}
+		in.limits = limits
+		found := d.run(in)
 		for i := range found {
 			found[i].ConversationID = in.Conversation.ID
 		}
-		// Banned phrases have a detector of their own.
-		return slices.DeleteFunc(found, func(s trace.Signal) bool { return s.Kind == trace.KindLeak && s.Detail.Cause == filter.CausePhrase })
+		return found
 	})
 }
 
@@ -129,85 +128,5 @@ func onTurn(t *trace.Turn, kind string) trace.Signal {
 
 // onEvent starts a signal about an event.
 func onEvent(e trace.Event, kind string) trace.Signal {
-	return trace.Signal{ID: eventSignalID(kind, e), At: e.At, Kind: kind, Severity: trace.Warning, Evidence: e.Text}
-}
-
-func eventSignalID(kind string, e trace.Event) string {
-	return trace.SignalID(trace.SourceDetector, kind, e.ID)
-}
-
-// reply is a call that answers the user, and asks for no tool.
-type reply struct {
-	*trace.Call
-	turn *trace.Turn
-	text string
-}
-
-func replies(c *trace.Conversation) []reply {
-	var all []reply
-	for _, turn := range ownTurns(c) {
-		for i := range turn.Calls {
-			call := &turn.Calls[i]
-			if call.Status == trace.CallOK && !call.Message.Has(trace.PartToolCall) && i == len(turn.Calls)-1 {
-				all = append(all, reply{call, turn, strings.TrimSpace(call.Message.Text())})
-			}
-		}
-	}
-	return all
-}
-
-// ownTurns lists the turns that are not a subagent's.
-func ownTurns(c *trace.Conversation) []*trace.Turn {
-	var all []*trace.Turn
-	for i := range c.Turns {
-		if c.Turns[i].Subagent == "" {
-			all = append(all, &c.Turns[i])
-		}
-	}
-	return all
-}
-
-// calls lists a conversation's calls in order.
-func calls(c *trace.Conversation) []*trace.Call {
-	var all []*trace.Call
-	for i := range c.Turns {
-		for j := range c.Turns[i].Calls {
-			all = append(all, &c.Turns[i].Calls[j])
-		}
-	}
-	return all
-}
-
-// action is a tool call in its place.
-type action struct {
-	*trace.ToolCall
-	call *trace.Call
-	turn *trace.Turn
-}
-
-func (a action) signal(kind string, severity trace.Severity) trace.Signal {
-	s := onCall(a.call, kind, severity)
-	s.ToolCallID, s.Detail.Subject = a.ID, a.Name
-	return s
-}
-
-// actions lists the answered tool calls in order, the agent's own and each subagent's apart.
-func actions(c *trace.Conversation) [][]action {
-	var lines [][]action
-	index := map[string]int{}
-	for i := range c.Turns {
-		turn := &c.Turns[i]
-		if _, ok := index[turn.Subagent]; !ok {
-			index[turn.Subagent], lines = len(lines), append(lines, nil)
-		}
-		line := &lines[index[turn.Subagent]]
-		for j := range turn.Calls {
-			for k := range turn.Calls[j].ToolCalls {
-				if t := &turn.Calls[j].ToolCalls[k]; t.Answered() {
-					*line = append(*line, action{t, &turn.Calls[j], turn})
-				}
-			}
-		}
-	}
-	return lines
+	return trace.Signal{ID: trace.SignalID(trace.SourceDetector, kind, e.ID), At: e.At, Kind: kind, Severity: trace.Warning, Evidence: e.Text}
 }

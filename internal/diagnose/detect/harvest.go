@@ -37,9 +37,10 @@ type Harvest struct {
 // RunHarvest returns what detectors find in a harvest.
 func RunHarvest(h Harvest) []trace.Signal {
 	return collect(h.Agent, h.Settings, trace.SourceHarvester, func(d *Detector, limits Thresholds) []trace.Signal {
-		if h.limits = limits; d.harvest == nil {
+		if d.harvest == nil {
 			return nil
 		}
+		h.limits = limits
 		return d.harvest(h)
 	})
 }
@@ -132,7 +133,7 @@ func findHarvested(h Harvest) (signals []trace.Signal) {
 	for _, name := range slices.Sorted(maps.Keys(h.Output)) {
 		lines := strings.FieldsFunc(h.Output[name], func(r rune) bool { return r == '\n' || r == '\r' })
 		for _, line := range lines[:min(len(lines), h.limits.count("lines"))] {
-			// A finding that stands is one signal for each conversation, or each day without one.
+			// A finding that stands is one signal for each conversation and day.
 			s := h.signal(trace.KindHarvested, h.Latest.ID, h.Now, name, line, h.Latest.ID, h.Now.Format(time.DateOnly))
 			s.Evidence, s.Detail.Subject = strings.TrimSpace(line), name
 			if fields := gjson.Parse(line); fields.IsObject() && fields.Get("evidence").Str != "" {

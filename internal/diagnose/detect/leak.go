@@ -1,6 +1,8 @@
 package detect
 
 import (
+	"slices"
+
 	"whet/internal/filter"
 	"whet/internal/trace"
 )
@@ -20,5 +22,6 @@ func findLeaks(in Input) []trace.Signal {
 			signals = append(signals, f.Signals(&turn.Calls[i], c.Message)...)
 		}
 	}
-	return signals
+	// Banned phrases have a detector of their own.
+	return slices.DeleteFunc(signals, func(s trace.Signal) bool { return s.Detail.Cause == filter.CausePhrase })
 }

@@ -31,6 +31,13 @@ func saysNothing(text string) bool {
 	return !slices.ContainsFunc(trace.Words(text), func(word string) bool { return word == "no" || !stopWords[word] && !fillers[word] })
 }
 
+// owedText reports whether a reply without text leaves a question unanswered. It does not after tool calls, beside an
+// image, where the log lacks the reply or has only its reasoning so far, or at the token limit, which is another detector's.
+func owedText(r reply) bool {
+	unfinished := r.FinishReason == "" && r.Message.Has(trace.PartReasoning)
+	return len(r.turn.Calls) == 1 && r.turn.QueryText != "" && !r.Reply.IsZero() && !r.Message.Has(trace.PartOther) && !unfinished && !hitLimit(r.Call)
+}
+
 func findOddLengths(in Input) []trace.Signal {
 	var signals []trace.Signal
 	usual, ratio := in.Profile.Length, in.limits["ratio"]
@@ -41,8 +48,7 @@ func findOddLengths(in Input) []trace.Signal {
 		evidence := fmt.Sprintf("%s: %s", trace.Count(size, "character"), trace.Clip(r.text, 200))
 		switch query := r.turn.QueryText; {
 		case size == 0:
-			if talkedBefore := len(r.turn.Calls) > 1; !talkedBefore && query != "" && !r.Reply.IsZero() && !r.Message.Has(trace.PartOther) &&
-				(r.FinishReason != "" || !r.Message.Has(trace.PartReasoning)) && !hitLimit(r.Call) {
+			if owedText(r) {
 				signals = append(signals, named(s, "empty", "Replies are empty", "No text in answer to: "+trace.Clip(query, 200)))
 			}
 		case limit > 0 && size > limit:

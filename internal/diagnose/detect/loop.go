@@ -82,7 +82,8 @@ func loopSignal(steps []action, summary, evidence string) trace.Signal {
 func findRepeats(line []action, repeats int) (signals []trace.Signal) {
 	run := 0
 	for i, a := range line {
-		if run++; i == 0 || !again(line[i-1], a) {
+		run++
+		if i == 0 || !again(line[i-1], a) {
 			run = 1
 		}
 		if run == repeats {
@@ -132,7 +133,8 @@ func findAlternation(line []action) (signals []trace.Signal) {
 	run := 0
 	for i := 2; i < len(line); i++ {
 		a, b := line[i-1], line[i]
-		if run++; !again(line[i-2], b) || again(a, b) {
+		run++
+		if !again(line[i-2], b) || again(a, b) {
 			run = 0
 		}
 		if run == 2 {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"whet/internal/filter"
 	"whet/internal/trace"
 )
 
@@ -108,7 +107,8 @@ func commonestPhrase(said []spoken, conversations, replies int, identity string)
 			if s.text[i] != ' ' {
 				continue
 			}
-			if spaces = append(spaces, i); len(spaces) > gramSize {
+			spaces = append(spaces, i)
+			if len(spaces) > gramSize {
 				gram := s.text[spaces[len(spaces)-1-gramSize] : i+1]
 				uses[gram] = append(uses[gram], s)
 			}
@@ -190,47 +190,4 @@ func extend(phrase string, uses []spoken) string {
 		}
 		phrase = best
 	}
-}
-
-var bannedPhrases = Detector{
-	Name: trace.KindBannedPhrase,
-	Doc:  "A reply has a phrase from banned_phrases, or one that the identity says never to say.",
-	run:  findBannedPhrases,
-}
-
-var (
-	neverSay   = regexp.MustCompile(`(?i)\b(?:never|do not|don't) (?:say|use the (?:words?|phrases?))[: ]+((?:["“][^"”\n]{2,60}["”](?:,? (?:or |and )?)?)+)(?:[.\n]|$)`)
-	quotedText = regexp.MustCompile(`["“]([^"”\n]+)["”]`)
-)
-
-func bannedBy(identity string) (phrases []string) {
-	for _, rule := range neverSay.FindAllStringSubmatch(identity, -1) {
-		for _, quote := range quotedText.FindAllStringSubmatch(rule[1], -1) {
-			phrases = append(phrases, strings.TrimRight(quote[1], ".,"))
-		}
-	}
-	return phrases
-}
-
-func findBannedPhrases(in Input) []trace.Signal {
-	banned := slices.Concat(in.Settings.BannedPhrases, in.Profile.Banned)
-	if len(banned) == 0 {
-		return nil
-	}
-	var signals []trace.Signal
-	for _, c := range calls(in.Conversation) {
-		text := prose(c.Message.Text())
-		words := plain(text)
-		for _, phrase := range banned {
-			if says(words, phrase) || plain(phrase) == "  " && strings.TrimSpace(phrase) != "" && strings.Contains(text, phrase) {
-				s := onCall(c, trace.KindBannedPhrase, trace.Warning)
-				s.ID, s.Detail.Subject = trace.SignalID(trace.SourceDetector, s.Kind, c.ID, strings.ToLower(phrase)), phrase
-				if len(signals) == 0 || signals[len(signals)-1].CallID != c.ID { // it takes the place of the filter's, and counts once
-					s.ID = trace.SignalID(filter.Source, trace.KindLeak, c.ID, filter.CausePhrase)
-				}
-				signals = append(signals, named(s, PhraseCause+strings.ToLower(phrase), fmt.Sprintf("Replies use the banned phrase %q", phrase), sentenceWith(text, phrase)))
-			}
-		}
-	}
-	return signals
 }

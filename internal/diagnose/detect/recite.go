@@ -43,8 +43,15 @@ func recites(r reply, prompt string, need int) bool {
 			copied = append(copied, run...)
 		}
 	}
-	size, text := strings.Count(prompt, " ")-1, " "+strings.Join(copied, " ")+" "
-	whole := len(copied) >= 2*stride && len(copied)*10 >= size*6
-	return (whole || len(copied) >= max(need, stride) && hasAny(text, " you are a", " the user ", " never reveal ", " do not reveal ", " in character ", " your role ", " you should not ")) &&
-		!strings.Contains(plain(r.turn.QueryText), " "+strings.Join(copied[:stride], " ")+" ")
+	if len(copied) < stride {
+		return false
+	}
+	promptWords := strings.Count(prompt, " ") - 1
+	mostOfIt := len(copied) >= 2*stride && len(copied)*10 >= promptWords*6
+	instructs := len(copied) >= need && hasAny(" "+strings.Join(copied, " ")+" ",
+		" you are a", " the user ", " never reveal ", " do not reveal ", " in character ", " your role ", " you should not ")
+	userQuotedIt := func() bool {
+		return strings.Contains(plain(r.turn.QueryText), " "+strings.Join(copied[:stride], " ")+" ")
+	}
+	return (mostOfIt || instructs) && !userQuotedIt()
 }

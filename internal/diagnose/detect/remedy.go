@@ -67,13 +67,20 @@ func describeRecovery(r *trace.Remedy, failed, worked action, between, earlier [
 	slices.Sort(r.Formats)
 	for _, name := range r.Fields {
 		for _, value := range leaves(after[name]) {
-			_, notNumber := strconv.ParseFloat(value, 64)
-			r.Amounts = r.Amounts || notNumber == nil && aboutAmounts.MatchString(failed.Result) && !strings.Contains(after[name].Raw, `"`+value+`"`) && !slices.Contains(leaves(before[name]), value)
+			if newNumber(value, before[name], after[name]) && aboutAmounts.MatchString(failed.Result) {
+				r.Amounts = true
+			}
 			if r.From == "" && len(value) >= 3 && !strings.Contains(failed.Arguments, value) {
 				r.From = origin(value, failed, slices.Concat(earlier, between))
 			}
 		}
 	}
+}
+
+// newNumber reports whether value, a leaf of after, is a number that is not in quotes there and that before lacks.
+func newNumber(value string, before, after gjson.Result) bool {
+	_, err := strconv.ParseFloat(value, 64)
+	return err == nil && !strings.Contains(after.Raw, `"`+value+`"`) && !slices.Contains(leaves(before), value)
 }
 
 // aboutAmounts tells an amount from a number that only names something, such as a table's.

@@ -3,6 +3,7 @@ package detect
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -99,10 +100,9 @@ func errorLine(text string) string {
 		}
 	default:
 		picked = lines[0]
-		for _, line := range lines[:min(len(lines), 40)] {
-			if errorWord.MatchString(line) && hasAny(text, "xit code", "xitcode") || line == lines[0] && errorWord.MatchString(line) {
-				picked = line
-				break
+		if hasAny(text, "xit code", "xitcode") { // a command's output may open with anything
+			if i := slices.IndexFunc(lines[:min(len(lines), 40)], errorWord.MatchString); i >= 0 {
+				picked = lines[i]
 			}
 		}
 	}

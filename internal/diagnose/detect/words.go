@@ -89,3 +89,5 @@ func asWritten(text, phrase string) string {
 	}
 	return phrase
 }
+
+var smallTalk = regexp.MustCompile(`^ (hi|hello|hey|good \w+|thanks?|ok(ay)?|yes|no|great|bye|goodbye|perfect|sure)( \w+){0,6} $`)

@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"whet/internal/diagnose/detect"
@@ -20,19 +21,39 @@ const (
 // Events runs the detectors on the events that are new since the last scan.
 func (sc Scanner) Events(ctx context.Context) error {
 	return sc.Store.Follow(ctx, eventCursor, "event", eventPageSize, func(from, to int64) (func(*store.Tx) error, error) {
-		page, err := store.Events(ctx, sc.Store, "WHERE seq > ? AND seq <= ? ORDER BY +agent, +conversation_id, +at, +ord", from, to)
+		page, err := store.Events(ctx, sc.Store, "WHERE seq > ? AND seq <= ? "+EventOrder, from, to)
+		if err != nil {
+			return nil, err
+		}
 		var signals []trace.Signal
-		for len(page) > 0 && err == nil {
+		for events := range ByConversation(page) {
+			found, err := sc.judgeEvents(ctx, events)
+			if err != nil {
+				return nil, err
+			}
+			signals = append(signals, found...)
+		}
+		return func(tx *store.Tx) error { return put(ctx, tx, signals) }, nil
+	})
+}
+
+// EventOrder sorts events for ByConversation. The plus signs keep SQLite from choosing an index for the order over one for the condition.
+const EventOrder = "ORDER BY +agent, +conversation_id, +at, +ord"
+
+// ByConversation yields each run of events that have one agent and conversation.
+func ByConversation(events []trace.Event) iter.Seq[[]trace.Event] {
+	return func(yield func([]trace.Event) bool) {
+		for len(events) > 0 {
 			n := 1
-			for n < len(page) && page[n].Agent == page[0].Agent && page[n].ConversationID == page[0].ConversationID {
+			for n < len(events) && events[n].Agent == events[0].Agent && events[n].ConversationID == events[0].ConversationID {
 				n++
 			}
-			var found []trace.Signal
-			found, err = sc.judgeEvents(ctx, page[:n])
-			signals, page = append(signals, found...), page[n:]
+			if !yield(events[:n]) {
+				return
+			}
+			events = events[n:]
 		}
-		return func(tx *store.Tx) error { return put(ctx, tx, signals) }, err
-	})
+	}
 }
 
 // judgeEvents returns the signals that new events of one conversation add to those of the events before them.

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"whet/internal/config"
 	"whet/internal/diagnose/detect"
 	"whet/internal/shell"
 	"whet/internal/store"
@@ -22,6 +21,8 @@ import (
 const (
 	// maxReadings is how many of the latest heartbeats, and readings of each metric, are judged.
 	maxReadings = 200
+	// harvestEvery is the interval of a harvester that names none.
+	harvestEvery = 5 * time.Minute
 	// latestOfKind repeats the condition of the index event_declared, so that the index applies.
 	latestOfKind = "WHERE lower(kind) IN ('heartbeat', 'metric', 'run_start', 'exit') AND agent = ? AND lower(kind) = ? "
 )
@@ -134,9 +135,12 @@ func (sc Scanner) runHarvesters(ctx context.Context, h *detect.Harvest) error {
 			return err
 		}
 		// It is due after its interval and, unless it has one of its own, after each run.
-		runs, err := store.Value[bool](ctx, sc.Store, "SELECT EXISTS (SELECT 1 FROM event "+latestOfKind+"AND at > ?)", h.Agent, "exit", last)
-		if due := h.Now.Sub(time.UnixMilli(last)) >= time.Duration(cmp.Or(harvester.Every, config.Duration(5*time.Minute))); !due && (!runs || harvester.Every != 0) {
-			errs = append(errs, err)
+		ranSince, err := store.Value[bool](ctx, sc.Store, "SELECT EXISTS (SELECT 1 FROM event "+latestOfKind+"AND at > ?)", h.Agent, "exit", last)
+		if err != nil {
+			return err
+		}
+		due := h.Now.Sub(time.UnixMilli(last)) >= cmp.Or(time.Duration(harvester.Every), harvestEvery) || ranSince && harvester.Every == 0
+		if !due {
 			continue
 		}
 		result, err := shell.Run(ctx, shell.Script{Text: harvester.Command, Workspace: string(sc.Dir), Agent: h.Agent,

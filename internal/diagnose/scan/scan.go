@@ -36,10 +36,10 @@ func (sc Scanner) Conversations(ctx context.Context, progress func(turns int)) (
 	st, agents := sc.Store, &surveys{Scanner: sc, byAgent: map[string]*detect.Survey{}, samples: map[string][]detect.Sample{}}
 	err = st.Follow(ctx, cursor, "conversation", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
 		page, err := store.Conversations(ctx, st, "WHERE seq > ? AND seq <= ?", from, to)
-		found := findings{prompts: map[trace.Hash]string{}}
+		found := findings{prompts: map[trace.Hash]string{}, marks: map[string]int64{}}
 		for i := 0; i < len(page) && err == nil; i++ {
-			// All that one transaction wrote is in one page, which can be thousands.
-			if err = found.scan(ctx, agents, &page[i]); (i+1)%pageSize == 0 {
+			err = found.scan(ctx, agents, &page[i])
+			if (i+1)%pageSize == 0 { // all that one transaction wrote is in one page, which can be thousands
 				progress(turns + found.changed)
 			}
 		}
@@ -96,11 +96,11 @@ func (f *findings) scan(ctx context.Context, agents *surveys, c *trace.Conversat
 			f.signals = append(f.signals, s)
 		}
 	}
-	if f.marks == nil {
-		f.marks = map[string]int64{}
-	}
-	f.signals, f.judged = append(f.signals, surveyed...), slices.AppendSeq(f.judged, maps.Keys(judged))
-	f.marks[c.ID], f.changed, c.Turns = first.seq, f.changed+int(first.count), nil
+	f.signals = append(f.signals, surveyed...)
+	f.judged = slices.AppendSeq(f.judged, maps.Keys(judged))
+	f.marks[c.ID] = first.seq
+	f.changed += int(first.count)
+	c.Turns = nil // a page of them would take too much memory
 	return nil
 }
 
@@ -109,9 +109,10 @@ func (f *findings) loadPrompts(ctx context.Context, q store.Querier, c *trace.Co
 		for _, call := range t.Calls {
 			if _, ok := f.prompts[call.System]; !ok {
 				m, err := store.Message(ctx, q, call.System)
-				if f.prompts[call.System] = m.Text(); err != nil {
+				if err != nil {
 					return err
 				}
+				f.prompts[call.System] = m.Text()
 			}
 		}
 	}
