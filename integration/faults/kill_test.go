@@ -5,6 +5,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -16,7 +18,7 @@ import (
 
 func TestMain(m *testing.M) { whettest.Main(m) }
 
-// Four kinds of work are each killed this often.
+// Each kind of work is killed this often. A kill that comes after the process has ended does not count.
 const kills = 25
 
 // killer kills commands at random moments of the time that one takes.
@@ -46,10 +48,23 @@ func (k *killer) kill(args ...string) (succeeded bool) {
 	}
 	time.Sleep(time.Duration(k.random.Float64() * float64(k.usual)))
 	_ = cmd.Process.Kill() // it may have ended
-	if succeeded = cmd.Wait() == nil; !cmd.ProcessState.Exited() {
+	err := cmd.Wait()
+	if !cmd.ProcessState.Exited() {
 		k.landed++
+	} else if err != nil {
+		k.t.Fatalf("whet %s failed by itself: %v", strings.Join(args, " "), err)
 	}
-	return succeeded
+	return err == nil
+}
+
+// until repeats a round until this many kills have landed in all.
+func (k *killer) until(landed int, round func(n int)) {
+	for n := 0; k.landed < landed; n++ {
+		if n == 20*kills {
+			k.t.Fatalf("only %d of %d kills have landed", k.landed, landed)
+		}
+		round(n)
+	}
 }
 
 func (k *killer) wantSound() {
@@ -108,6 +123,9 @@ func TestKillWhileServing(t *testing.T) {
 		}
 		time.Sleep(time.Duration(20+k.random.IntN(400)) * time.Millisecond)
 		server.Kill()
+		if server.Cmd.ProcessState.Exited() {
+			t.Fatal("the server ended by itself: ", server.Log())
+		}
 		clients.Wait()
 	}
 	stored := map[string]string{}
@@ -119,7 +137,8 @@ func TestKillWhileServing(t *testing.T) {
 			t.Fatalf("%s was acknowledged, and is stored %q times", text, stored[text])
 		}
 	}
-	if t.Logf("%d requests were acknowledged", len(acknowledged)); len(acknowledged) < 4*kills {
+	t.Logf("%d requests were acknowledged", len(acknowledged))
+	if len(acknowledged) < 4*kills {
 		t.Error("that is too little load")
 	}
 	k.wantSound()
@@ -136,15 +155,22 @@ func TestKillWhileImporting(t *testing.T) {
 		return k.Write("log.jsonl", lines.String())
 	}
 	k.measure("import", "--agent", "reed", log(0))
-	for round := range 5 {
-		path := log(round + 1)
-		for range kills / 5 {
-			k.kill("import", "--agent", "reed", path)
+	files := 1
+	k.until(kills, func(int) {
+		path := log(files)
+		files++
+		// Each try goes on from what the one before has left, until one comes through.
+		for k.landed < kills {
+			if k.kill("import", "--agent", "reed", path) {
+				return
+			}
+			if k.landed%5 == 0 {
+				break
+			}
 		}
 		k.Run("import", "--agent", "reed", path)
-	}
-	k.Want("SELECT count(*) || ' ' || count(DISTINCT query) || ' ' || count(response) FROM turns", fmt.Sprintf("%d %[1]d %[1]d", 6*conversations))
-	t.Logf("%d kills landed", k.landed)
+	})
+	k.Want("SELECT count(*) || ' ' || count(DISTINCT query) || ' ' || count(response) FROM turns", fmt.Sprintf("%d %[1]d %[1]d", files*conversations))
 	k.wantSound()
 }
 
@@ -152,22 +178,44 @@ func TestKillWhileApplyingAndRestoring(t *testing.T) {
 	k := newKiller(t)
 	k.Run("rules", "add", "--agent", "reed", "First rule.")
 	k.measure("rules", "add", "Second rule.")
-	for round := range kills {
+	k.until(kills, func(round int) {
 		text := fmt.Sprint("Rule number ", round, ".")
 		if k.kill("rules", "add", text) {
 			whettest.Contains(t, k.Run("context"), text)
 		}
 		k.wantAgreement()
-	}
-	for round := range kills {
-		if k.kill("versions", "restore", fmt.Sprint(round%3)) {
-			k.Want("SELECT count(*) FROM changes WHERE status = 'applied'", fmt.Sprint(round%3))
+	})
+	k.measure("versions", "restore", "1")
+	const applied = "SELECT count(*) FROM changes WHERE status = 'applied'"
+	k.until(2*kills, func(int) {
+		version := k.Value("SELECT ((" + applied + ") + 1) % 3") // versions 0 to 2 have that many rules
+		if k.kill("versions", "restore", version) {
+			k.Want(applied, version)
 		}
 		k.wantAgreement()
-	}
+	})
 	k.Want("SELECT count(*) = max(version) FROM versions", "1")
-	if t.Logf("%d kills landed", k.landed); k.landed == 0 {
-		t.Error("that shows nothing")
-	}
+	k.wantSound()
+}
+
+func TestKillWhileRestoringABackup(t *testing.T) {
+	k, source := newKiller(t), whettest.New(t)
+	source.Run("import", "--agent", "reed", filepath.Join(whettest.Root(), "examples", "logs"))
+	source.Run("rules", "add", "--agent", "reed", "First rule.")
+	const turns = "SELECT count(*) || ' ' || sum(length(response)) FROM turns"
+	backup, want := filepath.Join(t.TempDir(), "backup"), source.Value(turns)
+	source.Run("backup", backup)
+	k.measure("backup", "restore", backup)
+	k.until(kills, func(int) {
+		if err := os.RemoveAll(k.Dir); err != nil {
+			t.Fatal(err)
+		}
+		k.kill("backup", "restore", backup)
+		if _, err := os.Stat(k.Dir); err != nil { // there is all of it or none
+			k.Run("backup", "restore", backup)
+		}
+		k.Want(turns, want)
+		k.wantAgreement()
+	})
 	k.wantSound()
 }
