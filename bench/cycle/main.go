@@ -8,12 +8,11 @@ import (
 	"fmt"
 	"log"
 	"math/rand/v2"
-	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"whet/bench/internal/rig"
 	"whet/internal/app"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -30,17 +29,10 @@ const (
 func main() {
 	stored := flag.Int("turns", 1_000_000, "how many turns the large store holds")
 	flag.Parse()
-	if err := run(context.Background(), *stored); err != nil {
-		log.Fatal(err)
-	}
+	rig.Main(func(dir string) error { return run(context.Background(), dir, *stored) })
 }
 
-func run(ctx context.Context, stored int) (err error) {
-	dir, err := os.MkdirTemp("", "whet-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+func run(ctx context.Context, dir string, stored int) error {
 	var (
 		loads [2]*load
 		times [2][]time.Duration
@@ -61,16 +53,13 @@ func run(ctx context.Context, stored int) (err error) {
 	}
 	for range rounds {
 		for i, l := range loads {
-			took, err := l.grow(ctx, fresh)
-			if times[i] = append(times[i], took); err != nil {
-				return err
-			}
+			times[i] = append(times[i], rig.Must(l.grow(ctx, fresh)))
 		}
 	}
-	small, large := slices.Sorted(slices.Values(times[0]))[rounds/2], slices.Sorted(slices.Values(times[1]))[rounds/2]
+	small, large := rig.Median(times[0]), rig.Median(times[1])
 	fmt.Printf("1,000 new turns, median of %d: %v after 1,000 stored, %v after %s (ratio %.2f)\n", rounds,
 		small.Round(time.Millisecond), large.Round(time.Millisecond), trace.Number(stored), large.Seconds()/small.Seconds())
-	fmt.Println("target, under a second:", map[bool]string{true: "pass", false: "MISS"}[large < time.Second])
+	fmt.Println("target, under a second:", rig.Verdict(large < time.Second))
 	return nil
 }
 

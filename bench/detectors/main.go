@@ -4,26 +4,20 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"log"
-	"os"
 	"path/filepath"
-	"strconv"
 
-	"github.com/tidwall/gjson"
-
+	"whet/bench/internal/labelled"
+	"whet/bench/internal/rig"
 	"whet/internal/app"
 	"whet/internal/capture/logs"
-	"whet/internal/store"
-	"whet/internal/trace"
 	"whet/internal/workspace"
 )
 
 var (
-	data   = flag.String("data", filepath.Join("..", "shared", "data"), "the folder of the public logs")
+	data   = flag.String("data", rig.Data, "the folder of the public logs")
 	sample = flag.Int("sample", 0, "print this many signals of each kind, and the top twenty patterns, to be read")
 )
 
@@ -31,7 +25,7 @@ var (
 type set struct {
 	*app.App
 	// labelled holds the calls at which people placed a failure.
-	labelled map[string]bool
+	labelled []string
 	// judged lists the conversations that they read.
 	judged []string
 }
@@ -45,12 +39,10 @@ func main() {
 		{"tau-airline", importing("agent", "tau-airline", "gpt-4o-airline.json.gz")},
 		{"tau-retail", loadRetail},
 		{"claude-code", importing("", "claude-code")},
-		{"who-and-when", loadWhoAndWhen},
+		{"who-and-when", func(ctx context.Context, s *set) error { return s.load(ctx, rig.Must(labelled.WhoAndWhen(*data))) }},
 	} {
 		fmt.Printf("\n## %s\n", s.name)
-		if err := measure(context.Background(), s.load); err != nil {
-			log.Fatal(err)
-		}
+		rig.Main(func(dir string) error { return measure(context.Background(), dir, s.load) })
 	}
 }
 
@@ -61,71 +53,27 @@ func importing(agent string, path ...string) func(context.Context, *set) error {
 	}
 }
 
-// importOne imports a file of one conversation, and returns its calls in order.
-func (s *set) importOne(ctx context.Context, agent, path string) ([]trace.Call, error) {
-	if _, err := s.Import(ctx, []string{path}, logs.Options{Agent: agent}, ""); err != nil {
-		return nil, err
+func (s *set) load(ctx context.Context, conversations []labelled.Conversation) error {
+	for _, c := range conversations {
+		calls, labels, err := c.Import(ctx, s.App)
+		if err != nil {
+			return err
+		}
+		s.judged = append(s.judged, calls[0].ConversationID)
+		s.labelled = append(s.labelled, labels...)
 	}
-	id, err := store.Value[string](ctx, s.Store, "SELECT id FROM conversation ORDER BY seq DESC LIMIT 1")
-	calls, callsErr := store.Calls(ctx, s.Store, "WHERE conversation_id = ? ORDER BY started_at, ord", id)
-	s.judged = append(s.judged, id)
-	return calls, errors.Join(err, callsErr)
+	return nil
 }
 
 func loadRetail(ctx context.Context, s *set) error {
-	failed, failedErr := os.ReadFile(filepath.Join(*data, "tau-retail", "tau_dataset_failed.json"))
-	labels, err := os.ReadFile(filepath.Join(*data, "tau-retail", "tau_ground_truth.json"))
-	if err := errors.Join(failedErr, err); err != nil {
+	if err := s.load(ctx, rig.Must(labelled.Retail(*data))); err != nil {
 		return err
-	}
-	for _, record := range gjson.ParseBytes(failed).Array() {
-		line, _ := json.Marshal(json.RawMessage(record.Raw)) // it has just been parsed
-		path := s.Dir.Path("one.jsonl")
-		writeErr := os.WriteFile(path, line, 0o600)
-		calls, err := s.importOne(ctx, "agent", path)
-		if err := errors.Join(writeErr, err); err != nil {
-			return err
-		}
-		for _, step := range gjson.GetBytes(labels, "#(trajectory_id=="+record.Get("task_id").Raw+").failures.#.step_number").Array() {
-			// A step that is no reply of the agent's stands for the one before it.
-			n := 0
-			for _, m := range record.Get("traj").Array() {
-				if m.Get("role").Str == "assistant" && m.Get("index").Int() <= step.Int() {
-					n++
-				}
-			}
-			s.labelled[calls[max(n, 1)-1].ID] = true
-		}
 	}
 	return importing("agent", "tau-retail", "tau_dataset_full.json.gz")(ctx, s)
 }
 
-func loadWhoAndWhen(ctx context.Context, s *set) error {
-	paths, err := filepath.Glob(filepath.Join(*data, "who-and-when", "*", "*.json"))
-	for _, path := range paths {
-		text, readErr := os.ReadFile(path)
-		calls, err := s.importOne(ctx, filepath.Base(filepath.Dir(path)), path)
-		if err := errors.Join(readErr, err); err != nil {
-			return err
-		}
-		at := calls[0].ID
-		for _, c := range calls {
-			if step, _ := strconv.ParseInt(c.Meta.Get("step"), 10, 64); step <= gjson.GetBytes(text, "mistake_step").Int() {
-				at = c.ID
-			}
-		}
-		s.labelled[at] = true
-	}
-	return err
-}
-
-func measure(ctx context.Context, load func(context.Context, *set) error) (err error) {
-	dir, err := os.MkdirTemp("", "whet-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	s := &set{labelled: map[string]bool{}}
+func measure(ctx context.Context, dir string, load func(context.Context, *set) error) (err error) {
+	s := &set{}
 	if s.App, err = app.Open(ctx, workspace.Dir(dir)); err != nil {
 		return err
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"whet/internal/store"
 )
@@ -31,7 +29,7 @@ func (s *set) report(ctx context.Context) error {
 		errs = append(errs, s.print(ctx, `SELECT format('%d of %d labelled steps have a warning; %d of %d warned steps are labelled (%.0f%%, and %.0f%% of all steps are)',
 				sum(labelled AND warned), sum(labelled), sum(labelled AND warned), sum(warned), 100.0 * sum(labelled AND warned) / sum(warned), 100 * avg(labelled))
 			FROM (SELECT id IN (SELECT value FROM json_each(?)) AS labelled, id IN (SELECT call_id FROM signal WHERE severity <> 'info') AS warned
-				FROM call WHERE conversation_id IN (SELECT value FROM json_each(?)))`, store.List(slices.Collect(maps.Keys(s.labelled))), store.List(s.judged)))
+				FROM call WHERE conversation_id IN (SELECT value FROM json_each(?)))`, store.List(s.labelled), store.List(s.judged)))
 	}
 	if *sample > 0 {
 		errs = append(errs,

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"whet/bench/internal/rig"
 	"whet/internal/config"
 	"whet/internal/filter"
 	"whet/internal/trace"
@@ -27,7 +28,7 @@ type reply struct {
 }
 
 var (
-	data    = flag.String("data", "../shared/data", "the folder that holds replies-clean and replies-leaked")
+	data    = flag.String("data", rig.Data, "the folder that holds replies-clean and replies-leaked")
 	verbose = flag.Bool("v", false, "list the replies that go wrong")
 
 	strip  = filter.New(config.FilterStrip)
@@ -74,20 +75,14 @@ func load(set string) (replies []reply) {
 type tally struct{ n, of int }
 
 func (t *tally) count(ok bool) {
-	if t.of++; ok {
+	t.of++
+	if ok {
 		t.n++
 	}
 }
 
 func (t tally) share() float64 { return float64(t.n) / float64(t.of) }
 func (t tally) String() string { return fmt.Sprintf("%d of %d (%.2f%%)", t.n, t.of, 100*t.share()) }
-
-func verdict(ok bool) string {
-	if ok {
-		return "pass"
-	}
-	return "miss"
-}
 
 func wrong(r reply, what string) {
 	if *verbose {
@@ -106,11 +101,12 @@ func scoreStrip(leaked []reply) {
 		right, t := got == strings.TrimSpace(*r.Expected), origins[r.Origin]
 		all.count(right)
 		t.count(right)
-		if origins[r.Origin] = t; !right {
+		origins[r.Origin] = t
+		if !right {
 			wrong(r, got)
 		}
 	}
-	fmt.Printf("strip gives the expected text: %v, target 99%%: %s\n", all, verdict(all.share() >= 0.99))
+	fmt.Printf("strip gives the expected text: %v, target 99%%: %s\n", all, rig.Verdict(all.share() >= 0.99))
 	for _, origin := range slices.Sorted(maps.Keys(origins)) {
 		fmt.Printf("  %s: %v\n", origin, origins[origin])
 	}
@@ -122,12 +118,13 @@ func scoreClean(name string, f filter.Filter, clean []reply, limit float64) {
 	for _, r := range clean {
 		got := f.Text(r.Text)
 		size += len(r.Text)
-		if changed.count(got.Text != r.Text); got.Text != r.Text {
+		changed.count(got.Text != r.Text)
+		if got.Text != r.Text {
 			wrong(r, fmt.Sprint(got.Hits))
 		}
 	}
 	fmt.Printf("%s changes clean replies: %v, target at most %g%%: %s (%.0f MB/s)\n", name, changed, 100*limit,
-		verdict(changed.share() <= limit), float64(size)/1e6/time.Since(started).Seconds())
+		rig.Verdict(changed.share() <= limit), float64(size)/1e6/time.Since(started).Seconds())
 }
 
 var markers = strings.NewReplacer("<think>", "", "</think>", "", "assistantfinal", "\n\n", "assistantcommentary", "\n\n")
@@ -142,7 +139,8 @@ func scoreUntagged(name string, leaked []reply, pick func(reply) bool) {
 		text := strings.TrimSpace(markers.Replace(strings.TrimPrefix(r.Text, "analysis")))
 		got := strict.Text(text)
 		kept, answer := len(strings.TrimSpace(got.Text)), len(strings.TrimSpace(*r.Expected))
-		if flagged.count(len(got.Hits) > 0); len(got.Hits) == 0 {
+		flagged.count(len(got.Hits) > 0)
+		if len(got.Hits) == 0 {
 			wrong(r, text)
 		}
 		exact.count(kept == answer)
@@ -150,6 +148,6 @@ func scoreUntagged(name string, leaked []reply, pick func(reply) bool) {
 		remains = tally{remains.n + max(0, kept-answer), remains.of + len(text) - answer}
 		lost = tally{lost.n + max(0, answer-kept), lost.of + answer}
 	}
-	fmt.Printf("strict flags %s: %v, target 70%%: %s\n", name, flagged, verdict(flagged.share() >= 0.7))
+	fmt.Printf("strict flags %s: %v, target 70%%: %s\n", name, flagged, rig.Verdict(flagged.share() >= 0.7))
 	fmt.Printf("  cut exactly: %v; answer whole: %v\n  reasoning that remains: %.1f%%; answer lost: %.1f%%\n", exact, intact, 100*remains.share(), 100*lost.share())
 }

@@ -7,17 +7,18 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"whet/bench/internal/rig"
 )
 
 var (
-	data   = flag.String("data", filepath.Join("..", "shared", "data", "loghub"), "the folder of the samples")
+	data   = flag.String("data", filepath.Join(rig.Data, "loghub"), "the folder of the samples")
 	python = flag.String("python", "", "a Python that has drain3 (default: one that is installed below the user's cache folder)")
 	repeat = flag.Int("repeat", 100, "how often each sample is repeated for the timing")
 )
@@ -37,9 +38,7 @@ print(time.process_time() - start)
 
 func main() {
 	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
+	rig.Main(run)
 }
 
 func command(stdin string, args ...string) (string, error) {
@@ -49,26 +48,23 @@ func command(stdin string, args ...string) (string, error) {
 	return string(out), err
 }
 
-// setUp builds Whet and installs Drain3, and returns the binary.
-func setUp() (string, error) {
-	cache, err := os.UserCacheDir()
-	dir := filepath.Join(cache, "whet-bench")
-	steps := [][]string{{"go", "build", "-o", filepath.Join(dir, "whet"), "./cmd/whet"}}
-	if *python == "" {
-		*python = filepath.Join(dir, "drain3", "bin", "python")
-		steps = append(steps, []string{"python3", "-m", "venv", filepath.Join(dir, "drain3")}, []string{*python, "-m", "pip", "install", "--quiet", "drain3==0.9.11"})
-	}
-	for i := 0; i < len(steps) && err == nil; i++ {
-		_, err = command("", steps[i]...)
-	}
-	return filepath.Join(dir, "whet"), err
+// installDrain returns a Python that has Drain3.
+func installDrain() string {
+	dir := filepath.Join(rig.Must(os.UserCacheDir()), "whet-bench", "drain3")
+	program := filepath.Join(dir, "bin", "python")
+	rig.Must(command("", "python3", "-m", "venv", dir))
+	rig.Must(command("", program, "-m", "pip", "install", "--quiet", "drain3==0.9.11"))
+	return program
 }
 
-func run() error {
-	whet, err := setUp()
+func run(dir string) error {
 	paths, _ := filepath.Glob(filepath.Join(*data, "*", "*_structured.csv")) // the pattern is valid
-	if err != nil || len(paths) == 0 {
-		return errors.Join(err, fmt.Errorf("the benchmark needs Go, Python and the samples in %s", *data))
+	if len(paths) == 0 {
+		return fmt.Errorf("there are no samples in %s; name their folder with -data", *data)
+	}
+	whet := rig.Binary("", dir)
+	if *python == "" {
+		*python = installDrain()
 	}
 	var mean, ours, theirs float64
 	worst := 1.0
@@ -94,10 +90,9 @@ func run() error {
 		fmt.Printf("%-12s accuracy %.3f, %4.1f times Drain3's speed\n", filepath.Base(filepath.Dir(path)), score, seconds/took)
 		mean, worst, ours, theirs = mean+score/float64(len(paths)), min(worst, score), ours+took, theirs+seconds
 	}
-	verdict := map[bool]string{true: "pass", false: "MISS"}
-	fmt.Printf("mean accuracy %.3f (target 0.92): %s\n", mean, verdict[mean >= 0.92])
-	fmt.Printf("lowest accuracy %.3f (target 0.65): %s\n", worst, verdict[worst >= 0.65])
-	fmt.Printf("%.1f times Drain3's speed (target 10): %s\n", theirs/ours, verdict[theirs/ours >= 10])
+	fmt.Printf("mean accuracy %.3f (target 0.92): %s\n", mean, rig.Verdict(mean >= 0.92))
+	fmt.Printf("lowest accuracy %.3f (target 0.65): %s\n", worst, rig.Verdict(worst >= 0.65))
+	fmt.Printf("%.1f times Drain3's speed (target 10): %s\n", theirs/ours, rig.Verdict(theirs/ours >= 10))
 	return nil
 }
 

@@ -25,7 +25,8 @@ var vocabulary = strings.Fields(`the file test error return value func import co
 func (w *writer) text(size int) string {
 	var b strings.Builder
 	for b.Len() < size {
-		if b.WriteString(vocabulary[w.random.IntN(len(vocabulary))]); w.random.IntN(6) == 0 {
+		b.WriteString(vocabulary[w.random.IntN(len(vocabulary))])
+		if w.random.IntN(6) == 0 {
 			fmt.Fprintf(&b, "_%x", w.random.Uint32()>>12)
 		}
 		b.WriteByte(' ')

@@ -7,13 +7,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"syscall"
 	"time"
+
+	"whet/bench/internal/rig"
 )
 
 // The targets.
@@ -28,13 +29,7 @@ func main() {
 	array := flag.Int("array-mb", 1024, "megabytes in the single JSON array; 0 leaves it out")
 	binary := flag.String("whet", "", "the program to measure (default: build it)")
 	flag.Parse()
-	dir, err := os.MkdirTemp("", "whet-bench-")
-	if err == nil {
-		err = errors.Join(bench{dir, *binary}.run(*transcripts, *array), os.RemoveAll(dir))
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
+	rig.Main(func(dir string) error { return bench{dir, rig.Binary(*binary, dir)}.run(*transcripts, *array) })
 }
 
 type bench struct{ dir, binary string }
@@ -69,16 +64,10 @@ func (b bench) whet(workspace string, args ...string) (cost, error) {
 }
 
 func verdict(what string, got, limit float64) {
-	fmt.Printf("%-44s %7.2f  target %-4g %s\n", what, got, limit, map[bool]string{true: "pass", false: "MISS"}[got <= limit])
+	fmt.Printf("%-44s %7.2f  target %-4g %s\n", what, got, limit, rig.Verdict(got <= limit))
 }
 
 func (b bench) run(mb, arrayMB int) error {
-	if b.binary == "" {
-		b.binary = filepath.Join(b.dir, "whet")
-		if out, err := exec.Command("go", "build", "-o", b.binary, "./cmd/whet").CombinedOutput(); err != nil {
-			return fmt.Errorf("build from the project's root: %w\n%s", err, out)
-		}
-	}
 	small, large := filepath.Join(b.dir, "small"), filepath.Join(b.dir, "large")
 	_, smallErr := writeTranscripts(small, mb<<20/10)
 	files, err := writeTranscripts(large, mb<<20)

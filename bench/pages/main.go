@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -9,10 +10,9 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"slices"
 	"time"
 
+	"whet/bench/internal/rig"
 	"whet/internal/api"
 	"whet/internal/app"
 	"whet/internal/store"
@@ -30,19 +30,10 @@ func main() {
 	turns := flag.Int("turns", 1_000_000, "how many turns to store")
 	dir := flag.String("dir", "", "a workspace to fill once and keep (default: a temporary one)")
 	flag.Parse()
-	if err := run(context.Background(), *dir, *turns); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	rig.Main(func(temporary string) error { return run(context.Background(), cmp.Or(*dir, temporary), *turns) })
 }
 
-func run(ctx context.Context, dir string, turns int) (err error) {
-	if dir == "" {
-		if dir, err = os.MkdirTemp("", "whet-pages-"); err != nil {
-			return err
-		}
-		defer func() { _ = os.RemoveAll(dir) }()
-	}
+func run(ctx context.Context, dir string, turns int) error {
 	filled := workspace.Dir(dir).Exists()
 	a, err := app.Open(ctx, workspace.Dir(dir))
 	if err != nil {
@@ -71,11 +62,11 @@ func run(ctx context.Context, dir string, turns int) (err error) {
 	fmt.Printf("%s; one scan of them takes %d ms. Median of %d requests, against %v:\n", trace.Count(stored, "turn"), scan.Milliseconds(), rounds, target)
 	for _, path := range paths {
 		took, failure := measure(router, server, path)
-		verdict := "pass"
-		if failure != nil || took >= target {
-			verdict, err = "miss", errors.Join(err, failure, fmt.Errorf("%s missed", path))
+		met := failure == nil && took < target
+		if !met {
+			err = errors.Join(err, failure, fmt.Errorf("%s missed", path))
 		}
-		fmt.Printf("%s  %-42s %6.1f ms  %.3f of the scan\n", verdict, path, took.Seconds()*1000, took.Seconds()/scan.Seconds())
+		fmt.Printf("%s  %-42s %6.1f ms  %.3f of the scan\n", rig.Verdict(met), path, took.Seconds()*1000, took.Seconds()/scan.Seconds())
 	}
 	return err
 }
@@ -95,10 +86,10 @@ func measure(router http.Handler, server *app.Server, path string) (time.Duratio
 		r.Header.Set("Authorization", "Bearer "+server.OperatorToken)
 		started := time.Now()
 		router.ServeHTTP(w, r)
-		if times = append(times, time.Since(started)); w.Code != http.StatusOK {
+		times = append(times, time.Since(started))
+		if w.Code != http.StatusOK {
 			return 0, fmt.Errorf("%s answered %d: %s", path, w.Code, trace.ClipStart(w.Body.String(), 400))
 		}
 	}
-	slices.Sort(times)
-	return times[rounds/2], nil
+	return rig.Median(times), nil
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"whet/bench/internal/rig"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -86,21 +88,22 @@ var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2 * co
 
 // post calls first when the reply's text begins to arrive.
 func (t *target) post(body string, first func()) string {
-	req := must(http.NewRequest(http.MethodPost, t.url+"/v1/chat/completions", strings.NewReader(body)))
+	req := rig.Must(http.NewRequest(http.MethodPost, t.url+"/v1/chat/completions", strings.NewReader(body)))
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Authorization", "Bearer not-a-real-key")
 	for name, value := range t.headers {
 		req.Header.Set(name, value)
 	}
 	resp, err := client.Do(req)
-	check(err)
+	rig.Check(err)
 	defer func() { _ = resp.Body.Close() }()
 	r := bufio.NewReaderSize(resp.Body, 512)
 	_, _ = r.Peek(1)
 	first()
-	reply := string(must(io.ReadAll(r)))
-	if t.calls.Add(1); resp.StatusCode != http.StatusOK || !strings.Contains(reply, "Note ") {
-		panic(fmt.Sprintf("%s answered %s: %s", t.name, resp.Status, reply))
+	reply := string(rig.Must(io.ReadAll(r)))
+	t.calls.Add(1)
+	if resp.StatusCode != http.StatusOK || !strings.Contains(reply, "Note ") {
+		rig.Check(fmt.Errorf("%s answered %s: %s", t.name, resp.Status, reply))
 	}
 	return reply
 }

@@ -7,12 +7,12 @@ package main
 import (
 	"flag"
 	"fmt"
-	"log"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"whet/bench/internal/rig"
 )
 
 var (
@@ -27,16 +27,15 @@ var (
 const connections = 16
 
 func main() {
-	if flag.Parse(); *bareTo != "" {
+	flag.Parse()
+	if *bareTo != "" {
 		serveBare(*bareTo)
 	}
-	defer func() { // after the processes have been stopped
-		if fault := recover(); fault != nil {
-			log.Fatal(fault)
-		}
-	}()
-	dir := must(os.MkdirTemp("", "whet-bench-"))
-	defer func() { _ = os.RemoveAll(dir) }()
+	rig.Main(run)
+}
+
+func run(dir string) error {
+	*binary = rig.Binary(*binary, dir)
 	upstream := startUpstream()
 	targets := []*target{startBare(upstream), startWhet(dir, "load", upstream)}
 	defer func() {
@@ -52,7 +51,7 @@ func main() {
 	judge("the goal, 0.5", share >= 0.5)
 	judge("at most twice the baseline's median", latency("4 KB, one connection", targets, small) <= 2)
 	if *quick {
-		return
+		return nil
 	}
 	throughput("200 KB histories", targets, *requests/10, long)
 	latency("200 KB histories, one connection", targets, long)
@@ -63,21 +62,11 @@ func main() {
 	openStreams(dir, upstream)
 	space(dir, upstream, 4000)
 	space(dir, upstream, 1000)
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
+	return nil
 }
 
 func judge(target string, met bool) {
-	fmt.Printf("  %s: %s\n", target, map[bool]string{true: "pass", false: "miss"}[met])
+	fmt.Printf("  %s: %s\n", target, rig.Verdict(met))
 }
 
 // throughput returns Whet's share of the baseline's. Whet's time ends when the store has every call.
@@ -172,7 +161,7 @@ func space(dir, upstream string, size int) {
 		history, sent = history+","+message("assistant", t.reply(body))+",", sent+len(body)
 	}
 	t.settle()
-	must(t.command("cycle").Output()) // what stages derive, such as the search index, counts too
+	rig.Must(t.command("cycle").Output()) // what stages derive, such as the search index, counts too
 	grown := t.storedBytes() - before
 	fmt.Printf("a conversation of 100 calls, with queries of %d KB: %d KB stored of %d KB sent, %.2f%%\n",
 		size/1000, grown/1000, sent/1000, 100*float64(grown)/float64(sent))

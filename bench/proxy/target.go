@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"whet/bench/internal/rig"
 	"whet/internal/store"
 )
 
@@ -34,10 +36,10 @@ type target struct {
 }
 
 func serveBare(upstream string) {
-	reverse := httputil.NewSingleHostReverseProxy(must(url.Parse(upstream)))
+	reverse := httputil.NewSingleHostReverseProxy(rig.Must(url.Parse(upstream)))
 	reverse.Transport = client.Transport
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		check(http.NewResponseController(w).EnableFullDuplex()) // or a quick reply sometimes breaks off
+		rig.Check(http.NewResponseController(w).EnableFullDuplex()) // or a quick reply sometimes breaks off
 		reverse.ServeHTTP(w, r)
 	}))
 	fmt.Printf(`{"url":%q}`+"\n", server.URL)
@@ -46,48 +48,44 @@ func serveBare(upstream string) {
 
 func start(name string, cmd *exec.Cmd) *target {
 	cmd.Stderr = os.Stderr
-	stdout := must(cmd.StdoutPipe())
-	check(cmd.Start())
-	return &target{name: name, cmd: cmd, slowness: 1, url: gjson.Get(must(bufio.NewReader(stdout).ReadString('\n')), "url").Str}
+	stdout := rig.Must(cmd.StdoutPipe())
+	rig.Check(cmd.Start())
+	return &target{name: name, cmd: cmd, slowness: 1, url: gjson.Get(rig.Must(bufio.NewReader(stdout).ReadString('\n')), "url").Str}
 }
 
 func startBare(upstream string) *target {
-	return start("baseline", exec.Command(must(os.Executable()), "-bare", upstream))
+	return start("baseline", exec.Command(rig.Must(os.Executable()), "-bare", upstream))
 }
 
 func startWhet(dir, name, upstream string) *target {
-	if *binary == "" {
-		*binary = filepath.Join(dir, "whet")
-		must(exec.Command("go", "build", "-o", *binary, "whet/cmd/whet").Output())
-	}
 	ws := filepath.Join(dir, name)
 	whet := func(args ...string) *exec.Cmd {
 		cmd := exec.Command(*binary, append([]string{"--json", "--dir", ws}, args...)...)
 		cmd.Env = []string{"HOME=" + dir}
 		return cmd
 	}
-	check(os.Mkdir(ws, 0o700))
-	check(os.WriteFile(filepath.Join(ws, "whet.yaml"), []byte("agents: {bench: {filter: strict}}\n"), 0o600))
+	rig.Check(os.Mkdir(ws, 0o700))
+	rig.Check(os.WriteFile(filepath.Join(ws, "whet.yaml"), []byte("agents: {bench: {filter: strict}}\n"), 0o600))
 	for range 10 {
-		must(whet("rules", "add", "--agent", "bench", words(100)).Output())
+		rig.Must(whet("rules", "add", "--agent", "bench", words(100)).Output())
 	}
 	t := start("whet", whet("serve", "--log-level", "warn", "--listen", "127.0.0.1:0", "--upstream", "local="+upstream))
 	t.command = whet
-	t.url, t.store = t.url+"/proxy/bench/local", must(store.Open(context.Background(), filepath.Join(ws, "whet.db")))
+	t.url, t.store = t.url+"/proxy/bench/local", rig.Must(store.Open(context.Background(), filepath.Join(ws, "whet.db")))
 	return t
 }
 
 func startPortkey(dir, upstream string) *target {
-	free := must(net.Listen("tcp", "127.0.0.1:0"))
-	check(free.Close())
+	free := rig.Must(net.Listen("tcp", "127.0.0.1:0"))
+	rig.Check(free.Close())
 	t := &target{name: "portkey", url: "http://" + free.Addr().String(), slowness: 10,
 		headers: map[string]string{"x-portkey-provider": "openai", "x-portkey-custom-host": upstream + "/v1"},
 		cmd:     exec.Command("node", *portkey, "--headless", fmt.Sprint("--port=", free.Addr().(*net.TCPAddr).Port))}
 	t.cmd.Env = []string{"HOME=" + dir}
-	check(t.cmd.Start())
+	rig.Check(t.cmd.Start())
 	for range 300 {
 		if resp, err := http.Get(t.url); err == nil {
-			check(resp.Body.Close())
+			rig.Check(resp.Body.Close())
 			break
 		}
 		time.Sleep(100 * time.Millisecond)
@@ -107,23 +105,28 @@ func (t *target) stop() {
 func (t *target) alone(all []*target) {
 	client.CloseIdleConnections() // a proxy that wakes up may take them for expired
 	for _, other := range all {
-		other.signal(map[bool]string{true: "CONT", false: "STOP"}[other == t])
+		if other == t {
+			other.signal("CONT")
+		} else {
+			other.signal("STOP")
+		}
 	}
 }
 
 func (t *target) signal(name string) {
-	check(exec.Command("sh", "-c", fmt.Sprint("kill -", name, " ", t.cmd.Process.Pid)).Run())
+	rig.Check(exec.Command("sh", "-c", fmt.Sprint("kill -", name, " ", t.cmd.Process.Pid)).Run())
 }
 
 func (t *target) value(query string) int64 {
-	return must(store.Value[int64](context.Background(), t.store, query))
+	return rig.Must(store.Value[int64](context.Background(), t.store, query))
 }
 
 // settle waits until the store has every call.
 func (t *target) settle() {
 	for limit := time.Now().Add(2 * time.Minute); t.store != nil && t.value("SELECT ifnull(max(rowid), 0) FROM call") < t.calls.Load(); {
-		if time.Sleep(5 * time.Millisecond); time.Now().After(limit) {
-			panic("calls are missing from the store")
+		time.Sleep(5 * time.Millisecond)
+		if time.Now().After(limit) {
+			rig.Check(errors.New("calls are missing from the store"))
 		}
 	}
 }
@@ -139,7 +142,7 @@ func (t *target) proc(file, marker string, n int) float64 {
 	if !found {
 		return 0
 	}
-	return must(strconv.ParseFloat(strings.Fields(rest)[n], 64))
+	return rig.Must(strconv.ParseFloat(strings.Fields(rest)[n], 64))
 }
 
 func (t *target) cpu() time.Duration {

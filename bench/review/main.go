@@ -8,11 +8,12 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 
+	"whet/bench/internal/labelled"
+	"whet/bench/internal/rig"
 	"whet/internal/app"
 	"whet/internal/diagnose/review"
 	"whet/internal/trace"
@@ -20,29 +21,23 @@ import (
 )
 
 var (
-	data     = flag.String("data", filepath.Join("..", "shared", "data"), "the folder of the public logs")
+	data     = flag.String("data", rig.Data, "the folder of the public logs")
 	settings = flag.String("config", "", "a whet.yaml whose model, prices and budget to use; the logs are sent to that model. Without it, only the detectors are scored")
 	limit    = flag.Int("limit", 0, "score only this many conversations of each set")
 )
 
 func main() {
 	flag.Parse()
-	dir, err := os.MkdirTemp("", "whet-bench-")
-	if err == nil {
-		err = errors.Join(run(context.Background(), workspace.Dir(dir)), os.RemoveAll(dir))
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
+	rig.Main(func(dir string) error { return run(context.Background(), workspace.Dir(dir)) })
 }
 
 func run(ctx context.Context, dir workspace.Dir) (err error) {
-	tau, err := retail(*data)
-	who, whoErr := whoAndWhen(*data)
-	if err := errors.Join(err, whoErr); err != nil {
-		return err
+	sets := [][]labelled.Conversation{rig.Must(labelled.Retail(*data)), rig.Must(labelled.WhoAndWhen(*data))}
+	for n, set := range sets {
+		for i := range set { // each may have its own identity
+			set[i].Agent = fmt.Sprint("agent-", n, "-", i)
+		}
 	}
-	sets := [][]sample{tau, who}
 	if err := configure(dir, slices.Concat(sets...)); err != nil {
 		return err
 	}
@@ -62,8 +57,8 @@ func run(ctx context.Context, dir workspace.Dir) (err error) {
 	return nil
 }
 
-// configure gives each conversation an agent of its own, since each may have its own identity.
-func configure(dir workspace.Dir, cases []sample) error {
+// configure lets each conversation's agent call the model.
+func configure(dir workspace.Dir, cases []labelled.Conversation) error {
 	if *settings == "" {
 		return nil
 	}
@@ -74,7 +69,7 @@ func configure(dir workspace.Dir, cases []sample) error {
 	}
 	agents := map[string]map[string]bool{}
 	for _, c := range cases {
-		agents[c.agent] = map[string]bool{"model_calls": true}
+		agents[c.Agent] = map[string]bool{"model_calls": true}
 	}
 	file["agents"] = agents
 	if text, err = yaml.Marshal(file); err != nil {
@@ -93,20 +88,20 @@ func (s *score) add(flagged, labels []string) {
 	s.hits, s.found = s.hits+hits, s.found+min(hits, 1)
 }
 
-func measure(ctx context.Context, a *app.App, name string, cases []sample) error {
+func measure(ctx context.Context, a *app.App, name string, cases []labelled.Conversation) error {
 	var (
 		detectors, model                 score
 		calls, labelledCalls, incomplete int
 	)
 	for i, c := range cases {
 		fmt.Fprintf(os.Stderr, "%s: %d of %d\r", name, i+1, len(cases))
-		all, labels, err := c.load(ctx, a)
+		all, labels, err := c.Import(ctx, a)
 		if err != nil {
 			return err
 		}
-		reports, err := a.Review(ctx, app.ModelRun{Agent: c.agent}, review.KindReview, review.Options{})
+		reports, err := a.Review(ctx, app.ModelRun{Agent: c.Agent}, review.KindReview, review.Options{})
 		if len(reports) != 1 {
-			return errors.Join(fmt.Errorf("%s got no report", c.agent), err)
+			return errors.Join(fmt.Errorf("%s got no report", c.Agent), err)
 		} else if err != nil {
 			incomplete++
 			log.Print(err)
@@ -119,7 +114,7 @@ func measure(ctx context.Context, a *app.App, name string, cases []sample) error
 		}
 		detectors.add(byModel[false], labels)
 		model.add(byModel[true], labels)
-		calls, labelledCalls = calls+all, labelledCalls+len(labels)
+		calls, labelledCalls = calls+len(all), labelledCalls+len(labels)
 	}
 	chance := float64(labelledCalls) / float64(calls)
 	fmt.Printf("\n## %s: %d conversations, %d of %d calls labelled, %d reviews incomplete\n", name, len(cases), labelledCalls, calls, incomplete)

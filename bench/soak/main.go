@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,13 +17,15 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"whet/bench/internal/rig"
 )
 
-func must(err error) {
-	if err != nil {
-		log.Panic(err)
-	}
-}
+var (
+	length = flag.Duration("for", 10*time.Minute, "how long to run")
+	rate   = flag.Int("rate", 300, "calls a second; the default fills the proxy's caches in the first half")
+	binary = flag.String("whet", "", "the binary (default: build it)")
+)
 
 func fetch(url, body string) string {
 	method := http.MethodGet
@@ -32,13 +33,14 @@ func fetch(url, body string) string {
 		method = http.MethodPost
 	}
 	req, err := http.NewRequest(method, url, strings.NewReader(body))
-	must(err)
+	rig.Check(err)
 	resp, err := http.DefaultClient.Do(req)
-	must(err)
+	rig.Check(err)
 	defer func() { _ = resp.Body.Close() }()
 	data, err := io.ReadAll(resp.Body)
-	if must(err); resp.StatusCode != http.StatusOK {
-		log.Panicf("%s: %s", resp.Status, data)
+	rig.Check(err)
+	if resp.StatusCode != http.StatusOK {
+		rig.Check(fmt.Errorf("%s: %s", resp.Status, data))
 	}
 	return string(data)
 }
@@ -46,38 +48,33 @@ func fetch(url, body string) string {
 func metric(text, name string) float64 {
 	m := regexp.MustCompile(`(?m)^` + name + ` (\S+)`).FindStringSubmatch(text)
 	if m == nil {
-		log.Panicf("/metrics lacks %s", name)
+		rig.Check(fmt.Errorf("/metrics lacks %s", name))
 	}
 	value, err := strconv.ParseFloat(m[1], 64)
-	must(err)
+	rig.Check(err)
 	return value
 }
 
 func main() {
-	length, rate := flag.Duration("for", 10*time.Minute, "how long to run"), flag.Int("rate", 300, "calls a second; the default fills the proxy's caches in the first half")
-	binary := flag.String("whet", "", "the binary (default: build it)")
 	flag.Parse()
-	home, err := os.MkdirTemp("", "whet-soak-")
-	must(err)
-	defer func() { _ = os.RemoveAll(home) }()
-	if *binary == "" {
-		*binary = filepath.Join(home, "whet")
-		must(exec.Command("go", "build", "-o", *binary, "./cmd/whet").Run())
-	}
+	rig.Main(run)
+}
+
+func run(home string) error {
 	const reply = `{"role":"assistant","content":"It ships tomorrow."}`
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		_, _ = io.WriteString(w, `{"choices":[{"message":`+reply+`,"finish_reason":"stop"}],"usage":{"prompt_tokens":900,"completion_tokens":5}}`)
 	}))
 	defer upstream.Close()
-	server := exec.Command(*binary, "serve", "--json", "--listen", "127.0.0.1:0", "--upstream", "local="+upstream.URL)
+	server := exec.Command(rig.Binary(*binary, home), "serve", "--json", "--listen", "127.0.0.1:0", "--upstream", "local="+upstream.URL)
 	server.Dir, server.Env, server.Stderr = home, []string{"HOME=" + home, "WHET_DIR=" + home}, os.Stderr
 	stdout, err := server.StdoutPipe()
-	must(err)
-	must(server.Start())
+	rig.Check(err)
+	rig.Check(server.Start())
 	defer func() { _, _ = server.Process.Kill(), server.Wait() }()
 	var at struct{ URL string }
-	must(json.NewDecoder(bufio.NewReader(stdout)).Decode(&at))
+	rig.Check(json.NewDecoder(bufio.NewReader(stdout)).Decode(&at))
 
 	var samples [3][]float64
 	var messages []string
@@ -86,7 +83,8 @@ func main() {
 	for len(samples[0]) < 60 {
 		select {
 		case <-calls:
-			if n++; n%5 == 0 {
+			n++
+			if n%5 == 0 {
 				messages = nil
 			}
 			messages = append(messages, fmt.Sprintf(`{"role":"user","content":"Where is order %d? %s"}`, n, strings.Repeat(strconv.Itoa(n*7919)+" ", 80)))
@@ -95,7 +93,7 @@ func main() {
 		case <-samplings:
 			metrics := fetch(at.URL+"/metrics", "")
 			wal, err := os.Stat(filepath.Join(home, "whet.db-wal"))
-			must(err)
+			rig.Check(err)
 			for i, value := range []float64{metric(metrics, "process_resident_memory_bytes") / (1 << 20), metric(metrics, "go_goroutines"), float64(wal.Size()) / (1 << 20)} {
 				samples[i] = append(samples[i], value)
 			}
@@ -105,8 +103,9 @@ func main() {
 	for i, name := range []string{"memory, MB", "goroutines", "WAL, MB"} {
 		var quarters []float64
 		for quarter := range slices.Chunk(samples[i], 15) {
-			quarters = append(quarters, slices.Sorted(slices.Values(quarter))[7])
+			quarters = append(quarters, rig.Median(quarter))
 		}
-		fmt.Printf("%s  %-11s %.0f\n", map[bool]string{true: "pass", false: "MISS"}[quarters[3] <= 1.1*quarters[2]], name, quarters)
+		fmt.Printf("%s  %-11s %.0f\n", rig.Verdict(quarters[3] <= 1.1*quarters[2]), name, quarters)
 	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"whet/bench/internal/rig"
 	"whet/internal/prove/trial/sim"
 )
 
@@ -17,11 +18,8 @@ const (
 func main() {
 	missed := false
 	report := func(s sim.Scenario, met bool, format string, args ...any) {
-		verdict := "pass"
-		if !met {
-			verdict, missed = "MISS", true
-		}
-		fmt.Printf("%s  %-36s %s\n", verdict, s.Name, fmt.Sprintf(format, args...))
+		missed = missed || !met
+		fmt.Printf("%s  %-36s %s\n", rig.Verdict(met), s.Name, fmt.Sprintf(format, args...))
 	}
 	fmt.Printf("%d trials of up to %d conversations, holdback %g, a look after every conversation\n", trials, conversations, sim.Holdback)
 	for _, s := range []sim.Scenario{sim.Steady, sim.Drift, sim.Beside, sim.Delays, sim.MixShift} {

@@ -4,16 +4,16 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 
+	"whet/bench/internal/rig"
 	"whet/internal/improve/tune"
 )
 
@@ -32,7 +32,8 @@ func search(p problem, seed uint64, budget int, stay bool, history []tune.Run) (
 		e.Reruns = 3
 	}
 	e.Evaluate = func(_ context.Context, tasks []tune.Task) (runs []tune.Run, _ error) {
-		if budget -= len(tasks); budget < 0 {
+		budget -= len(tasks)
+		if budget < 0 {
 			return nil, context.Canceled
 		}
 		for _, t := range tasks {
@@ -84,23 +85,17 @@ func randomSearch(p problem, seed uint64) tune.Genome {
 	return b.genome
 }
 
-func must(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
 func startTPE(python string) func(problem, uint64) tune.Genome {
 	cmd := exec.Command(python, "bench/tune/tpe.py")
 	stdin, err := cmd.StdinPipe()
-	must(err)
+	rig.Check(err)
 	stdout, err := cmd.StdoutPipe()
-	must(err)
+	rig.Check(err)
 	cmd.Stderr = os.Stderr
-	must(cmd.Start())
+	rig.Check(cmd.Start())
 	to, from := json.NewEncoder(stdin), json.NewDecoder(stdout)
 	return func(p problem, seed uint64) tune.Genome {
-		must(to.Encode(map[string]any{"seed": seed, "generations": evaluations / 10, "genes": p.space}))
+		rig.Check(to.Encode(map[string]any{"seed": seed, "generations": evaluations / 10, "genes": p.space}))
 		random := rand.New(rand.NewPCG(seed, 2))
 		var b best
 		for range evaluations / 10 {
@@ -108,11 +103,11 @@ func startTPE(python string) func(problem, uint64) tune.Genome {
 				genomes []tune.Genome
 				results []float64
 			)
-			must(from.Decode(&genomes))
+			rig.Check(from.Decode(&genomes))
 			for _, g := range genomes {
 				results = append(results, b.try(p, g, random))
 			}
-			must(to.Encode(results))
+			rig.Check(to.Encode(results))
 		}
 		return b.genome
 	}
@@ -121,9 +116,13 @@ func startTPE(python string) func(problem, uint64) tune.Genome {
 func main() {
 	python := flag.String("python", "", "a Python that has optuna, to run TPE too")
 	flag.Parse()
+	rig.Main(func(string) error { return compareAll(*python) })
+}
+
+func compareAll(python string) error {
 	var tpe func(problem, uint64) tune.Genome
-	if *python != "" {
-		tpe = startTPE(*python)
+	if python != "" {
+		tpe = startTPE(python)
 	}
 	fmt.Printf("Median true fitness over %d seeds; higher is better. In brackets: the seeds on which the first of the pair wins.\n", seeds)
 	missed := false
@@ -141,9 +140,10 @@ func main() {
 					wins++
 				}
 			}
-			x, y := slices.Sorted(slices.Values(a))[seeds/2], slices.Sorted(slices.Values(b))[seeds/2]
-			verdict := map[bool]string{true: "pass", false: "MISS"}[x > y]
-			if missed = missed || required && x <= y; !required {
+			x, y := rig.Median(a), rig.Median(b)
+			verdict := rig.Verdict(x > y)
+			missed = missed || required && x <= y
+			if !required {
 				verdict = "    "
 			}
 			fmt.Printf("%s  %-11s %-44s %10.4g against %10.4g  (%d)\n", verdict, p.name, claim, x, y, wins)
@@ -162,6 +162,7 @@ func main() {
 		}
 	}
 	if missed {
-		os.Exit(1)
+		return errors.New("a target was missed")
 	}
+	return nil
 }

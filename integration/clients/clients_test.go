@@ -131,7 +131,8 @@ func goResponses(t *testing.T, base string) []string {
 			final = e.Response.OutputText()
 		}
 	}
-	if must(t, stream.Err()); deltas != final {
+	must(t, stream.Err())
+	if deltas != final {
 		t.Errorf("the deltas say %q, and the final response %q", deltas, final)
 	}
 	input := fmt.Sprintf(`[%s,{"type":"message","role":"assistant","content":[{"type":"output_text","text":%s}]},%s]`,

@@ -63,7 +63,8 @@ func TestEveryStageCompletesAgainstLlamaServer(t *testing.T) {
 	whettest.Contains(t, w.Run("doctor"), "It offers smol")
 	for _, command := range []string{"review critic", "review", "review challenge " + w.Value("SELECT id FROM turns"), "review follow-ups", "knowledge graduate", "distill", "evolve"} {
 		r := w.Try("", strings.Fields(command)...)
-		if t.Logf("whet %s:\n%s", command, r.Stdout); r.Code != 0 {
+		t.Logf("whet %s:\n%s", command, r.Stdout)
+		if r.Code != 0 {
 			t.Errorf("whet %s exited %d: %s", command, r.Code, r.Stderr)
 		}
 	}

@@ -49,7 +49,10 @@ func (a *Agent) Run(seed uint64) (fitness float64, way []Cell) {
 		if moved {
 			failed, nearest = 0, min(nearest, stepsToGoal[next])
 			a.arrive()
-		} else if failed++; failed >= a.StuckThreshold {
+			continue
+		}
+		failed++
+		if failed >= a.StuckThreshold {
 			failed, a.plan = 0, slices.Clone(a.trail[max(0, len(a.trail)-1-a.Backtrack):len(a.trail)-1])
 			slices.Reverse(a.plan)
 			a.say("BACKTRACK | stuck at (%d,%d), going back %d cells", w.at.X, w.at.Y, len(a.plan))
@@ -93,13 +96,15 @@ func (a *Agent) appeal(c Cell) float64 {
 
 func (a *Agent) arrive() {
 	w := &a.world
-	if a.visits[w.at]++; len(a.plan) > 0 {
+	a.visits[w.at]++
+	if len(a.plan) > 0 {
 		a.plan = a.plan[1:]
 	}
 	if i := slices.Index(a.trail, w.at); i >= 0 {
 		a.trail = a.trail[:i]
 	}
-	switch a.trail = append(a.trail, w.at); {
+	a.trail = append(a.trail, w.at)
+	switch {
 	case w.at.tile() == 'D':
 		a.say("MILESTONE | passed the door at (%d,%d)", w.at.X, w.at.Y)
 		for range a.DoorWait {

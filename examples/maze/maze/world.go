@@ -70,7 +70,8 @@ func (w *world) move(to Cell) bool {
 	if w.random.Float64() < 0.05 {
 		return false
 	}
-	if w.at = to; to.tile() == 'D' {
+	w.at = to
+	if to.tile() == 'D' {
 		w.cooldown = 6 + w.random.IntN(3)
 	}
 	return true
