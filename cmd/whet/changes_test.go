@@ -1,6 +1,10 @@
 package main
 
 import (
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -93,4 +97,26 @@ func TestContextIsPinnedAndKnowsItsAudience(t *testing.T) {
 	if other := w.Run("context", "--conversation", "c3", "--user", "u8"); other != first {
 		t.Errorf("another user got %q", other)
 	}
+}
+
+func TestUpSeesAConfigThatWasEditedWhileItImported(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	upstream := whettest.NewUpstream(t, saysFine)
+	pipe := filepath.Join(w.Home, "slow.jsonl")
+	if err := exec.Command("mkfifo", pipe).Run(); err != nil {
+		t.Skip("there are no named pipes: ", err)
+	}
+	go func() {
+		log, err := os.OpenFile(pipe, os.O_WRONLY, 0) // which returns once the import has begun
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		w.Config("upstreams: {local: " + upstream.URL + "}")
+		_, _ = log.WriteString(said("reed", "kael", 1, "Hi", "Howdy.", ""))
+		_ = log.Close()
+	}()
+	server := w.Start("up", pipe, "--json", "--listen", "127.0.0.1:0")
+	whettest.Eventually(t, "the upstream is known", func() bool { return server.Do("POST", rigChat, hello).Status == http.StatusOK })
 }

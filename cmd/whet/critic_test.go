@@ -83,12 +83,14 @@ func TestWhatKeepsARuleFromAutoApply(t *testing.T) {
 			w := whettest.New(t)
 			_, model := scriptedModel(t, w, "openai", criticAnswering(c.verdict))
 			w.Config(model + autoApplies)
-			if importLines(w, said("reed", "tyler", 1, c.message, leakedReply, "")); c.ownRule != "" {
+			importLines(w, said("reed", "tyler", 1, c.message, leakedReply, ""))
+			if c.ownRule != "" {
 				w.Run("rules", "add", "--agent", "reed", c.ownRule)
 			}
 			w.Run("cycle")
 			w.Want("SELECT count(*) FROM spend WHERE stage = 'critic' AND outcome = 'ok'", "1")
-			if w.Want("SELECT status FROM changes WHERE author = 'critic'", c.want); c.shown != "" {
+			w.Want("SELECT status FROM changes WHERE author = 'critic'", c.want)
+			if c.shown != "" {
 				whettest.Contains(t, w.Run("changes", "show", w.Value("SELECT id FROM changes WHERE author = 'critic'")), c.shown)
 			}
 		})

@@ -42,7 +42,8 @@ func TestDashboardLinksLeadToGuardedPages(t *testing.T) {
 		for _, found := range links.FindAllStringSubmatch(page.Body, -1) {
 			link := html.UnescapeString(found[1])
 			kind := ids.ReplaceAllString(link, "ID")
-			if seen[kind]++; seen[kind] == 1 && !strings.HasPrefix(link, "/assets/") {
+			seen[kind]++
+			if seen[kind] == 1 && !strings.HasPrefix(link, "/assets/") {
 				queue = append(queue, link)
 			}
 		}

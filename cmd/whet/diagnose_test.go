@@ -110,7 +110,8 @@ func TestOnlyATreatedConversationRegressesAPattern(t *testing.T) {
 		return err == nil && strings.Contains(text, "Bad date")
 	}
 	before := observed()
-	if f.Run("changes", "approve", f.Value("SELECT id FROM changes")); !before || observed() {
+	f.Run("changes", "approve", f.Value("SELECT id FROM changes"))
+	if !before || observed() {
 		t.Errorf("the observations tell of the pattern: %v before its trial, and %v during it", before, observed())
 	}
 	f.Run("patterns", "resolve", f.id("date"))
@@ -205,5 +206,23 @@ func TestGroupAnswersLineForLine(t *testing.T) {
 	got := whettest.New(t).Try("\ufeffport 80 is shut\r\n\n\x1b[31m\nport 3000 is shut", "group").Stdout
 	if want := "1\tport <*> is shut\n2\t\n3\t\ufffd[<*>\n1\tport <*> is shut\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestListsSayWhenTrafficHasNotBeenDiagnosed(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	for _, capture := range [][]string{
+		{"import", w.Write("chat.jsonl", said("reed", "kael", 1, "Hi", "Howdy.", ""))},
+		{"signals", "add", "It was rude"},
+	} {
+		w.Run(capture...)
+		for _, list := range []string{"patterns", "signals", "changes"} {
+			whettest.Contains(t, w.Try("", list).Stderr, "has not been diagnosed yet", "`whet cycle`")
+		}
+		w.Run("cycle")
+		if notes := w.Try("", "patterns").Stderr; strings.Contains(notes, "whet cycle") {
+			t.Errorf("after a cycle: %s", notes)
+		}
 	}
 }

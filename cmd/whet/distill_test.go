@@ -73,7 +73,9 @@ func TestADistillationThatCollapsesOrRegressesIsNotApplied(t *testing.T) {
 
 	w, _, _ = distilling(t, distilledPrompt, leakedReply)
 	w.Run("distill")
-	whettest.Contains(t, w.Try("", "changes", "approve", w.Value("SELECT id FROM changes WHERE kind = 'prompt'")).Stderr, "shows a regression")
+	id := w.Value("SELECT id FROM changes WHERE kind = 'prompt'")
+	whettest.Contains(t, w.Try("", "changes", "approve", id, "--audience", "user:kael").Stderr, "shows a regression")
+	w.Want("SELECT audience FROM changes WHERE kind = 'prompt'", "everyone")
 }
 
 func TestARuleOnTrialIsNotDistilled(t *testing.T) {

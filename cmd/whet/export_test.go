@@ -62,3 +62,25 @@ func TestExportForOtherTools(t *testing.T) {
 		}
 	}
 }
+
+// A clock that was never set gives the last day of 1969 west of Greenwich.
+func TestExportKeepsWhatIsDatedBefore1970(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	importLines(w, `{"timestamp":"1969-12-31T19:00:00Z","agent":"reed","user_message":"Early","response":"Aye."}`)
+	w.Run("export", "--out", "out")
+	whettest.Contains(t, w.Read("out/date=1969-12-31/conversations.jsonl"), "Early")
+}
+
+func TestExportOfOneAgentLeavesOutAnothersSweep(t *testing.T) {
+	t.Parallel()
+	w := withRepository(t, "private")
+	w.Run(sweepArgs()...)
+	importLines(w, said("reed", "kael", 1, "Hi", "Howdy.", ""))
+	for agent, want := range map[string]bool{"reed": false, "sweep": true} {
+		w.Run("export", "--format", "csv", "--agent", agent, "--out", agent)
+		if got := w.Read(agent + "/sweep_attempts.csv"); strings.Contains(got, "private.txt") != want {
+			t.Errorf("for %s: %s", agent, got)
+		}
+	}
+}

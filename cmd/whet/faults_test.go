@@ -65,7 +65,8 @@ func TestAFullDiskIsNamedAndLosesNothing(t *testing.T) {
 	cmd := exec.Command("sh", "-c", `ulimit -f 100 && exec "$@"`, "sh", whettest.Binary, "import", logs)
 	cmd.Env = w.Env
 	out, err := cmd.CombinedOutput()
-	if whettest.Contains(t, string(out), "the disk is full", "run it again"); err == nil {
+	whettest.Contains(t, string(out), "the disk is full", "run it again")
+	if err == nil {
 		t.Error("the import claims to have worked")
 	}
 	w.Run("import", logs)
@@ -87,7 +88,8 @@ func TestRacingApprovalsApplyOnce(t *testing.T) {
 	for _, code := range codes {
 		failed += code
 	}
-	if w.Want("SELECT count(*) FROM versions", "1"); failed != len(codes)-1 {
+	w.Want("SELECT count(*) FROM versions", "1")
+	if failed != len(codes)-1 {
 		t.Errorf("exit codes %v", codes)
 	}
 }

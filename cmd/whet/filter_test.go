@@ -27,7 +27,8 @@ func parroting(w http.ResponseWriter, r whettest.Request) {
 func (r *rig) shown(reply string) (text string) {
 	for _, doc := range strings.Split(r.post(rigChat, asking(reply)).Body, "data: ") {
 		choice := gjson.Get(doc, "choices.0")
-		if text += choice.Get("message.content").Str; choice.Get("finish_reason").Str != "" {
+		text += choice.Get("message.content").Str
+		if choice.Get("finish_reason").Str != "" {
 			break
 		}
 		text += choice.Get("delta.content").Str
@@ -76,7 +77,8 @@ func TestOneLeakIsOneSignalAndOnePattern(t *testing.T) {
 		if err != nil || len(c.Turns) != 2 {
 			t.Fatalf("%d turns, %v", len(c.Turns), err)
 		}
-		call, want := c.Turns[0].Calls[0], map[string][2]string{"filter: watch": {leak, ""}, "filter: strip": {"Eight.", "Eight."}}[settings]
+		call := c.Turns[0].Calls[0]
+		want := map[string][2]string{"filter: watch": {leak, ""}, "filter: strip": {"Eight.", "Eight."}}[settings]
 		r.same("shown, stored and delivered", shown+"|"+call.Message.Text()+"|"+call.DeliveredText, want[0]+"|"+leak+"|"+want[1])
 	})
 }

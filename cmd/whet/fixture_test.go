@@ -28,7 +28,8 @@ func TestReleasedWorkspacesOpenWhole(t *testing.T) {
 		for _, file := range views {
 			var want []whettest.Row
 			dec := json.NewDecoder(strings.NewReader(w.Read("views/" + file.Name())))
-			if dec.UseNumber(); dec.Decode(&want) != nil || len(want) == 0 {
+			dec.UseNumber()
+			if dec.Decode(&want) != nil || len(want) == 0 {
 				t.Fatalf("%s has no rows", file.Name())
 			}
 			view := strings.TrimSuffix(file.Name(), ".json")

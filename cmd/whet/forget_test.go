@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -99,4 +100,18 @@ func TestForgetErasesWhatTheModelStagesWrote(t *testing.T) {
 	w.Run("forget", "--user", "kael")
 	wantErased(t, w, "zanzibar")
 	w.Want("SELECT count(*) FROM extractions", "0")
+}
+
+func TestForgetReachesEveryFileOfAWorkspaceWithAnOddPath(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	w.Dir = filepath.Join(w.Home, "shop [old]")
+	w.Env = append(w.Env, "WHET_DIR="+w.Dir)
+	importLines(w, said("reed", "kael", 1, "Hi", "<think>He is from zanzibar.</think>Howdy.", `,"tools":[{"name":"map","error":"no road to zanzibar"}]`))
+	w.Run("observe")
+	w.Run("replay", "--save", w.Value("SELECT id FROM turns"))
+	w.Run("replay", "--suite", "--times", "1", "--command", `echo '{"response":"Greetings to zanzibar."}'`)
+	whettest.Contains(t, strings.Join(filesWith(t, w, "zanzibar"), " "), "observations.md", "replay-junit.xml")
+	w.Run("forget", "--user", "kael")
+	wantErased(t, w, "zanzibar")
 }

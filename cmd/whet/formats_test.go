@@ -103,7 +103,8 @@ func TestTablesNameWhatTheyCannotRead(t *testing.T) {
 
 func TestEventLinesKeepRepeatsAndRunsApart(t *testing.T) {
 	t.Parallel()
-	w, run := whettest.New(t), "loading\nNAV | moving to (10,4)\nNAV | moving to (10,4)\n\x1b[32mBATTLE\x1b[0m | Won | twice\n"
+	w := whettest.New(t)
+	run := "loading\nNAV | moving to (10,4)\nNAV | moving to (10,4)\n\x1b[32mBATTLE\x1b[0m | Won | twice\n"
 	w.Write("player/run1.log", run)
 	w.Write("player/run2.log", run)
 	w.Write("player/timed.log", "[2026-03-01 09:00:00,250] STUCK | at the door\n")

@@ -66,12 +66,14 @@ func TestHookInstallMergesAndIsUndone(t *testing.T) {
 	} {
 		w := whettest.New(t)
 		w.Write(file, settings)
-		if whettest.Contains(t, w.Run("hook", "install", "--dry-run"), `+    "SessionStart": [`, "Nothing was written"); w.Read(file) != settings {
+		whettest.Contains(t, w.Run("hook", "install", "--dry-run"), `+    "SessionStart": [`, "Nothing was written")
+		if w.Read(file) != settings {
 			t.Error("a dry run wrote")
 		}
 		w.Run("hook", "install")
 		installed := w.Read(file)
-		if whettest.Contains(t, w.Run("hook", "install"), "needs no change"); strings.Count(installed, " hook --dir "+w.Dir) != 6 || !gjson.Valid(installed) {
+		whettest.Contains(t, w.Run("hook", "install"), "needs no change")
+		if strings.Count(installed, " hook --dir "+w.Dir) != 6 || !gjson.Valid(installed) {
 			t.Errorf("got %s", installed)
 		}
 		w.Run("hook", "uninstall")
@@ -97,11 +99,13 @@ func TestContextWriteKeepsOneBlockCurrent(t *testing.T) {
 	before := w.Read("AGENTS.md")
 	id := whettest.JSON[whettest.Row](w, "rules", "add", "--agent", "shop", "Never write <!-- whet:end --> here.").Str("id")
 	whettest.Contains(t, w.Read("AGENTS.md"), "# Shop\r\n\r\n<!-- whet:begin", "here.\r\n<!-- whet:end -->\r\nMine.")
-	if w.Run("changes", "revert", id); w.Read("AGENTS.md") != before {
+	w.Run("changes", "revert", id)
+	if w.Read("AGENTS.md") != before {
 		t.Errorf("after the revert: %q", w.Read("AGENTS.md"))
 	}
 	w.Write("AGENTS.md", "# Shop\n")
-	if w.Run("rules", "add", "--agent", "shop", "Use pnpm."); w.Read("AGENTS.md") != "# Shop\n" {
+	w.Run("rules", "add", "--agent", "shop", "Use pnpm.")
+	if w.Read("AGENTS.md") != "# Shop\n" {
 		t.Error("a block that was deleted came back")
 	}
 }

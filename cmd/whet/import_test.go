@@ -62,11 +62,13 @@ func TestImportExplainsAnUnknownFormat(t *testing.T) {
 	w.Write("bot/odd.jsonl", `{"said":{"text":"Hello"},"heard":"Hi","when":"2026-03-01T09:00:00Z"}`+"\n")
 	w.Write("bot/good.jsonl", chatLine("one", "1"))
 	r := w.Try("", "import", "bot/odd.jsonl")
-	if whettest.Contains(t, r.Stderr, "said, heard, when", "--map"); r.Code != 1 {
+	whettest.Contains(t, r.Stderr, "said, heard, when", "--map")
+	if r.Code != 1 {
 		t.Errorf("exit code %d, want 1", r.Code)
 	}
 	r = w.Try("", "import", "bot")
-	if whettest.Contains(t, r.Stderr, "odd.jsonl: skipped"); r.Code != 0 {
+	whettest.Contains(t, r.Stderr, "odd.jsonl: skipped")
+	if r.Code != 0 {
 		t.Errorf("in a folder: exit code %d, want 0", r.Code)
 	}
 	w.Run("import", "bot/odd.jsonl", "--map", "query=said.text", "--map", "response=heard", "--map", "timestamp=when")

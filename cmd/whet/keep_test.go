@@ -141,3 +141,14 @@ func TestPruneKeepsTheEvidenceOfAnOperatorsRule(t *testing.T) {
 	w.Run("prune", "--older-than", "1ms")
 	whettest.Contains(t, w.Run("patterns", "show", pattern), "cannot parse the date 3/")
 }
+
+func TestBackupFollowsALinkedFolder(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	w.Run("cycle")
+	if err := os.Symlink(filepath.Dir(w.Write("repository/critic.md", "Be strict.")), filepath.Join(w.Dir, "prompts")); err != nil {
+		t.Fatal(err)
+	}
+	w.Run("backup", "copy")
+	whettest.Contains(t, w.Read("copy/prompts/critic.md"), "Be strict.")
+}

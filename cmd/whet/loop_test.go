@@ -97,7 +97,8 @@ func TestLoopClosesThroughTheProxy(t *testing.T) {
 
 	server.Kill()
 	server = w.Serve()
-	if early.say(server, "Are you open today?"); system() != "You book tables." {
+	early.say(server, "Are you open today?")
+	if system() != "You book tables." {
 		t.Errorf("a conversation from before the approval now has %q", system())
 	}
 	if behind := whettest.JSON[struct{ Agents []whettest.Row }](w, "status").Agents[0].Str("conversations_behind"); behind == "0" {
@@ -105,7 +106,8 @@ func TestLoopClosesThroughTheProxy(t *testing.T) {
 	}
 	w.Run("changes", "revert", id)
 	whettest.Eventually(t, "a new conversation is without the rule", func() bool { return fresh() == "You book tables." })
-	if running.say(server, "And tomorrow?"); system() != pinned {
+	running.say(server, "And tomorrow?")
+	if system() != pinned {
 		t.Errorf("after a restart and a revert, the running conversation has %q, want %q", system(), pinned)
 	}
 	server.Stop()

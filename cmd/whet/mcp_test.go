@@ -69,7 +69,8 @@ func TestMCPServesOneAgentAndItsGateWaitsForAPerson(t *testing.T) {
 	}
 	got := decision("Bash", "npm i")
 	w.Run("changes", "approve", gate)
-	if got += decision("Bash", "npm i") + decision("Bash", "ls") + decision("Edit", "npm") + decision("Read", "npm"); got != ";deny;;ask;;" {
+	got += decision("Bash", "npm i") + decision("Bash", "ls") + decision("Edit", "npm") + decision("Read", "npm")
+	if got != ";deny;;ask;;" {
 		t.Errorf("the hook's decisions were %q", got)
 	}
 }

@@ -75,3 +75,14 @@ func TestOpenAPIDescribesRoutesThatExist(t *testing.T) {
 		}
 	}
 }
+
+func TestAPIFiltersByNumbersAndByTextThatLooksLikeOne(t *testing.T) {
+	t.Parallel()
+	s := whettest.New(t).Serve()
+	postOK(t, s, "/api/v1/turns", "\ufeff"+`[{"agent":"a","user":"007","query":"4","response":"r","input_tokens":5},{"agent":"a","user":"7","query":"q","response":"r"}]`)
+	for filter, want := range map[string]int64{"calls=1": 2, "calls=2": 0, "input_tokens=5": 1, "query=4": 1, "user=007": 1, "user=7": 1, "calls=many": 0} {
+		if body := s.Operator("GET", "/api/v1/turns?"+filter, "").Body; gjson.Get(body, "#").Int() != want {
+			t.Errorf("%s: want %d rows: %s", filter, want, body)
+		}
+	}
+}

@@ -27,7 +27,9 @@ func TestSignedThinkingKeepsItsSystemText(t *testing.T) {
 		r.post(rigMessages, `{"system":"You sell tickets.","messages":[`+strings.Join(messages, ",")+`]}`)
 		return r.sent("system").Raw
 	}
-	opening, echo, next := whettest.Say("user", "Price?"), `{"role":"assistant","content":`+signedReply("sig1")+`}`, whettest.Say("user", "And back?")
+	opening := whettest.Say("user", "Price?")
+	echo := `{"role":"assistant","content":` + signedReply("sig1") + `}`
+	next := whettest.Say("user", "And back?")
 	first := ask(opening)
 	whettest.Contains(t, first, rigRule)
 	r.Run("rules", "add", "--agent", "reed", "Name the pier.")

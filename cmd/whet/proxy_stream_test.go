@@ -47,7 +47,8 @@ func TestACommentPassesAtOnceAndNoneIsAdded(t *testing.T) {
 	inEachRelay(t, func(t *testing.T, settings string) {
 		resume := make(chan bool, 1)
 		r := newRig(t, settings, func(w http.ResponseWriter, r whettest.Request) {
-			if sendEvents(w, ""); strings.Contains(r.Body, "comment") {
+			sendEvents(w, "")
+			if strings.Contains(r.Body, "comment") {
 				sendEvents(w, ": still here\n\n")
 			}
 			w.(http.Flusher).Flush()
@@ -246,7 +247,8 @@ func TestWholeRepliesSurviveAKill(t *testing.T) {
 func TestShutdownDrainsStreams(t *testing.T) {
 	resume := make(chan bool)
 	r := newRig(t, "", func(w http.ResponseWriter, r whettest.Request) {
-		if sendEvents(w, chatDeltas("One ")); strings.Contains(r.Body, "endless") {
+		sendEvents(w, chatDeltas("One "))
+		if strings.Contains(r.Body, "endless") {
 			<-t.Context().Done()
 			return
 		}

@@ -67,7 +67,8 @@ func (r *rig) readUntil(reply *bufio.Reader, text string) (all string) {
 	r.t.Helper()
 	for !strings.Contains(all, text) {
 		line, err := reply.ReadString('\n')
-		if all += line; err != nil {
+		all += line
+		if err != nil {
 			r.t.Fatalf("%v before %q, after %q", err, text, all)
 		}
 	}

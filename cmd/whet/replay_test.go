@@ -46,7 +46,8 @@ func TestReplayTellsAWrongPromptFromAFix(t *testing.T) {
 	t.Parallel()
 	w, model := withExamples(t, ""), whettest.NewUpstream(t, deliveryModel)
 	id := changeAbout(w, "YYYY-MM-DD")
-	pattern, calls := w.Value("SELECT pattern_id FROM changes WHERE id = '"+id+"'"), w.Value("SELECT count(*) FROM calls")
+	pattern := w.Value("SELECT pattern_id FROM changes WHERE id = '" + id + "'")
+	calls := w.Value("SELECT count(*) FROM calls")
 	wantFailure(t, w.Try("", "replay", "--change", id), 1, "not run", "no model")
 	w.Config("model: {name: m, base_url: " + model.URL + "}")
 	wantFailure(t, w.Try("", "replay", "--change", id), 1, "not run", "model_calls")
@@ -126,17 +127,18 @@ func TestSuiteFailsWhenAFixIsLost(t *testing.T) {
 	whettest.Contains(t, agent.Last().Body, `"query":"Is there a room for tonight?"`, `"user":"guest-2"`, `"time":"2026-11-11T19:13:00Z"`, `"history":[]`)
 
 	w.Run("changes", "revert", id)
-	wantFailure(t, w.Try("", "replay", "--suite", "--url", agent.URL, "--junit", "out.xml"), 3, "regression")
+	wantFailure(t, w.Try("", "replay", "--suite", "--url", agent.URL, "--junit", "reports/out.xml"), 3, "regression")
 	var suite struct {
 		Failures int `xml:"failures,attr"`
 	}
-	if err := xml.Unmarshal([]byte(w.Read("out.xml")), &suite); err != nil || suite.Failures != 1 {
+	if err := xml.Unmarshal([]byte(w.Read("reports/out.xml")), &suite); err != nil || suite.Failures != 1 {
 		t.Errorf("JUnit: %+v, %v", suite, err)
 	}
 
 	sent := len(agent.Requests())
 	r := w.Try("", "replay", w.Value("SELECT id FROM turns WHERE agent = 'bookshop'"), "--url", agent.URL)
-	if whettest.Contains(t, r.Stdout, "user is unknown"); r.Code != 1 || len(agent.Requests()) != sent {
+	whettest.Contains(t, r.Stdout, "user is unknown")
+	if r.Code != 1 || len(agent.Requests()) != sent {
 		t.Errorf("a turn without a user: exit %d, %d more requests", r.Code, len(agent.Requests())-sent)
 	}
 	whettest.Contains(t, w.Run("replay", turn, "--command", `grep -q guest-2 && echo '{"response":"Aye."}'`), "fixed")
@@ -154,7 +156,8 @@ func TestPlaybookStopsForAPersonAndResumes(t *testing.T) {
 	}
 	advance("approve backlog")
 	sent := len(agent.Requests())
-	if advance("approve backlog"); len(agent.Requests()) != sent {
+	advance("approve backlog")
+	if len(agent.Requests()) != sent {
 		t.Error("resuming replayed the sample again")
 	}
 	advance("approve changes", "--approve")

@@ -30,7 +30,8 @@ func TestReviewReadsEveryNewTurnOnceWithinTheWindowAndTheBudget(t *testing.T) {
 	w.Config(model + "budget: {daily_calls: 2}\nagents: {reed: {model_calls: true}}")
 	importLines(w, lines...)
 	r := w.Try("", "review")
-	if whettest.Contains(t, r.Stdout, "incomplete", "Left for the next review", "daily_calls"); r.Code != 1 {
+	whettest.Contains(t, r.Stdout, "incomplete", "Left for the next review", "daily_calls")
+	if r.Code != 1 {
 		t.Errorf("a review that ran out of budget exited %d", r.Code)
 	}
 	w.Want("SELECT count(*) FROM spend", "2")
@@ -79,7 +80,8 @@ func TestARefusedReviewSaysSoAndADryRunSaysWhenNothingIsDue(t *testing.T) {
 	w.Config("model: {name: m, base_url: " + model.URL + "}\nagents: {reed: {model_calls: true}}")
 	importLines(w, said("reed", "tyler", 1, "Hi", "Howdy.", ""))
 	r := w.Try("", "review")
-	if whettest.Contains(t, r.Stdout, "refused: I cannot.\n"); r.Code != 1 {
+	whettest.Contains(t, r.Stdout, "refused: I cannot.\n")
+	if r.Code != 1 {
 		t.Errorf("a refused review exited %d", r.Code)
 	}
 	w.Want("SELECT outcome FROM spend", "refused")

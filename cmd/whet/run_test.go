@@ -58,7 +58,8 @@ func TestRunProxiesCallsAndForwardsSignals(t *testing.T) {
 	_ = resp.Body.Close()
 	whettest.Contains(t, string(metrics), "whet_lost_total 0")
 	_ = cmd.Process.Signal(syscall.SIGTERM)
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 143 || upstream.Last().Path != "/v1/chat/completions" {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 143 || upstream.Last().Path != "/v1/chat/completions" {
 		t.Errorf("exit code %d, path %s", cmd.ProcessState.ExitCode(), upstream.Last().Path)
 	}
 	w.Want("SELECT agent FROM signals WHERE kind = 'leak'", "my player")

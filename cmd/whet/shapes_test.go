@@ -101,7 +101,8 @@ func TestImportFailsIfNoRecordCanBeRead(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
 	r := w.Try("", "import", "--format", "csv", w.Write("a.csv", "time,query,response\n01/02/2026,a,b\n"))
-	if whettest.Contains(t, r.Stderr, "a.csv:2", "--dates", "no record could be read"); r.Code != 1 {
+	whettest.Contains(t, r.Stderr, "a.csv:2", "--dates", "no record could be read")
+	if r.Code != 1 {
 		t.Errorf("the exit code is %d", r.Code)
 	}
 }

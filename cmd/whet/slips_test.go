@@ -1,9 +1,13 @@
 package main
 
 import (
+	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"whet/internal/whettest"
 )
@@ -36,4 +40,27 @@ func TestSlipsAreNamed(t *testing.T) {
 	whettest.Contains(t, w.Serve().Do("POST", "/v1/chat/completions", hello).Body, "/proxy/my-agent/openai/v1")
 	w.Write("cut/whet.db", "not a database, and long enough to be taken for the start of one, if it had been one at all, which it is not")
 	wantFailure(t, w.Try("", "--dir", "new", "backup", "restore", "cut"), 1, "the backup", "use another")
+}
+
+func TestStdinIsReadAsWindowsSavesIt(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	text, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("Say café.\r\n")
+	w.Try(text, "rules", "add", "--agent", "reed", "-")
+	w.Want("SELECT text FROM changes", "Say café.")
+}
+
+func TestOneInterruptEndsACommandThatWaitsForStdin(t *testing.T) {
+	t.Parallel()
+	cmd := whettest.New(t).Command("group")
+	stdin, _ := cmd.StdinPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	_, _ = io.WriteString(stdin, strings.Repeat("more than a pipe holds\n", 20_000)) // so it has begun to read
+	_ = cmd.Process.Signal(os.Interrupt)
+	_ = stdin.Close()
+	if cmd.Wait() == nil {
+		t.Error("it ignored the interrupt")
+	}
 }

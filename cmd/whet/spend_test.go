@@ -20,6 +20,7 @@ func TestDoctorAndStatusDescribeTheModel(t *testing.T) {
 	whettest.Contains(t, w.Run("doctor"), "It offers scripted, other", "on for reed", "0 of 500 calls today")
 	w.Run("cycle")
 	whettest.Contains(t, w.Run("status"), "in 1 cycle", "unknown per cycle", "50.0% of turns")
+	whettest.Contains(t, w.Serve().Operator("GET", "/", "").Body, "of 500<") // the default budget
 	w.Config(strings.Replace(model, "SCRIPTED_KEY", "UNSET_KEY", 1))
 	if r := w.Try("", "doctor"); r.Code != 3 || !strings.Contains(r.Stdout, "UNSET_KEY") {
 		t.Errorf("%+v", r)
@@ -52,7 +53,8 @@ func TestTheBudgetHoldsAcrossProcesses(t *testing.T) {
 	for range 5 {
 		wg.Go(func() { w.Try("", "review", "--all") })
 	}
-	if wg.Wait(); len(upstream.Requests()) != 2 {
+	wg.Wait()
+	if len(upstream.Requests()) != 2 {
 		t.Errorf("%d calls were made under a budget of 2", len(upstream.Requests()))
 	}
 }

@@ -20,14 +20,32 @@ func TestWrongUsageExits2(t *testing.T) {
 	wantFailure(t, w.Try("", "status"), 1, "whet.yaml: line 3", `"holdbak"`, "holdback")
 }
 
-func TestReadingLeavesNoWorkspace(t *testing.T) {
+func TestReadingAndFailingEarlyLeaveNoWorkspace(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
 	if got := w.Run("patterns", "--json"); got != "[]\n" {
 		t.Errorf("got %q", got)
 	}
-	if _, err := os.Stat(w.Dir); err == nil {
-		t.Error("a command that only reads made a workspace")
+	if got := whettest.JSON[whettest.Row](w, "status").Str("workspace"); got != w.Dir {
+		t.Errorf("status names the workspace %s", got)
+	}
+	for line, want := range map[string]string{
+		"up missing":                      "missing: no such file or folder",
+		"import missing":                  "missing: no such file or folder",
+		"import . --identity missing":     "--identity",
+		"up . --format odd":               `"odd"`,
+		"up --log-level loud":             "--log-level",
+		"serve --upstream local":          "NAME=URL",
+		"run --upstream local true":       "NAME=URL",
+		"sweep --worker true":             "give a linter",
+		"tune missing.yaml":               "missing.yaml",
+		"knowledge add missing --agent a": "missing",
+	} {
+		r := w.Try("", strings.Fields(line)...)
+		whettest.Contains(t, r.Stderr, want)
+		if _, err := os.Stat(w.Dir); err == nil || r.Code == 0 {
+			t.Fatalf("whet %s exited %d, or made a workspace", line, r.Code)
+		}
 	}
 }
 

@@ -16,11 +16,7 @@ func init() {
 }
 
 func (rt *Router) showChange(r *http.Request) (any, error) {
-	d, err := rt.server.Change(r.Context(), r.PathValue("id"), 5)
-	if err != nil {
-		return nil, err
-	}
-	return rt.server.ChangeRow(r.Context(), d)
+	return rt.server.ChangeRow(r.Context(), r.PathValue("id"))
 }
 
 func (rt *Router) decide(r *http.Request) (any, error) {

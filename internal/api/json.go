@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,13 +21,23 @@ const maxBody = 64 << 20
 type endpoint func(*http.Request) (any, error)
 
 func (e endpoint) serve(w http.ResponseWriter, r *http.Request) {
-	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+	r.Body = withoutBOM(http.MaxBytesReader(w, r.Body, maxBody))
 	value, err := e(r)
 	if err != nil {
 		writeError(w, StatusOf(err), err.Error())
 		return
 	}
 	writeJSON(w, http.StatusOK, value)
+}
+
+// withoutBOM drops the byte-order mark that starts a file from a Windows tool.
+func withoutBOM(body io.Reader) io.ReadCloser {
+	const bom = "\ufeff"
+	buffered := bufio.NewReader(body)
+	if start, _ := buffered.Peek(len(bom)); string(start) == bom { // reading on reports any error
+		_, _ = buffered.Discard(len(bom))
+	}
+	return io.NopCloser(buffered)
 }
 
 // StatusOf returns the HTTP status for an error from app.

@@ -39,11 +39,12 @@ type operation struct {
 	summary      string
 	forAgents    bool
 	query        []string
-	body, answer any // schemas
+	body, answer object // schemas
 }
 
 func (rt *Router) openAPI(ctx context.Context) (object, error) {
-	d := &document{paths: map[string]object{}, schemas: object{"Error": object{"type": "object", "properties": object{"error": object{"type": "string"}}}}}
+	d := &document{paths: map[string]object{}, schemas: object{}}
+	d.schemas["Error"] = object{"type": "object", "properties": object{"error": object{"type": "string"}}}
 	views, err := store.Views(ctx, rt.server.Store)
 	if err != nil {
 		return nil, err
@@ -56,7 +57,8 @@ func (rt *Router) openAPI(ctx context.Context) (object, error) {
 		d.addView(view, columns)
 	}
 	for _, c := range collections {
-		d.add("post", "/"+c.path, operation{summary: c.summary, forAgents: true, body: oneOrMany(d.schemaOf(c.item)), answer: oneOrMany(ref(c.view))})
+		d.add("post", "/"+c.path, operation{summary: c.summary, forAgents: true,
+			body: oneOrMany(d.schemaOf(c.item)), answer: oneOrMany(ref(c.view))})
 	}
 	for _, verb := range []string{"approve", "reject", "revert", "edit"} {
 		d.add("post", "/changes/{id}/"+verb, operation{summary: strings.ToUpper(verb[:1]) + verb[1:] + " a change",
@@ -106,7 +108,7 @@ func (d *document) schemaOf(t reflect.Type) object {
 		return nil
 	}
 	if t == reflect.TypeFor[app.Decision]() {
-		schema.Required = nil
+		schema.Required = nil // each verb reads only some of them
 	}
 	d.schemas[t.Name()] = schema
 	return ref(t.Name())
@@ -118,7 +120,7 @@ var (
 )
 
 func (d *document) add(method, path string, op operation) {
-	content := func(schema any) object { return object{"application/json": object{"schema": schema}} }
+	content := func(schema object) object { return object{"application/json": object{"schema": schema}} }
 	parameters := []object{}
 	for _, m := range pathParameter.FindAllStringSubmatch(path, -1) {
 		parameters = append(parameters, object{"name": m[1], "in": "path", "required": true, "schema": object{"type": "string"}})
@@ -135,7 +137,10 @@ func (d *document) add(method, path string, op operation) {
 		security = append(security, object{"agent": []string{}}, object{})
 	}
 	described := object{
-		"operationId": method + strings.TrimRight(notWord.ReplaceAllString(path, "_"), "_"), "summary": op.summary, "parameters": parameters, "security": security,
+		"operationId": method + strings.TrimRight(notWord.ReplaceAllString(path, "_"), "_"),
+		"summary":     op.summary,
+		"parameters":  parameters,
+		"security":    security,
 		"responses": object{
 			"200":     object{"description": "Done.", "content": content(op.answer)},
 			"default": object{"description": "The cause, and what to do.", "content": content(ref("Error"))},
@@ -144,7 +149,8 @@ func (d *document) add(method, path string, op operation) {
 	if op.body != nil {
 		described["requestBody"] = object{"content": content(op.body)}
 	}
-	if path = "/api/v1" + path; d.paths[path] == nil {
+	path = "/api/v1" + path
+	if d.paths[path] == nil {
 		d.paths[path] = object{}
 	}
 	d.paths[path][method] = described

@@ -38,7 +38,7 @@ func init() {
 }
 
 func collectionOf[T posted.Item](path, view, summary string) collection {
-	return collection{path, view, summary, reflect.TypeFor[T](), func(r *http.Request, isList bool) (items []posted.Item, err error) {
+	read := func(r *http.Request, isList bool) (items []posted.Item, err error) {
 		if !isList {
 			item, err := readBody[T](r)
 			return []posted.Item{item}, err
@@ -48,7 +48,8 @@ func collectionOf[T posted.Item](path, view, summary string) collection {
 			items = append(items, item)
 		}
 		return items, err
-	}}
+	}
+	return collection{path, view, summary, reflect.TypeFor[T](), read}
 }
 
 func (rt *Router) post(r *http.Request, c collection) (any, error) {

@@ -12,7 +12,8 @@ func TestBeyondLoopbackAgentsNeedTheirToken(t *testing.T) {
 	rt := New(&app.Server{OperatorToken: "operator", AgentToken: "agent"})
 	for _, path := range []string{"/proxy/reed/openai/v1/models", "/api/v1/agents/reed/context"} {
 		req, answer := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
-		if rt.ServeHTTP(answer, req); answer.Code != http.StatusUnauthorized {
+		rt.ServeHTTP(answer, req)
+		if answer.Code != http.StatusUnauthorized {
 			t.Errorf("%s without a token: status %d", path, answer.Code)
 		}
 		req.Header.Set("X-Whet-Token", "agent")

@@ -2,6 +2,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,8 @@ type App struct {
 	// Unusable says why the workspace's store cannot be opened, where a server carries traffic without it. Store is then an empty one.
 	Unusable error
 
-	temporary string // a folder that Close removes
+	temporary string        // a folder that Close removes
+	absent    workspace.Dir // with Scratch, where the workspace would be
 	settings  atomic.Pointer[settings]
 }
 
@@ -36,6 +38,7 @@ type App struct {
 type settings struct {
 	config   *config.Config
 	redactor *redact.Redactor
+	text     string // for noticing an edit
 }
 
 // Open opens a workspace, creating it if need be.
@@ -69,7 +72,9 @@ func OpenToRead(ctx context.Context, dir workspace.Dir) (*App, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(scratch))
 	}
-	a.Scratch, a.temporary = true, scratch
+	a.Scratch = true
+	a.temporary = scratch
+	a.absent = dir
 	return a, nil
 }
 
@@ -90,6 +95,9 @@ func OpenToServe(ctx context.Context, dir workspace.Dir) (*App, error) {
 	return a, nil
 }
 
+// Workspace is the folder that the user means, which with Scratch is not Dir.
+func (a *App) Workspace() workspace.Dir { return cmp.Or(a.absent, a.Dir) }
+
 // Close closes the store.
 func (a *App) Close() error {
 	err := a.Store.Close()
@@ -101,11 +109,18 @@ func (a *App) Close() error {
 
 // Reload reads whet.yaml again. After an error, the old settings stay.
 func (a *App) Reload() error {
+	text := a.configText() // first, so that an edit between the two reads is noticed later
 	cfg, err := config.Load(a.Dir.Config())
-	if err == nil {
-		a.settings.Store(&settings{cfg, redact.New(cfg.Redact)})
+	if err != nil {
+		return err
 	}
-	return err
+	a.settings.Store(&settings{cfg, redact.New(cfg.Redact), text})
+	return nil
+}
+
+func (a *App) configText() string {
+	data, _ := os.ReadFile(a.Dir.Config()) // Reload reports what is wrong with it
+	return string(data)
 }
 
 // Config returns the current settings.
@@ -122,8 +137,12 @@ func (a *App) CatchUp(ctx context.Context) error {
 	return errors.Join(journal.Drain(ctx, a.Dir, a.Store), a.syncFiles(ctx))
 }
 
+func (a *App) files() agent.Files {
+	return agent.Files{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor()}
+}
+
 func (a *App) syncFiles(ctx context.Context) error {
-	if err := (agent.Files{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor()}).Sync(ctx); err != nil {
+	if err := a.files().Sync(ctx); err != nil {
 		return fmt.Errorf("update the plain files: %w", err)
 	}
 	return nil
@@ -131,6 +150,9 @@ func (a *App) syncFiles(ctx context.Context) error {
 
 // Env returns what the stages need. progress may be nil.
 func (a *App) Env(progress func(string)) cycle.Env {
+	if progress == nil {
+		progress = func(string) {}
+	}
 	return cycle.Env{Dir: a.Dir, Store: a.Store, Config: a.Config(), Redactor: a.Redactor(), Progress: progress}
 }
 

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"runtime"
-	"sync"
 	"time"
 
 	"whet/internal/capture/journal"
@@ -21,8 +18,11 @@ type job struct {
 	every time.Duration
 	run   func(context.Context) error
 	// rest is how many times its last duration the job waits at least, which bounds its share of the processor.
-	rest time.Duration
+	rest int
 }
+
+// longestRest keeps one slow run from putting a job off for long.
+const longestRest = 20 * time.Second
 
 func (s *Server) jobs() []job {
 	capture := []job{
@@ -50,7 +50,7 @@ func (s *Server) repeat(ctx context.Context, j job) {
 		}
 		started := time.Now()
 		err := j.run(ctx)
-		wait = max(j.every, min(j.rest*time.Since(started), 20*time.Second))
+		wait = max(j.every, min(time.Duration(j.rest)*time.Since(started), longestRest))
 		switch {
 		case err == nil:
 			failure = ""
@@ -63,13 +63,11 @@ func (s *Server) repeat(ctx context.Context, j job) {
 
 // reloader returns the job that gives the proxy new versions and a changed whet.yaml.
 func (s *Server) reloader() func(context.Context) error {
-	var read string
-	if data, err := os.ReadFile(s.Dir.Config()); err == nil {
-		read = string(data)
-	}
+	read := s.settings.Load().text
 	return func(ctx context.Context) (err error) {
-		if data, _ := os.ReadFile(s.Dir.Config()); string(data) != read { // Reload reports what is wrong with it
-			read, err = string(data), s.Reload()
+		if text := s.configText(); text != read {
+			read = text
+			err = s.Reload()
 		}
 		return errors.Join(err, s.Refresh(ctx))
 	}
@@ -108,7 +106,8 @@ func (s *Server) cycler(lane cycle.Lane) func(context.Context) error {
 		if err != nil || seq == seen && time.Since(last) < idleCycle {
 			return errors.Join(err, s.syncFiles(ctx))
 		}
-		seen, last = seq, time.Now()
+		seen = seq
+		last = time.Now()
 		report, err := cycle.Run(ctx, s.Env(giveWay(ctx, busy)), lane)
 		for _, id := range report.Proposed {
 			s.Log.Info("a change waits for approval", "change", id)
@@ -124,7 +123,8 @@ func (s *Server) cycler(lane cycle.Lane) func(context.Context) error {
 func giveWay(ctx context.Context, busy func() bool) func(string) {
 	resumed := time.Now()
 	return func(string) {
-		for until := time.Now().Add(49 * time.Since(resumed)); ctx.Err() == nil && time.Now().Before(until) && busy(); {
+		until := time.Now().Add(49 * time.Since(resumed))
+		for ctx.Err() == nil && time.Now().Before(until) && busy() {
 			time.Sleep(250 * time.Millisecond)
 		}
 		resumed = time.Now()
@@ -139,16 +139,20 @@ func (s *Server) traffic() func() bool {
 	calls, since := s.Proxy.Calls(), time.Now()
 	return func() bool {
 		rate := float64(s.Proxy.Calls()-calls) / time.Since(since).Seconds()
-		calls, since = s.Proxy.Calls(), time.Now()
+		calls = s.Proxy.Calls()
+		since = time.Now()
 		return rate > busyRate*float64(runtime.GOMAXPROCS(0))
 	}
 }
 
-// drainer returns the job that drains the journal. Under heavy traffic it takes more at a time, which writes fewer pages for each call.
+// busyDrain is how often the journal is drained under heavy traffic. More at a time writes fewer pages for each call.
+const busyDrain = 400 * time.Millisecond
+
+// drainer returns the job that drains the journal.
 func (s *Server) drainer() func(context.Context) error {
 	last, busy := time.Now(), s.traffic()
 	return func(ctx context.Context) error {
-		if busy() && time.Since(last) < 400*time.Millisecond {
+		if busy() && time.Since(last) < busyDrain {
 			return nil
 		}
 		last = time.Now()
@@ -178,45 +182,4 @@ func (s *Server) drain(ctx context.Context) error {
 		}
 	}
 	return errors.Join(err, lossErr)
-}
-
-func (s *Server) journalFailed(frames int, err error) {
-	if first := s.losses.add("journal not written", int64(frames)); first {
-		s.Log.Error("calls are passing unrecorded", "reason", err)
-	}
-}
-
-// losses counts what was not captured until the store can take the count.
-type losses struct {
-	mu              sync.Mutex
-	unstored, total map[string]int64
-}
-
-func (l *losses) add(reason string, n int64) (first bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.total == nil {
-		l.unstored, l.total = map[string]int64{}, map[string]int64{}
-	}
-	first = l.total[reason] == 0
-	l.unstored[reason] += n
-	l.total[reason] += n
-	return first
-}
-
-func (l *losses) take() map[string]int64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	counts := maps.Clone(l.unstored)
-	clear(l.unstored)
-	return counts
-}
-
-func (l *losses) sum() (n int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, count := range l.total {
-		n += count
-	}
-	return n
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -61,7 +60,8 @@ func (a *App) copyTo(ctx context.Context, to workspace.Dir) (err error) {
 		return err
 	}
 	err = errors.Join(workspace.WriteFile(partial.Database(), nil), a.Store.CopyTo(ctx, partial.Database()), a.copyFiles(partial), partial.Create())
-	if unlock(); err != nil {
+	unlock()
+	if err != nil {
 		return err
 	}
 	copied, err := store.Open(ctx, partial.Database())
@@ -75,21 +75,25 @@ func (a *App) copyTo(ctx context.Context, to workspace.Dir) (err error) {
 	return os.Rename(folder, string(to))
 }
 
+// copyFiles copies what people write. Each of these may be a link, such as into a repository.
 func (a *App) copyFiles(to workspace.Dir) error {
-	return fs.WalkDir(os.DirFS(string(a.Dir)), ".", func(name string, entry fs.DirEntry, err error) error {
-		top, _, _ := strings.Cut(name, "/")
-		switch wanted := top == "whet.yaml" || top == "taxonomy.yaml" || top == "agents" || top == "prompts"; {
-		case err != nil || name == ".":
+	copyFile := func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
 			return err
-		case !wanted && entry.IsDir():
-			return fs.SkipDir
-		case !wanted || entry.IsDir():
-			return nil
 		}
 		data, err := os.ReadFile(a.Dir.Path(name))
 		if err != nil {
 			return err
 		}
 		return workspace.WriteFile(to.Path(name), data)
-	})
+	}
+	for _, top := range []string{"whet.yaml", "taxonomy.yaml", "agents", "prompts"} {
+		if _, err := os.Lstat(a.Dir.Path(top)); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := fs.WalkDir(os.DirFS(string(a.Dir)), top, copyFile); err != nil {
+			return err
+		}
+	}
+	return nil
 }

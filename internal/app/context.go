@@ -11,7 +11,8 @@ import (
 
 // Context returns the text for an agent that does not use the proxy. conversation may be "".
 func (a *App) Context(ctx context.Context, name, conversation string, to trace.Recipient) (agent.Context, error) {
-	name, to.User = trace.AgentName(name), a.Redactor().Name(to.User)
+	name = trace.AgentName(name)
+	to.User = a.Redactor().Name(to.User)
 	return agent.Give(ctx, a.Store, agent.Ask{
 		Agent: name, Conversation: a.Redactor().Name(conversation), Recipient: to, Mode: a.Config().Agent(name).Pin,
 	})
@@ -28,7 +29,8 @@ func (a *App) Briefing(ctx context.Context, name, conversation string) (string, 
 	}
 	p, err := a.Pending(ctx, name)
 	if p != nil {
-		given.Text += fmt.Sprintf("\n\n## Pending\n\nThis has happened %s: %q\nTo say what you did about it: %s", trace.Count(p.Signals, "time"), p.Title, p.AnswerWith)
+		given.Text += fmt.Sprintf("\n\n## Pending\n\nThis has happened %s: %q\nTo say what you did about it: %s",
+			trace.Count(p.Signals, "time"), p.Title, p.AnswerWith)
 	}
 	return strings.TrimSpace(given.Text), err
 }
@@ -49,5 +51,5 @@ func (a *App) Triggered(ctx context.Context, name, conversation string, m trace.
 // WriteContext puts an agent's context in a marked block of a file, and keeps it current from then on.
 func (a *App) WriteContext(ctx context.Context, name, path string, to trace.Recipient) (agent.Context, error) {
 	to.User = a.Redactor().Name(to.User)
-	return agent.Files{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor()}.KeepBlock(ctx, agent.Block{Agent: trace.AgentName(name), Path: path, To: to})
+	return a.files().KeepBlock(ctx, agent.Block{Agent: trace.AgentName(name), Path: path, To: to})
 }

@@ -34,11 +34,18 @@ type Approval struct {
 	Text string `json:"text"`
 	// NoTrial is for a change that must never be withheld.
 	NoTrial bool `json:"no_trial"`
+	// Audience, if set, replaces the proposed one.
+	Audience trace.Audience `json:"-"`
 }
 
 // Approve applies a proposed change. One that targets a pattern goes on trial.
 func (a *App) Approve(ctx context.Context, id string, how Approval) (trace.Change, error) {
 	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) {
+		if how.Audience != "" {
+			if err := change.SetAudience(ctx, tx, id, how.Audience); err != nil {
+				return trace.Change{}, err
+			}
+		}
 		c, err := change.Get(ctx, tx, id)
 		if err == nil && how.Text != "" && c.Status == trace.ChangeProposed {
 			c, err = a.edit(ctx, tx, c.ID, how.Text)
@@ -54,25 +61,6 @@ func (a *App) apply(ctx context.Context, tx *store.Tx, c trace.Change, noTrial b
 	return trial.Approve(ctx, tx, c, a.Config().Agent(c.Agent), noTrial)
 }
 
-// Reject turns a proposed change down.
-func (a *App) Reject(ctx context.Context, id, reason string) (trace.Change, error) {
-	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) {
-		return change.Reject(ctx, tx, id, a.Redactor().String(reason))
-	})
-}
-
-// Revert takes an applied change back.
-func (a *App) Revert(ctx context.Context, id, reason string) (trace.Change, error) {
-	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) {
-		return change.Revert(ctx, tx, id, a.Redactor().String(reason))
-	})
-}
-
-// Edit rewrites a proposed change, or proposes a new text for any other.
-func (a *App) Edit(ctx context.Context, id, text string) (trace.Change, error) {
-	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) { return a.edit(ctx, tx, id, text) })
-}
-
 func (a *App) edit(ctx context.Context, tx *store.Tx, id, text string) (trace.Change, error) {
 	c, err := change.Edit(ctx, tx, id, a.Redactor().String(text))
 	if err == nil && c.Kind == trace.ChangeGate {
@@ -83,11 +71,9 @@ func (a *App) edit(ctx context.Context, tx *store.Tx, id, text string) (trace.Ch
 
 // Rule is a rule that the operator wrote.
 type Rule struct {
-	Agent     string         `json:"agent"`
-	Text      string         `json:"text"`
-	PatternID string         `json:"pattern_id"`
-	Audience  trace.Audience `json:"audience"`
-	NoTrial   bool           `json:"no_trial"`
+	Agent, Text, PatternID string
+	Audience               trace.Audience
+	NoTrial                bool
 }
 
 // AddRule applies the operator's rule at once.
@@ -99,7 +85,9 @@ func (a *App) AddRule(ctx context.Context, r Rule) (trace.Change, error) {
 			if err != nil {
 				return c, err
 			}
-			if c.PatternID, c.Agent = p.ID, cmp.Or(c.Agent, p.Agent); c.Agent != p.Agent {
+			c.PatternID = p.ID
+			c.Agent = cmp.Or(c.Agent, p.Agent)
+			if c.Agent != p.Agent {
 				return c, fmt.Errorf("%w: pattern %s belongs to the agent %s, not %s", change.ErrRefused, p.ID, p.Agent, c.Agent)
 			}
 		}
@@ -126,17 +114,21 @@ type Decision struct {
 	Reason string `json:"reason"`
 }
 
-// Decide approves, rejects, reverts or edits a change.
+// Decide approves, rejects, reverts or edits a change. An edit of one that no longer waits proposes a new text for it.
 func (a *App) Decide(ctx context.Context, id, verb string, d Decision) (trace.Change, error) {
-	switch verb {
-	case "approve":
+	if verb == "approve" {
 		return a.Approve(ctx, id, d.Approval)
-	case "reject":
-		return a.Reject(ctx, id, d.Reason)
-	case "revert":
-		return a.Revert(ctx, id, d.Reason)
-	case "edit":
-		return a.Edit(ctx, id, d.Text)
 	}
-	return trace.Change{}, fmt.Errorf("action %q %w; use approve, reject, revert or edit", verb, store.ErrNotFound)
+	reason := a.Redactor().String(d.Reason)
+	return a.decide(ctx, func(tx *store.Tx) (trace.Change, error) {
+		switch verb {
+		case "reject":
+			return change.Reject(ctx, tx, id, reason)
+		case "revert":
+			return change.Revert(ctx, tx, id, reason)
+		case "edit":
+			return a.edit(ctx, tx, id, d.Text)
+		}
+		return trace.Change{}, fmt.Errorf("action %q %w; use approve, reject, revert or edit", verb, store.ErrNotFound)
+	})
 }

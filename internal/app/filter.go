@@ -24,7 +24,10 @@ func NewFilter(cfg *config.Config, c FilterChoice) (filter.Filter, error) {
 		}
 		f.AgentProxy = cfg.Agent(c.Agent).AgentProxy
 	}
-	if f.Filter, f.Agent, f.User = cmp.Or(c.Mode, f.Filter), c.Agent, c.User; !f.Edits() && f.Filter != config.FilterWatch {
+	f.Filter = cmp.Or(c.Mode, f.Filter)
+	f.Agent = c.Agent
+	f.User = c.User
+	if !f.Edits() && f.Filter != config.FilterWatch {
 		return f, fmt.Errorf("%w: there is no mode %q; use watch, strip or strict", ErrInvalid, c.Mode)
 	}
 	return f, nil

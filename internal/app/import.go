@@ -12,14 +12,10 @@ import (
 	"whet/internal/workspace"
 )
 
-// Import reads logs. identity, if set, is a file that becomes the identity of the agents in them.
+// Import reads logs. identity, if set, becomes the identity of the agents in them.
 func (a *App) Import(ctx context.Context, paths []string, opts logs.Options, identity string) (logs.Report, error) {
-	text, err := readIdentity(identity)
-	if err != nil {
-		return logs.Report{}, err
-	}
 	report, err := logs.Import(ctx, a.Store, a.Config(), paths, opts)
-	return report, errors.Join(err, a.setIdentity(report.Agents, text))
+	return report, errors.Join(err, a.setIdentity(report.Agents, identity))
 }
 
 // Follow is Import that goes on with whatever is added, until ctx ends. tell gets the report of each pass that has news.
@@ -27,20 +23,17 @@ func (a *App) Follow(ctx context.Context, paths []string, opts logs.Options, ide
 	if slices.Contains(paths, "-") {
 		return fmt.Errorf("%w: --follow needs files or folders; to capture a program's output as it runs, use `whet run`", ErrInvalid)
 	}
-	text, err := readIdentity(identity)
-	if err != nil {
-		return err
-	}
 	var known []string
 	logs.Follow(ctx, a.Store, a.Config, paths, opts, func(report logs.Report, err error) {
 		met := slices.DeleteFunc(slices.Clone(report.Agents), func(name string) bool { return slices.Contains(known, name) })
 		known = append(known, met...)
-		tell(report, errors.Join(err, a.setIdentity(met, text)))
+		tell(report, errors.Join(err, a.setIdentity(met, identity)))
 	})
 	return nil
 }
 
-func readIdentity(file string) (string, error) {
+// ReadIdentity reads the file that --identity names, if any.
+func ReadIdentity(file string) (string, error) {
 	if file == "" {
 		return "", nil
 	}
@@ -55,10 +48,11 @@ func readIdentity(file string) (string, error) {
 }
 
 func (a *App) setIdentity(agents []string, text string) (err error) {
+	if text == "" {
+		return nil
+	}
 	for _, name := range agents {
-		if text != "" {
-			err = errors.Join(err, workspace.WriteFile(agent.IdentityPath(a.Dir, name), []byte(a.Redactor().String(text))))
-		}
+		err = errors.Join(err, workspace.WriteFile(agent.IdentityPath(a.Dir, name), []byte(a.Redactor().String(text))))
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"whet/internal/store"
@@ -65,11 +66,23 @@ func (a *App) List(ctx context.Context, view string, s Selection) ([]store.Row, 
 			return nil, fmt.Errorf("%w: %s has no column %q; it has %s", ErrInvalid, view, column, strings.Join(columns, ", "))
 		}
 		if value := s.Where[column]; value != "" {
-			query, args = query+` AND "`+column+`" = ?`, append(args, value)
+			query += ` AND "` + column + `" IN (?, ?)`
+			args = append(args, value, asNumber(value))
 		}
 	}
 	query += " ORDER BY " + cmp.Or(orders[view], "1") + " LIMIT ? OFFSET ?"
 	return store.Rows(ctx, a.Store, query, append(args, cmp.Or(s.Limit, -1), s.Offset)...)
+}
+
+// asNumber returns the number that is spelt exactly as text is, or else text. SQLite converts nothing for a view's computed column.
+func asNumber(text string) any {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil && strconv.FormatInt(n, 10) == text {
+		return n
+	}
+	if f, err := strconv.ParseFloat(text, 64); err == nil && strconv.FormatFloat(f, 'f', -1, 64) == text {
+		return f
+	}
+	return text
 }
 
 // ListPage returns a page of a view's rows, for one agent or with "" for all.
@@ -77,21 +90,4 @@ func (a *App) ListPage(ctx context.Context, view, agent string, page int) (Page[
 	const size = 30
 	rows, err := a.List(ctx, view, Selection{Where: map[string]string{"agent": agent}, Limit: through(page, size)})
 	return pageOf(rows, page, size), err
-}
-
-// SoleAgent returns name, or if that is empty the workspace's only agent.
-func (a *App) SoleAgent(ctx context.Context, name string) (string, error) {
-	if name != "" {
-		return name, nil
-	}
-	agents, err := store.Agents(ctx, a.Store)
-	switch {
-	case err != nil:
-		return "", err
-	case len(agents) == 0:
-		return "", fmt.Errorf("%w: name the agent with --agent", ErrInvalid)
-	case len(agents) > 1:
-		return "", fmt.Errorf("%w: name the agent with --agent; there are %s", ErrInvalid, strings.Join(agents, ", "))
-	}
-	return agents[0], nil
 }

@@ -5,10 +5,7 @@ import (
 	"time"
 
 	"whet/internal/change"
-	"whet/internal/config"
 	"whet/internal/fleet"
-	"whet/internal/llm"
-	"whet/internal/prove/trial"
 	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/webhook"
@@ -32,26 +29,9 @@ func (a *App) Totals(ctx context.Context, agent string) (Totals, error) {
 		(SELECT count(*) FROM trial WHERE verdict = 'harmful' AND decided_at > ?2 AND ?1 IN ('', agent))
 		FROM pattern WHERE `+unresolved+` AND signals > 0 AND ?1 IN ('', agent)`, agent, time.Now().Add(-7*day).UnixMilli())
 	if err == nil {
-		t.Agents, err = a.Env(nil).Agents(ctx)
+		t.Agents, err = a.agents(ctx)
 	}
 	return t, err
-}
-
-// Spend is Whet's own model calls against their budget.
-type Spend struct {
-	llm.Spent
-	Budget config.Budget
-	// Unpriced counts this month's calls whose cost is unknown, and which MonthUSD holds at their worst case.
-	Unpriced int
-}
-
-// Spend reads the ledger.
-func (a *App) Spend(ctx context.Context) (s Spend, err error) {
-	var r reads
-	s.Budget = a.Config().Budget
-	into(&r, &s.Spent)(llm.SpentBy(ctx, a.Store, time.Now()))
-	into(&r, &s.Unpriced)(store.Value[int](ctx, a.Store, "SELECT count(*) FROM ledger WHERE at >= unixepoch('now', 'start of month') * 1000 AND cost_usd IS NULL"))
-	return s, r.err
 }
 
 // Overview is the state of every agent.
@@ -87,8 +67,12 @@ func (a *App) Overview(ctx context.Context, agent string, length time.Duration, 
 	)
 	into(&r, &names)(a.agentsNamed(ctx, agent))
 	into(&r, &names)(store.Column[string](ctx, a.Store, `SELECT value FROM json_each(?)
-		ORDER BY (SELECT max(ended_at) FROM conversation WHERE agent = value) / 86400000 DESC, (SELECT max(score) FROM pattern WHERE agent = value) DESC, value`, store.List(names)))
-	into(&r, &o.Page)(expand(pageOf(names, page, 6), func(name string) (AgentOverview, error) { return a.agentOverview(ctx, name, length) }))
+		ORDER BY (SELECT max(ended_at) FROM conversation WHERE agent = value) / 86400000 DESC,
+			(SELECT max(score) FROM pattern WHERE agent = value) DESC, value`, store.List(names)))
+	const size = 6
+	into(&r, &o.Page)(expand(pageOf(names, page, size), func(name string) (AgentOverview, error) {
+		return a.agentOverview(ctx, name, length)
+	}))
 	into(&r, &o.Spend)(a.Spend(ctx))
 	into(&r, &o.Losses)(store.Losses(ctx, a.Store))
 	into(&r, &o.Sampled)(fleet.IsControl(ctx, a.Store))
@@ -112,7 +96,8 @@ func (a *App) agentOverview(ctx context.Context, name string, length time.Durati
 	if len(latest) > 0 {
 		o.Latest, o.Untimed = latest[0].EndedAt, latest[0].Untimed
 	}
-	into(&r, &top)(store.Patterns(ctx, a.Store, "agent = ? AND status IN ('open', 'regressed', 'addressed') AND severity <> 'info' ORDER BY score DESC, id LIMIT 4", name))
+	into(&r, &top)(store.Patterns(ctx, a.Store,
+		"agent = ? AND status IN ('open', 'regressed', 'addressed') AND severity <> 'info' ORDER BY score DESC, id LIMIT 4", name))
 	o.Patterns = make([]RankedPattern, len(top))
 	for i, p := range top {
 		into(&r, &o.Patterns[i])(a.ranked(ctx, p, w))
@@ -130,49 +115,6 @@ func (a *App) appliedSince(ctx context.Context, agent string, since time.Time) (
 		return []any{&c.ID, &c.Kind, &c.Status, &c.PatternID, &c.Text, store.Time(&c.DecidedAt)}
 	}, `SELECT id, kind, status, pattern_id, text, v.created_at
 		FROM (SELECT change_id, min(number) AS first FROM version_entry WHERE agent = ?1 GROUP BY change_id)
-		JOIN version v ON v.agent = ?1 AND number = first JOIN change ON id = change_id WHERE v.created_at >= ?2 ORDER BY first DESC LIMIT 30`, agent, since.UnixMilli())
-}
-
-// TrialOf is a trial with its change.
-type TrialOf struct {
-	*trial.Trial
-	Change  trace.Change
-	Pattern string // the title
-}
-
-// Trials lists trials, the running ones first. agent may be "", and state is "", "running" or a verdict.
-func (a *App) Trials(ctx context.Context, agent, state string, page int) (Page[TrialOf], error) {
-	return a.trials(ctx, agent, state, page, 20)
-}
-
-func (a *App) trials(ctx context.Context, agent, state string, page, size int) (Page[TrialOf], error) {
-	found, err := trial.List(ctx, a.Store, `WHERE ?1 IN ('', agent) AND (?2 IN ('', verdict) OR ?2 = 'running' AND open)
-		ORDER BY open DESC, decided_at DESC, first_version DESC, change_id LIMIT ?3`, agent, state, through(page, size))
-	if err != nil {
-		return Page[TrialOf]{}, err
-	}
-	return expand(pageOf(found, page, size), func(t trial.Trial) (TrialOf, error) {
-		of, r := TrialOf{Trial: &t}, reads{}
-		into(&r, &of.Change)(change.Get(ctx, a.Store, t.ChangeID))
-		into(&r, &of.Pattern)(store.Value[string](ctx, a.Store, "SELECT ifnull(max(title), '') FROM pattern WHERE id = ?", of.Change.PatternID))
-		return of, r.err
-	})
-}
-
-// Inbox lists the changes that have a status: the waiting by their pattern's rank, and others the latest first. agent may be "".
-func (a *App) Inbox(ctx context.Context, agent string, status trace.ChangeStatus, page int) (Page[ChangeDetail], error) {
-	const size = 15
-	ids, err := store.Column[string](ctx, a.Store, `SELECT id FROM change WHERE status = ? AND ? IN ('', agent)
-		ORDER BY decided_at DESC, (SELECT score FROM pattern WHERE id = pattern_id) DESC, rowid LIMIT ?`, string(status), agent, through(page, size))
-	if err != nil {
-		return Page[ChangeDetail]{}, err
-	}
-	return expand(pageOf(ids, page, size), func(id string) (ChangeDetail, error) {
-		d, err := a.Change(ctx, id, 0)
-		if err == nil && d.Pattern != nil { // a cheaper pick than store.Evidence, which would take most of the page's time
-			d.Evidence, err = store.Signals(ctx, a.Store, `WHERE id IN (SELECT min(id) FROM (SELECT id, conversation_id, at FROM signal WHERE pattern_id = ? ORDER BY at DESC LIMIT 50)
-				GROUP BY conversation_id ORDER BY max(at) DESC LIMIT 3) ORDER BY at DESC, id`, d.Pattern.ID)
-		}
-		return d, err
-	})
+		JOIN version v ON v.agent = ?1 AND number = first JOIN change ON id = change_id
+		WHERE v.created_at >= ?2 ORDER BY first DESC LIMIT 30`, agent, since.UnixMilli())
 }

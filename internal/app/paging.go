@@ -28,10 +28,11 @@ func expand[From, To any](p Page[From], read func(From) (To, error)) (_ Page[To]
 // reads runs the queries of one page, and keeps the first error.
 type reads struct{ err error }
 
-// into returns a function that stores a query's result in dst.
+// into returns a function that stores a query's result in dst, as in into(&r, &count)(store.Value[int](…)).
 func into[T any](r *reads, dst *T) func(T, error) {
 	return func(value T, err error) {
-		if *dst = value; r.err == nil {
+		*dst = value
+		if r.err == nil {
 			r.err = err
 		}
 	}

@@ -4,37 +4,12 @@ import (
 	"context"
 	"errors"
 
-	"whet/internal/cycle"
-	"whet/internal/diagnose/detect"
+	"whet/internal/change"
 	"whet/internal/diagnose/pattern"
 	"whet/internal/improve/promote"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
-
-// Detector is a detector as it is set for one agent.
-type Detector struct {
-	Name       string             `json:"name"`
-	Doc        string             `json:"doc"`
-	On         bool               `json:"on"`
-	Thresholds map[string]float64 `json:"thresholds,omitempty"`
-}
-
-// Detectors lists the detectors with an agent's settings, or with the defaults for "".
-func (a *App) Detectors(agent string) []Detector {
-	var all []Detector
-	for _, d := range detect.Detectors {
-		thresholds, on := d.For(a.Config().Agent(agent))
-		all = append(all, Detector{d.Name, d.Doc, on, thresholds})
-	}
-	return all
-}
-
-// Diagnose brings signals and patterns up to date, and proposes nothing. progress may be nil.
-func (a *App) Diagnose(ctx context.Context, progress func(string)) error {
-	_, err := cycle.Run(ctx, a.Env(progress), cycle.Detection)
-	return err
-}
 
 // Advice returns what the operator can do about a pattern that no change to the agent can help, or "".
 func Advice(p trace.Pattern) string {
@@ -53,7 +28,8 @@ type Harm struct {
 
 // Harm returns what a pattern has cost.
 func (a *App) Harm(ctx context.Context, id string) (Harm, error) {
-	return store.One(ctx, a.Store, func(h *Harm) []any { return []any{&h.WastedTokens, &h.OutcomeGap} }, "SELECT wasted_tokens, outcome_gap FROM pattern WHERE id = ?", id)
+	return store.One(ctx, a.Store, func(h *Harm) []any { return []any{&h.WastedTokens, &h.OutcomeGap} },
+		"SELECT wasted_tokens, outcome_gap FROM pattern WHERE id = ?", id)
 }
 
 // editPatterns commits an edit of the patterns with some ids, and then updates what follows from them. It returns the first one's full id.
@@ -77,7 +53,9 @@ func (a *App) editPatterns(ctx context.Context, ids []string, edit func(*store.T
 
 // MergePatterns gives the first pattern the signals and changes of the others, and returns its id.
 func (a *App) MergePatterns(ctx context.Context, into string, others []string) (string, error) {
-	return a.editPatterns(ctx, append([]string{into}, others...), func(tx *store.Tx, p []trace.Pattern) error { return pattern.Merge(ctx, tx, p[0], p[1:]) })
+	return a.editPatterns(ctx, append([]string{into}, others...), func(tx *store.Tx, p []trace.Pattern) error {
+		return pattern.Merge(ctx, tx, p[0], p[1:])
+	})
 }
 
 // SplitPattern takes signals out of a pattern, or parts all of its wordings if none is named. It returns the pattern's id and the new ones.
@@ -91,7 +69,9 @@ func (a *App) SplitPattern(ctx context.Context, id string, signals []string) (id
 
 // MarkPattern mutes, resolves or reopens a pattern, and returns its id.
 func (a *App) MarkPattern(ctx context.Context, id string, status trace.PatternStatus) (string, error) {
-	return a.editPatterns(ctx, []string{id}, func(tx *store.Tx, p []trace.Pattern) error { return pattern.SetStatus(ctx, tx, p[0].ID, status) })
+	return a.editPatterns(ctx, []string{id}, func(tx *store.Tx, p []trace.Pattern) error {
+		return pattern.SetStatus(ctx, tx, p[0].ID, status)
+	})
 }
 
 // CauseGraph returns the clusters of an agent's patterns, or of every agent's for "".
@@ -106,10 +86,28 @@ func (a *App) CauseGraph(ctx context.Context, agent string) ([]pattern.Cluster, 
 	return all, err
 }
 
-// agentsNamed returns the one agent, or all of them for "".
-func (a *App) agentsNamed(ctx context.Context, agent string) ([]string, error) {
-	if agent != "" {
-		return []string{trace.AgentName(agent)}, nil
+// PatternDetail is a pattern with its evidence and what was tried.
+type PatternDetail struct {
+	trace.Pattern
+	Evidence []trace.Signal
+	Changes  []trace.Change
+	// NeedsRemedy means that only the operator can say what the agent should do.
+	NeedsRemedy bool
+}
+
+// Pattern describes a pattern, with up to evidence signals.
+func (a *App) Pattern(ctx context.Context, id string, evidence int) (d PatternDetail, err error) {
+	if d.Pattern, err = store.Pattern(ctx, a.Store, id); err != nil {
+		return d, err
 	}
-	return a.Env(nil).Agents(ctx)
+	if evidence > 0 {
+		if d.Evidence, err = store.Evidence(ctx, a.Store, d.ID, evidence); err != nil {
+			return d, err
+		}
+	}
+	if d.Changes, err = change.List(ctx, a.Store, "WHERE pattern_id = ? ORDER BY change.rowid DESC", d.ID); err != nil {
+		return d, err
+	}
+	d.NeedsRemedy, err = promote.NeedsRemedy(ctx, a.Store, d.Pattern)
+	return d, err
 }

@@ -39,7 +39,8 @@ func (a *App) RankedPatterns(ctx context.Context, f PatternFilter, page int) (Pa
 	const size = 30
 	found, err := store.Patterns(ctx, a.Store, `?1 IN ('', agent) AND ?2 IN ('', severity) AND instr(lower(title || ' ' || kind), lower(?3))
 		AND (?4 IN ('all', status) OR ?4 = '' AND status NOT IN ('resolved', 'muted') AND (severity <> 'info' OR ?2 = 'info'))
-		ORDER BY CASE ?5 WHEN 'last_seen' THEN last_seen WHEN 'first_seen' THEN first_seen WHEN 'signals' THEN signals ELSE status = 'regressed' END DESC,
+		ORDER BY CASE ?5 WHEN 'last_seen' THEN last_seen WHEN 'first_seen' THEN first_seen WHEN 'signals' THEN signals
+			ELSE status = 'regressed' END DESC,
 		score DESC, id LIMIT ?6`, f.Agent, f.Severity, f.Text, f.Status, f.Sort, through(page, size))
 	if err != nil {
 		return Page[RankedPattern]{}, err
@@ -82,14 +83,19 @@ type Neighbour struct {
 	pattern.Link
 }
 
+// sampledEvidence is how many signals it takes to tell how a pattern is worded.
+const sampledEvidence = 60
+
 // PatternStory describes a pattern.
 func (a *App) PatternStory(ctx context.Context, id string) (s PatternStory, err error) {
-	if s.PatternDetail, err = a.Pattern(ctx, id, 60); err != nil {
+	if s.PatternDetail, err = a.Pattern(ctx, id, sampledEvidence); err != nil {
 		return s, err
 	}
 	w, err := a.window(ctx, s.Agent, Recent)
 	r := reads{err}
-	s.Advice, s.Wordings, s.Evidence = Advice(s.Pattern), wordingsOf(s.Evidence), s.Evidence[:min(len(s.Evidence), 8)]
+	s.Advice = Advice(s.Pattern)
+	s.Wordings = wordingsOf(s.Evidence)
+	s.Evidence = s.Evidence[:min(len(s.Evidence), 8)]
 	into(&r, &s.Ranked)(a.ranked(ctx, s.Pattern, w))
 	into(&r, &s.Harm)(a.Harm(ctx, s.ID))
 	into(&r, &s.Joined)(store.Value[int](ctx, a.Store, "SELECT count(*) FROM pattern WHERE agent = ? AND merged_into = ?", s.Agent, s.ID))
@@ -101,18 +107,23 @@ func (a *App) PatternStory(ctx context.Context, id string) (s PatternStory, err 
 	}
 	var clusters []pattern.Cluster
 	into(&r, &clusters)(a.CauseGraph(ctx, s.Agent))
+	s.Before, s.After = neighbours(clusters, s.ID)
+	return s, r.err
+}
+
+func neighbours(clusters []pattern.Cluster, id string) (before, after []Neighbour) {
 	for _, c := range clusters {
 		for _, l := range c.Links {
 			for _, n := range c.Patterns {
-				if l.To == s.ID && l.From == n.ID {
-					s.Before = append(s.Before, Neighbour{n, l})
-				} else if l.From == s.ID && l.To == n.ID {
-					s.After = append(s.After, Neighbour{n, l})
+				if l.To == id && l.From == n.ID {
+					before = append(before, Neighbour{n, l})
+				} else if l.From == id && l.To == n.ID {
+					after = append(after, Neighbour{n, l})
 				}
 			}
 		}
 	}
-	return s, r.err
+	return before, after
 }
 
 func wordingsOf(signals []trace.Signal) (all []Wording) {
@@ -120,7 +131,8 @@ func wordingsOf(signals []trace.Signal) (all []Wording) {
 		text := trace.OneLine(cmp.Or(s.Detail.Summary, s.Evidence))
 		i := slices.IndexFunc(all, func(w Wording) bool { return w.Text == text })
 		if i < 0 {
-			i, all = len(all), append(all, Wording{Text: text})
+			i = len(all)
+			all = append(all, Wording{Text: text})
 		}
 		all[i].Count++
 	}

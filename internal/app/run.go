@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"slices"
@@ -16,7 +15,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"whet/internal/capture/assemble"
 	"whet/internal/capture/process"
+	"whet/internal/shell"
 	"whet/internal/trace"
 	"whet/internal/workspace"
 )
@@ -45,9 +46,11 @@ type Run struct {
 func (a *App) Run(ctx context.Context, opts RunOptions) (run Run, err error) {
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx)) // an interrupt is the command's to answer
 	defer stop()
-	name, key := trace.AgentName(opts.Agent), a.Redactor().Name(cmp.Or(opts.Conversation, "run-"+trace.NewID()))
+	name := trace.AgentName(opts.Agent)
+	key := a.Redactor().Name(cmp.Or(opts.Conversation, "run-"+trace.NewID()))
 	route := process.NewRoute(os.Getenv, opts.Upstreams)
-	s := &Server{App: a, Log: opts.Log, Metrics: prometheus.NewRegistry(), upstreams: route.Upstreams, Loopback: true, OperatorToken: rand.Text()}
+	s := &Server{App: a, Log: opts.Log, Metrics: prometheus.NewRegistry(), upstreams: route.Upstreams, Loopback: true,
+		OperatorToken: rand.Text()} // which nobody knows, so nothing can be decided through it
 	defer s.Close()
 	if err := s.listenPrivately(ctx); err != nil {
 		return run, err
@@ -64,7 +67,8 @@ func (a *App) Run(ctx context.Context, opts RunOptions) (run Run, err error) {
 
 	served := make(chan error)
 	go func() { served <- s.Run(ctx, opts.Handler(s)) }()
-	events, recorded := make(chan trace.Event, 4096), make(chan error)
+	events := make(chan trace.Event, 4096)
+	recorded := make(chan error)
 	c := trace.Conversation{ID: trace.ConversationID(name, key), Agent: name, Key: key, Source: "run"}
 	go func() { recorded <- a.recordRun(ctx, c, events, &run.Events) }()
 
@@ -74,7 +78,8 @@ func (a *App) Run(ctx context.Context, opts RunOptions) (run Run, err error) {
 		events <- e
 	}
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WHET_OPERATOR_TOKEN=") })
-	cmd.Env = append(append(cmd.Env, route.Env(s.URL, name)...),
+	cmd.Env = append(cmd.Env, route.Env(s.URL, name)...)
+	cmd.Env = append(cmd.Env,
 		"WHET_DIR="+string(a.Dir), "WHET_URL="+s.URL, "WHET_AGENT="+name, "WHET_CONVERSATION="+key, "WHET_CONTEXT_FILE="+file)
 	if os.Getenv("PYTHONUNBUFFERED") == "" { // or Python would hold its lines back from a pipe
 		cmd.Env = append(cmd.Env, "PYTHONUNBUFFERED=1")
@@ -87,27 +92,15 @@ func (a *App) Run(ctx context.Context, opts RunOptions) (run Run, err error) {
 	return run, errors.Join(err, <-served)
 }
 
-// listenPrivately is Listen on a free loopback port, without taking the workspace's place for a server.
-func (s *Server) listenPrivately(ctx context.Context) (err error) {
-	if err := s.startProxy(ctx); err != nil {
-		return err
-	}
-	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
-		return err
-	}
-	s.cleanups = append(s.cleanups, func() { _ = s.listener.Close() }) // Run may have closed it
-	s.URL = "http://" + s.listener.Addr().String()
-	return nil
-}
-
 // recordRun stores events as they come, as many at once as are waiting.
 func (a *App) recordRun(ctx context.Context, c trace.Conversation, events <-chan trace.Event, count *int) (err error) {
 	rows := a.rows()
 	for e := range events {
 		*count++
-		e.ID, e.Agent, e.ConversationID, e.Ord, c.StartedAt = trace.NewID(), c.Agent, c.ID, int64(*count), e.At
+		c.StartedAt = e.At
 		rows.Touch(c)
-		if rows.Event(e); len(events) > 0 && !rows.Full() {
+		rows.Event(placed(e, c, *count))
+		if len(events) > 0 && !rows.Full() {
 			continue
 		}
 		if _, failed := a.Store.Write(ctx, rows.Take()); failed != nil {
@@ -115,4 +108,23 @@ func (a *App) recordRun(ctx context.Context, c trace.Conversation, events <-chan
 		}
 	}
 	return err
+}
+
+// placed makes e the event of a conversation that comes at ord.
+func placed(e trace.Event, c trace.Conversation, ord int) trace.Event {
+	e.ID = trace.NewID()
+	e.Agent = c.Agent
+	e.ConversationID = c.ID
+	e.Ord = int64(ord)
+	return e
+}
+
+// noteJob adds a finished command's conversation and events to rows.
+func noteJob(rows *assemble.Assembler, c trace.Conversation, o shell.Outcome) *assemble.Transcript {
+	c.StartedAt = o.Started
+	transcript := rows.Open(c, "")
+	for i, e := range process.Events(c.Source, o) {
+		rows.Event(placed(e, c, i))
+	}
+	return transcript
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"whet/internal/cycle"
 	"whet/internal/diagnose/search"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -21,20 +20,15 @@ func (a *App) Search(ctx context.Context, query search.Query, progress func(stri
 	if len(trace.Words(query.Text)) == 0 || query.Limit < 0 {
 		return nil, fmt.Errorf("%w: a search needs at least one word, and a limit that is not negative", ErrInvalid)
 	}
-	env := a.indexing(progress)
-	embedder, indexErr := env.Embedder(), env.Index(ctx, searchWait)
-	if query.Text = a.Redactor().String(query.Text); indexErr != nil {
+	env := a.Env(progress)
+	embedder := env.Embedder()
+	query.Text = a.Redactor().String(query.Text)
+	indexErr := env.Index(ctx, searchWait)
+	if indexErr != nil {
 		embedder = nil
 	}
 	hits, err := search.Find(ctx, a.Store, embedder, query)
 	return hits, errors.Join(indexErr, err)
-}
-
-func (a *App) indexing(progress func(string)) cycle.Env {
-	if progress == nil {
-		progress = func(string) {}
-	}
-	return a.Env(progress)
 }
 
 // Embedded says how many turns can be found by their meaning.
@@ -46,10 +40,11 @@ type Embedded struct {
 
 // Embed downloads the embedding model if need be, and embeds every turn that may be. progress may be nil.
 func (a *App) Embed(ctx context.Context, progress func(string)) (Embedded, error) {
-	env := a.indexing(progress)
+	env := a.Env(progress)
 	embedder := env.Embedder()
 	if embedder == nil {
-		return Embedded{}, fmt.Errorf("no embedding model is named; add `embeddings: {name: sentence-transformers/all-MiniLM-L6-v2}` to %s", a.Dir.Config())
+		const example = "embeddings: {name: sentence-transformers/all-MiniLM-L6-v2}"
+		return Embedded{}, fmt.Errorf("no embedding model is named; add `%s` to %s", example, a.Dir.Config())
 	}
 	err := embedder.Download(ctx, a.Dir, env.Progress)
 	if err == nil {
@@ -67,5 +62,6 @@ func (a *App) Embedded(ctx context.Context) (Embedded, error) {
 		return Embedded{}, nil
 	}
 	return store.One(ctx, a.Store, func(e *Embedded) []any { return []any{&e.Model, &e.Turns, &e.Embedded} },
-		"SELECT ?1, (SELECT count(*) FROM passage WHERE NOT is_event), (SELECT count(*) FROM passage_vector WHERE model = ?1 AND length(vector) > 0)", a.Config().Embeddings.Name)
+		`SELECT ?1, (SELECT count(*) FROM passage WHERE NOT is_event),
+			(SELECT count(*) FROM passage_vector WHERE model = ?1 AND length(vector) > 0)`, a.Config().Embeddings.Name)
 }

@@ -45,8 +45,11 @@ const (
 	fewConversations = 3000
 )
 
-var steps = []time.Duration{10 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond, time.Second, 5 * time.Second,
-	15 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 3 * time.Hour, 6 * time.Hour, day, 3 * day, 7 * day, 30 * day, 365 * day}
+var steps = []time.Duration{
+	10 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond,
+	time.Second, 5 * time.Second, 15 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute,
+	time.Hour, 3 * time.Hour, 6 * time.Hour, day, 3 * day, 7 * day, 30 * day, 365 * day,
+}
 
 // Lengths of a window that are no fixed time.
 const (
@@ -64,15 +67,17 @@ func (a *App) window(ctx context.Context, agent string, length time.Duration) (W
 		FROM (SELECT last, iif(?2 > 0, last - ?2, 0) AS since FROM (SELECT coalesce(
 			(SELECT max(ended_at) FROM conversation WHERE agent = ?1), (SELECT max(last_seen) FROM pattern WHERE agent = ?1), 0) AS last))`,
 		agent, cmp.Or(length, 30*day).Milliseconds())
-	if length == Recent && err == nil && e.conversations < 30 {
+	const tooFew = 30
+	if length == Recent && err == nil && e.conversations < tooFew {
 		return a.window(ctx, agent, AllTime)
 	}
+	// A rate over one or two conversations is only noise, so a step should hold about eight.
+	mostSteps := min(maxSteps, max(8, int(e.conversations/8)))
 	var w Window
 	for _, step := range steps {
 		ms := step.Milliseconds()
 		w = Window{time.UnixMilli(e.first / ms * ms).UTC(), step, int(e.last/ms-e.first/ms) + 1}
-		// A rate over one or two conversations is only noise.
-		if w.Steps <= min(maxSteps, max(8, int(e.conversations/8))) && (step >= time.Hour || e.conversations <= fewConversations) {
+		if w.Steps <= mostSteps && (step >= time.Hour || e.conversations <= fewConversations) {
 			break
 		}
 	}
@@ -89,7 +94,8 @@ func (a *App) series(ctx context.Context, w Window, key, fromRollup, fromRows st
 		step int
 		Bucket
 	}
-	rows, err := store.All(ctx, a.Store, func(r *row) []any { return []any{&r.step, &r.Total, &r.Failed} }, query, key, w.From.UnixMilli(), w.Step.Milliseconds())
+	rows, err := store.All(ctx, a.Store, func(r *row) []any { return []any{&r.step, &r.Total, &r.Failed} },
+		query, key, w.From.UnixMilli(), w.Step.Milliseconds())
 	s := Series{w, make([]Bucket, w.Steps)}
 	for _, r := range rows {
 		if r.step < w.Steps {

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"os"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -46,12 +48,12 @@ type Server struct {
 	OperatorToken string
 	AgentToken    string
 	Proxy         *proxy.Proxy
-	Journal       *journal.Writer
 	Log           *slog.Logger
 	Metrics       *prometheus.Registry
 	// CaptureOnly, if set before Run, leaves cycles to another machine.
 	CaptureOnly bool
 
+	journal    *journal.Writer
 	upstreams  map[string]string
 	grace      time.Duration
 	listener   net.Listener
@@ -97,8 +99,8 @@ func (s *Server) startProxy(ctx context.Context) (err error) {
 	if s.setup, err = s.loadSetup(ctx); err != nil {
 		return err
 	}
-	s.Journal = journal.NewWriter(s.Dir.Journal(), s.journalFailed)
-	s.Proxy = proxy.New(s.setup, s.Store, s.Journal, s.Log, func(reason string) { s.losses.add(reason, 1) })
+	s.journal = journal.NewWriter(s.Dir.Journal(), s.journalFailed)
+	s.Proxy = proxy.New(s.setup, s.Store, s.journal, s.Log, func(reason string) { s.losses.add(reason, 1) })
 	s.registerMetrics()
 	s.cleanups = append(s.cleanups, s.flush, s.Proxy.Close)
 	return nil
@@ -113,7 +115,8 @@ func (s *Server) bind(ctx context.Context, address string) (err error) {
 		_ = os.Remove(s.urlFile())
 	})
 	bound := *s.listener.Addr().(*net.TCPAddr)
-	if s.Loopback = bound.IP.IsLoopback(); bound.IP.IsUnspecified() {
+	s.Loopback = bound.IP.IsLoopback()
+	if bound.IP.IsUnspecified() {
 		bound.IP = net.IPv4(127, 0, 0, 1)
 	}
 	s.URL = "http://" + bound.String()
@@ -139,9 +142,12 @@ func (s *Server) loadSetup(ctx context.Context) (*proxy.Setup, error) {
 		return s.setup, err
 	}
 	erasure, err := store.Erasure(ctx, s.Store)
-	now := s.settings.Load()
-	if err != nil || state == last && now.config == s.setup.Config && erasure == s.setup.Erasure {
+	if err != nil {
 		return s.setup, err
+	}
+	now := s.settings.Load()
+	if state == last && now.config == s.setup.Config && erasure == s.setup.Erasure {
+		return s.setup, nil
 	}
 	setup := &proxy.Setup{Config: now.config, Redactor: now.redactor, State: state, Erasure: erasure, Upstreams: map[string]*url.URL{}}
 	for name, raw := range now.config.AllUpstreams(s.upstreams) {
@@ -191,13 +197,44 @@ func (s *Server) Run(ctx context.Context, handler http.Handler) error {
 
 // Close stores what is still in the journal, and gives up the server's place.
 func (s *Server) Close() {
-	for i := len(s.cleanups) - 1; i >= 0; i-- {
-		s.cleanups[i]()
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
 	}
 }
 
 func (s *Server) flush() {
-	if err := errors.Join(s.Journal.Close(), s.drain(context.Background())); err != nil {
+	if err := errors.Join(s.journal.Close(), s.drain(context.Background())); err != nil {
 		s.Log.Warn("the journal will be stored by the next command", "reason", store.Explain(err))
 	}
+}
+
+// listenPrivately is Listen on a free loopback port, without taking the workspace's place for a server.
+func (s *Server) listenPrivately(ctx context.Context) (err error) {
+	if err := s.startProxy(ctx); err != nil {
+		return err
+	}
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
+		return err
+	}
+	s.cleanups = append(s.cleanups, func() { _ = s.listener.Close() }) // Run may have closed it
+	s.URL = "http://" + s.listener.Addr().String()
+	return nil
+}
+
+func (a *App) urlFile() string { return a.Dir.Path("run", "serve.url") }
+
+// serverURL returns the URL of the server on this workspace, or "" if none runs.
+func (a *App) serverURL() string {
+	url, err := os.ReadFile(a.urlFile())
+	if err != nil {
+		return ""
+	}
+	// A server that was killed leaves its file behind.
+	unlock, err := a.Dir.TryLock("serve")
+	if errors.Is(err, workspace.ErrLocked) {
+		return strings.TrimSpace(string(url))
+	} else if err == nil {
+		unlock()
+	}
+	return ""
 }

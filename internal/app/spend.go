@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"whet/internal/config"
 	"whet/internal/llm"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -28,7 +29,7 @@ type Costs struct {
 	Budget string `json:"budget"`
 }
 
-func (a *App) spend(ctx context.Context) (Costs, error) {
+func (a *App) costs(ctx context.Context) (Costs, error) {
 	s, err := store.One(ctx, a.Store, func(s *Costs) []any {
 		return []any{&s.Calls, &s.Failed, &s.Cycles, &s.CostUSD, &s.PerCycleUSD, &s.PerChangeUSD, &s.TurnsSent, &s.ShareSent}
 	}, `SELECT calls, failed, cycles, cost, cost / cycles,
@@ -42,6 +43,7 @@ func (a *App) spend(ctx context.Context) (Costs, error) {
 	return s, errors.Join(err, budgetErr)
 }
 
+// budget says in words how much of each limit is used.
 func (a *App) budget(ctx context.Context) (string, error) {
 	spent, err := llm.SpentBy(ctx, a.Store, time.Now())
 	var parts []string
@@ -56,4 +58,47 @@ func (a *App) budget(ctx context.Context) (string, error) {
 		parts = append(parts, trace.Number(spent.DayTokens)+" of "+trace.Count(*b.DailyTokens, "token")+" today")
 	}
 	return strings.Join(parts, ", "), err
+}
+
+// Spend is Whet's own model calls against their budget.
+type Spend struct {
+	llm.Spent
+	Budget config.Budget
+	// Unpriced counts this month's calls whose cost is unknown, and which MonthUSD holds at their worst case.
+	Unpriced int
+}
+
+// Spend reads the ledger.
+func (a *App) Spend(ctx context.Context) (s Spend, err error) {
+	var r reads
+	s.Budget = a.Config().Budget.InForce()
+	into(&r, &s.Spent)(llm.SpentBy(ctx, a.Store, time.Now()))
+	into(&r, &s.Unpriced)(store.Value[int](ctx, a.Store,
+		"SELECT count(*) FROM ledger WHERE at >= unixepoch('now', 'start of month') * 1000 AND cost_usd IS NULL"))
+	return s, r.err
+}
+
+// Sent is a model call of Whet's own.
+type Sent struct {
+	ID, Agent, Stage, Model string
+	At                      time.Time
+	Outcome, Error          string
+	Usage                   trace.Usage
+	CostUSD                 *float64
+	// Text is all that left the machine.
+	Text string
+}
+
+func (a *App) sent(ctx context.Context, rest string, args ...any) ([]Sent, error) {
+	return store.All(ctx, a.Store, func(s *Sent) []any {
+		return []any{&s.ID, &s.Agent, &s.Stage, &s.Model, store.Time(&s.At), &s.Outcome, &s.Error,
+			&s.Usage.Input, &s.Usage.Output, &s.CostUSD, store.Text(&s.Text)}
+	}, `SELECT id, agent, stage, model, at, outcome, error, input_tokens, output_tokens, cost_usd,
+		(SELECT data FROM blobs WHERE hash = sent) FROM ledger `+rest, args...)
+}
+
+// Sent reads one entry of the ledger.
+func (a *App) Sent(ctx context.Context, id string) (Sent, error) {
+	found, err := a.sent(ctx, "WHERE id = ?", id)
+	return store.Only(found, err, "model call", id, `whet sql "SELECT id FROM spend"`)
 }

@@ -2,14 +2,10 @@ package app
 
 import (
 	"context"
-	"errors"
-	"os"
-	"strings"
 	"time"
 
 	"whet/internal/agent"
 	"whet/internal/store"
-	"whet/internal/workspace"
 )
 
 // Status is the state of a workspace.
@@ -36,7 +32,7 @@ type AgentStatus struct {
 
 // Status describes the workspace.
 func (a *App) Status(ctx context.Context) (Status, error) {
-	status := Status{Workspace: string(a.Dir), Server: a.serverURL(), Agents: []AgentStatus{}}
+	status := Status{Workspace: string(a.Workspace()), Server: a.serverURL(), Agents: []AgentStatus{}}
 	names, err := store.Agents(ctx, a.Store)
 	if err != nil {
 		return status, err
@@ -46,7 +42,7 @@ func (a *App) Status(ctx context.Context) (Status, error) {
 			return []any{&s.Agent, &s.Version, &s.Conversations, &s.OpenPatterns, &s.Waiting, &s.Applied, &s.Undelivered, &s.Behind}
 		}, `SELECT ?1, latest,
 			(SELECT count(*) FROM conversation WHERE agent = ?1),
-			(SELECT count(*) FROM pattern WHERE agent = ?1 AND status IN ('open', 'regressed') AND severity <> 'info' AND signals > 0),
+			(SELECT count(*) FROM pattern WHERE agent = ?1 AND `+unresolved+` AND signals > 0),
 			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'proposed'),
 			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied'),
 			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied' AND reached_at IS NULL),
@@ -58,28 +54,10 @@ func (a *App) Status(ctx context.Context) (Status, error) {
 		}
 		status.Agents = append(status.Agents, s)
 	}
-	if status.Spend, err = a.spend(ctx); err != nil {
+	if status.Spend, err = a.costs(ctx); err != nil {
 		return status, err
 	}
 	losses, err := store.Losses(ctx, a.Store)
 	status.Losses = append([]store.Loss{}, losses...)
 	return status, err
-}
-
-func (a *App) urlFile() string { return a.Dir.Path("run", "serve.url") }
-
-// serverURL returns the URL of the server on this workspace, or "" if none runs.
-func (a *App) serverURL() string {
-	url, err := os.ReadFile(a.urlFile())
-	if err != nil {
-		return ""
-	}
-	// A server that was killed leaves its file behind.
-	unlock, err := a.Dir.TryLock("serve")
-	if errors.Is(err, workspace.ErrLocked) {
-		return strings.TrimSpace(string(url))
-	} else if err == nil {
-		unlock()
-	}
-	return ""
 }

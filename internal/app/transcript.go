@@ -38,37 +38,43 @@ func (a *App) Transcript(ctx context.Context, id, turnID string, page int) (t Tr
 	if t.Conversation, err = store.Only(found, err, "conversation", id, `whet sql "SELECT * FROM conversations"`); err != nil {
 		return t, err
 	}
+	type mark struct{ turnID, thumbs string }
 	var (
 		r       reads
 		ids     []string
 		events  int
 		signals []trace.Signal
-		marks   [][2]string
+		marks   []mark
 	)
 	into(&r, &ids)(store.Column[string](ctx, a.Store, "SELECT id FROM turn WHERE conversation_id = ? ORDER BY started_at, ord", id))
 	into(&r, &events)(store.Value[int](ctx, a.Store, "SELECT count(*) FROM event WHERE conversation_id = ?", id))
 	if i := slices.Index(ids, turnID); i >= 0 {
 		page = i/turnsPerPage + 1
 	}
-	t.TurnCount, t.LastPage = len(ids), max((len(ids)-1)/turnsPerPage, (events-1)/eventsPerPage)+1
+	t.TurnCount = len(ids)
+	t.LastPage = max((len(ids)-1)/turnsPerPage, (events-1)/eventsPerPage) + 1
 	t.Page.Number, t.Page.More = page, page < t.LastPage
 	shown := store.List(pageOf(ids, page, turnsPerPage).Items)
 	into(&r, &t.Page.Items)(store.Turns(ctx, a.Store, "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY started_at, ord", shown))
-	into(&r, &t.Events)(store.All(ctx, a.Store, func(e *trace.Event) []any { return []any{&e.ID, store.Time(&e.At), &e.Kind, store.Text(&e.Text)} },
-		`SELECT id, at, kind, (SELECT data FROM blobs WHERE hash = body) FROM event WHERE conversation_id = ? ORDER BY at, ord LIMIT ? OFFSET ?`,
+	into(&r, &t.Events)(store.All(ctx, a.Store, func(e *trace.Event) []any {
+		return []any{&e.ID, store.Time(&e.At), &e.Kind, store.Text(&e.Text)}
+	}, `SELECT id, at, kind, (SELECT data FROM blobs WHERE hash = body) FROM event WHERE conversation_id = ? ORDER BY at, ord LIMIT ? OFFSET ?`,
 		id, eventsPerPage, (page-1)*eventsPerPage))
-	into(&r, &signals)(store.Signals(ctx, a.Store, "WHERE conversation_id = ? AND (turn_id = '' OR turn_id IN (SELECT value FROM json_each(?))) ORDER BY at, id", id, shown))
+	into(&r, &signals)(store.Signals(ctx, a.Store,
+		"WHERE conversation_id = ? AND (turn_id = '' OR turn_id IN (SELECT value FROM json_each(?))) ORDER BY at, id", id, shown))
 	into(&r, &t.Found)(store.Signals(ctx, a.Store, `WHERE id IN (SELECT id FROM signal WHERE conversation_id = ? AND severity <> 'info' AND turn_id <> ''
 		ORDER BY at, id LIMIT 8) ORDER BY at, id`, id))
-	into(&r, &marks)(store.All(ctx, a.Store, func(m *[2]string) []any { return []any{&m[0], &m[1]} }, `SELECT ifnull(meta ->> 'turn_id', ''), ifnull(meta ->> 'thumbs', '')
+	into(&r, &marks)(store.All(ctx, a.Store, func(m *mark) []any { return []any{&m.turnID, &m.thumbs} },
+		`SELECT ifnull(meta ->> 'turn_id', ''), ifnull(meta ->> 'thumbs', '')
 		FROM event WHERE conversation_id = ? AND kind = 'feedback' AND json_valid(meta) ORDER BY at, seq`, id))
-	t.Signals, t.Marks = map[string][]trace.Signal{}, map[string]string{}
+	t.Signals = map[string][]trace.Signal{}
+	t.Marks = map[string]string{}
 	for _, s := range signals {
 		place := cmp.Or(s.ToolCallID, s.CallID, s.TurnID)
 		t.Signals[place] = append(t.Signals[place], s)
 	}
 	for _, m := range marks {
-		t.Marks[m[0]] = cmp.Or(m[1], t.Marks[m[0]])
+		t.Marks[m.turnID] = cmp.Or(m.thumbs, t.Marks[m.turnID])
 	}
 	t.Pin, err = a.pin(ctx, id, 0)
 	return t, errors.Join(r.err, err, store.Fill(ctx, a.Store, t.Page.Items))
@@ -81,43 +87,6 @@ func (a *App) pin(ctx context.Context, conversationID string, ord int64) (*trace
 		return nil, nil
 	}
 	return &pin, err
-}
-
-// CallDetail is a call with all that the model saw.
-type CallDetail struct {
-	Call  trace.Call    `json:"call"`
-	Input store.Input   `json:"input"`
-	Reply trace.Message `json:"reply"`
-	// Insertions is the text that Whet attached to messages of the input.
-	Insertions []trace.Insertion `json:"insertions,omitempty"`
-}
-
-// Call rebuilds a call.
-func (a *App) Call(ctx context.Context, id string) (d CallDetail, err error) {
-	found, err := store.Calls(ctx, a.Store, "WHERE id = ?", id)
-	if d.Call, err = store.Only(found, err, "call", id, `whet sql "SELECT id FROM calls"`); err != nil {
-		return d, err
-	}
-	var (
-		r   reads
-		pin *trace.Pin
-	)
-	into(&r, &d.Input)(store.InputOf(ctx, a.Store, d.Call))
-	into(&r, &d.Reply)(store.Message(ctx, a.Store, d.Call.Reply))
-	if d.Call.Pin != 0 {
-		into(&r, &pin)(a.pin(ctx, d.Call.ConversationID, d.Call.Pin))
-	}
-	if pin == nil {
-		return d, r.err
-	}
-	for _, insertion := range pin.Insertions {
-		var anchor trace.Message
-		into(&r, &anchor)(store.Message(ctx, a.Store, insertion.Blob))
-		if slices.ContainsFunc(d.Input.Messages, func(m trace.Message) bool { return slices.Equal(m.Parts, anchor.Parts) }) {
-			d.Insertions = append(d.Insertions, insertion)
-		}
-	}
-	return d, r.err
 }
 
 // MarkTurn records the operator's thumbs, "up" or "down", with an optional note.

@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"whet/internal/app"
-	"whet/internal/store"
 	"whet/internal/trace"
 )
 
@@ -15,9 +13,9 @@ func (s *session) agent(ctx context.Context, a *app.App, name string) (string, e
 	if name == "" {
 		return a.SoleAgent(ctx, name)
 	}
-	known, err := store.Agents(ctx, a.Store)
-	if _, configured := a.Config().Agents[name]; err == nil && len(known) > 0 && !configured && !slices.Contains(known, trace.AgentName(name)) {
-		s.notes.line("warning: no agent was named %s until now; there are %s", name, trace.Clip(strings.Join(known, ", "), 300))
+	isNew, others, err := a.IsNewAgent(ctx, name)
+	if isNew {
+		s.notes.line("warning: no agent was named %s until now; there are %s", name, trace.Clip(strings.Join(others, ", "), 300))
 	}
 	return name, err
 }

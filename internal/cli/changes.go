@@ -28,14 +28,15 @@ func changesCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.printRows(rows, "No changes. `"+s.command("cycle")+"` proposes them for failures that recur.", "id", "agent", "kind", "status", "text")
+			return s.printDiagnosed(ctx, a, rows, "No changes"+matching(agent, status)+". One is proposed when a failure recurs.",
+				"id", "agent", "kind", "status", "text")
 		}),
 	}
 	cmd.Flags().StringVar(&agent, "agent", "", "only this agent's")
 	cmd.Flags().StringVar(&status, "status", "", "only those that are proposed, applied, rejected, reverted or superseded")
 	cmd.AddCommand(showChangeCommand(s), approveCommand(s), editCommand(s),
-		dropCommand(s, "reject", "Turn a proposed change down; it is not proposed again", (*app.App).Reject),
-		dropCommand(s, "revert", "Take an applied change back", (*app.App).Revert))
+		dropCommand(s, "reject", "Turn a proposed change down; it is not proposed again"),
+		dropCommand(s, "revert", "Take an applied change back"))
 	return cmd
 }
 
@@ -53,19 +54,18 @@ func showChangeCommand(s *session) *cobra.Command {
 		Example: "  whet changes show c_7h3q",
 		Args:    cobra.ExactArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			d, err := a.Change(ctx, args[0], shownEvidence)
-			if err != nil {
-				return err
+			if s.json {
+				row, err := a.ChangeRow(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				return s.out.json(row)
 			}
-			if !s.json {
+			d, err := a.Change(ctx, args[0], app.ShownEvidence)
+			if err == nil {
 				s.printChange(d)
-				return nil
 			}
-			row, err := a.ChangeRow(ctx, d)
-			if err != nil {
-				return err
-			}
-			return s.out.json(row)
+			return err
 		}),
 	}
 }
@@ -125,27 +125,20 @@ func (s *session) printList(heading string, items []string) {
 }
 
 func approveCommand(s *session) *cobra.Command {
-	var (
-		how      app.Approval
-		audience string
-	)
+	var how app.Approval
 	cmd := &cobra.Command{
 		Use:     "approve ID",
 		Short:   "Apply a proposed change to new conversations",
 		Example: "  whet changes approve c_7h3q",
 		Args:    cobra.ExactArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			if audience != "" {
-				if err := a.SetAudience(ctx, args[0], trace.Audience(audience)); err != nil {
-					return err
-				}
-			}
 			c, err := a.Approve(ctx, args[0], how)
 			return s.printDecision(ctx, a, c, err)
 		}),
 	}
 	cmd.Flags().BoolVar(&how.NoTrial, "no-trial", false, "never withhold it from a conversation")
-	cmd.Flags().StringVar(&audience, "audience", "", "give it to others than proposed: everyone, role:NAME, channel:NAME or user:NAME")
+	cmd.Flags().StringVar((*string)(&how.Audience), "audience", "",
+		"give it to others than proposed: everyone, role:NAME, channel:NAME or user:NAME")
 	return cmd
 }
 
@@ -168,7 +161,7 @@ func editCommand(s *session) *cobra.Command {
 			if text, err = s.text(ctx, text, d.Text); err != nil {
 				return err
 			}
-			c, err := a.Edit(ctx, d.ID, text)
+			c, err := a.Decide(ctx, d.ID, "edit", app.Decision{Approval: app.Approval{Text: text}})
 			return s.printDecision(ctx, a, c, err)
 		}),
 	}
@@ -176,7 +169,7 @@ func editCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func dropCommand(s *session, verb, short string, drop func(*app.App, context.Context, string, string) (trace.Change, error)) *cobra.Command {
+func dropCommand(s *session, verb, short string) *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
 		Use:     verb + " ID",
@@ -184,7 +177,7 @@ func dropCommand(s *session, verb, short string, drop func(*app.App, context.Con
 		Example: "  whet changes " + verb + ` c_7h3q --reason "too broad"`,
 		Args:    cobra.ExactArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			c, err := drop(a, ctx, args[0], reason)
+			c, err := a.Decide(ctx, args[0], verb, app.Decision{Reason: reason})
 			return s.printDecision(ctx, a, c, err)
 		}),
 	}
@@ -212,7 +205,8 @@ func (s *session) printDecision(ctx context.Context, a *app.App, c trace.Change,
 		s.out.line("New conversations are without it. Running ones keep the text that they started with.")
 	case trace.ChangeApplied:
 		d, err := a.Change(ctx, c.ID, 0)
-		if s.out.paragraph("", d.Delivery); d.Trial != nil {
+		s.out.paragraph("", d.Delivery)
+		if d.Trial != nil {
 			s.out.paragraph("", d.Trial.Plan())
 		}
 		return err

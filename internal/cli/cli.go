@@ -36,6 +36,9 @@ type exitError struct {
 func (e *exitError) Error() string { return fmt.Sprint(e.err) }
 func (e *exitError) Unwrap() error { return e.err }
 
+// errNoWorkspace prints nothing, since opening the workspace has said that there is none.
+var errNoWorkspace = &exitError{code: exitFailure}
+
 func usagef(format string, args ...any) error {
 	return &exitError{exitUsage, fmt.Errorf(format, args...)}
 }
@@ -78,7 +81,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.InitDefaultCompletionCmd(args...)
-	if completion, _, err := root.Find([]string{"completion"}); err == nil { // or an unknown shell would get help, and exit 0
+	// Without a body of its own, `completion` would answer an unknown shell with help and exit 0.
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
 	cmd, err := root.ExecuteContextC(ctx)
@@ -123,9 +127,7 @@ func (s *session) root() *cobra.Command {
 	root.PersistentFlags().StringVar(&s.dir, "dir", "", "the workspace (default: WHET_DIR, else the nearest .whet, else ./.whet)")
 	root.PersistentFlags().BoolVar(&s.json, "json", false, "print JSON")
 	for _, group := range []string{groupStart, groupCapture, groupDiagnose, groupImprove, groupProve, groupKeep} {
-		if len(commands[group]) > 0 {
-			root.AddGroup(&cobra.Group{ID: group, Title: group + ":"})
-		}
+		root.AddGroup(&cobra.Group{ID: group, Title: group + ":"})
 		for _, build := range commands[group] {
 			cmd := build(s)
 			cmd.GroupID = group
@@ -149,6 +151,7 @@ func version() string {
 type action func(ctx context.Context, a *app.App, args []string) error
 
 // writing runs fn on the workspace, which it creates if need be.
+// A command checks what it can in its PreRunE, so that a slip leaves no empty workspace behind.
 func (s *session) writing(fn action) func(*cobra.Command, []string) error {
 	return s.on(app.Open, func(ctx context.Context, a *app.App, args []string) error {
 		if err := fn(ctx, a, args); err != nil || ctx.Err() != nil {
@@ -163,6 +166,7 @@ func (s *session) reading(fn action) func(*cobra.Command, []string) error {
 	return s.on(app.OpenToRead, fn)
 }
 
+// on runs fn on the workspace as open gives it, having stored what was waiting.
 func (s *session) on(open func(context.Context, workspace.Dir) (*app.App, error), fn action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		ctx := cmd.Context()

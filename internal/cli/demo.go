@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
 	"whet/internal/demo"
+	"whet/internal/store"
 	"whet/internal/workspace"
 )
 
@@ -41,6 +41,12 @@ func demoCommand(s *session) *cobra.Command {
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:0", "the address to listen on")
 	cmd.Flags().BoolVar(&stay, "serve", s.out.terminal, "keep serving the dashboard afterwards (the default on a terminal)")
 	return cmd
+}
+
+type demoResult struct {
+	URL       string      `json:"url"`
+	Simulated bool        `json:"simulated"`
+	Trials    []store.Row `json:"trials"`
 }
 
 // demoWorkspace never returns one that is in use, since simulated traffic must not mix with real.
@@ -73,7 +79,7 @@ func (s *session) demo(ctx context.Context, dir workspace.Dir, listen string, st
 	}
 	defer func() { err = errors.Join(err, a.Close()) }()
 	server, err := a.Listen(ctx, app.ServeOptions{Listen: listen, Upstreams: map[string]string{demo.Upstream: model.URL},
-		Log: slog.New(slog.NewTextHandler(s.notes.w, &slog.HandlerOptions{Level: slog.LevelWarn}))})
+		Log: s.warnings()})
 	if err != nil {
 		return err
 	}
@@ -101,11 +107,12 @@ func (s *session) demo(ctx context.Context, dir workspace.Dir, listen string, st
 	}
 	if s.json {
 		trials, err := a.List(ctx, "trials", app.Selection{})
-		if err := errors.Join(err, s.out.json(map[string]any{"url": server.URL, "simulated": true, "trials": trials})); err != nil {
+		if err := errors.Join(err, s.out.json(demoResult{server.URL, true, trials})); err != nil {
 			return err
 		}
 	}
-	if story.line("\nNext, try it on logs of your own: whet up PATH"); stay {
+	story.line("\nNext, try it on logs of your own: whet up PATH")
+	if stay {
 		story.line("The dashboard is at %s until you press Ctrl-C.", server.SignInURL())
 		<-ctx.Done()
 	}

@@ -20,13 +20,14 @@ func doctorCommand(s *session) *cobra.Command {
 		Example: "  whet doctor",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			findings := a.Doctor(ctx)
-			err := show(s, findings, func(f app.Finding) {
-				if s.out.line("%-8s %s: %s", f.Status, f.Check, f.Detail); len(f.Models) > 0 {
-					s.out.paragraph("         ", "It offers "+strings.Join(f.Models, ", "))
+			checks := a.Doctor(ctx)
+			err := printEach(s, checks, func(c app.Check) {
+				s.out.line("%-8s %s: %s", c.Status, c.Name, c.Detail)
+				if len(c.Models) > 0 {
+					s.out.paragraph("         ", "It offers "+strings.Join(c.Models, ", "))
 				}
-			})()
-			if err == nil && slices.ContainsFunc(findings, func(f app.Finding) bool { return f.Status == app.Problem }) {
+			})
+			if err == nil && slices.ContainsFunc(checks, func(c app.Check) bool { return c.Status == app.Problem }) {
 				return &exitError{code: exitFound}
 			}
 			return err

@@ -35,7 +35,10 @@ func evolveCommand(s *session) *cobra.Command {
 // printProposed lists changes with their audiences.
 func (s *session) printProposed(ctx context.Context, a *app.App, ids []string) {
 	for _, id := range ids {
-		if d, err := a.Change(ctx, id, 0); err == nil && d.Status == trace.ChangeProposed { // a later one may have taken its place
+		d, err := a.Change(ctx, id, 0)
+		if err != nil {
+			s.notes.line("warning: %s was proposed, but cannot be shown: %v", id, err)
+		} else if d.Status == trace.ChangeProposed { // a later one may have taken its place
 			s.out.styled(bold, "%s  %s %q of %s, for %s", d.ID, d.Kind, d.Name, d.Agent, d.Audience)
 			s.out.paragraph("    ", trace.Clip(d.Text, 400))
 			s.out.paragraph("    ! ", strings.Join(append(d.Conflicts, d.Cautions...), "\n"))

@@ -24,7 +24,8 @@ func exportCommand(s *session) *cobra.Command {
 		long          = "Write what is stored to a folder, in one of these formats:\n"
 	)
 	for _, f := range export.Formats {
-		names, long = append(names, f.Name), long+fmt.Sprintf("\n  %-8s %s", f.Name, f.Doc)
+		names = append(names, f.Name)
+		long += fmt.Sprintf("\n  %-8s %s", f.Name, f.Doc)
 	}
 	cmd := &cobra.Command{
 		Use:     "export",
@@ -43,7 +44,8 @@ func exportCommand(s *session) *cobra.Command {
 			opts.Format = export.Formats[i]
 			opts.Progress = func(f export.File) { s.notes.progress("exporting " + f.Path + ": " + trace.Count(f.Rows, "row")) }
 			files, err := a.Export(ctx, opts)
-			switch s.notes.endProgress(); {
+			s.notes.endProgress()
+			switch {
 			case err != nil:
 				return err
 			case s.json:

@@ -5,16 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"whet/internal/app"
 	"whet/internal/config"
@@ -46,14 +41,14 @@ With --jsonl, each line {"text":…} gives a line {"text":…,"hits":[…]}.`,
 			if err != nil {
 				return err
 			}
-			signal.Reset(os.Interrupt, syscall.SIGTERM) // there is nothing to finish, and a read of stdin cannot be cancelled
+			endOnInterrupt()
 			switch {
 			case jsonl:
 				return s.filterLines(f)
 			case !s.json:
 				return s.filterStream(f)
 			}
-			text, err := io.ReadAll(s.decodedStdin())
+			text, err := io.ReadAll(decoded(s.stdin))
 			if err != nil {
 				return err
 			}
@@ -81,20 +76,18 @@ func (s *session) filter(choice app.FilterChoice) (filter.Filter, error) {
 	return app.NewFilter(cfg, choice)
 }
 
-// decodedStdin reads what Windows tools save, too.
-func (s *session) decodedStdin() io.Reader {
-	return transform.NewReader(s.stdin, unicode.BOMOverride(transform.Nop))
-}
-
 func (s *session) filterStream(f filter.Filter) error {
 	var original strings.Builder
-	stream, buf, write := f.Stream(), make([]byte, 32<<10), s.out.raw
+	stream := f.Stream()
+	buf := make([]byte, 32<<10)
+	write := s.out.raw
 	if s.out.terminal {
 		write = printableWriter(s.out)
 	}
 	for s.out.err == nil {
 		n, err := s.stdin.Read(buf)
-		if write(stream.Next(string(buf[:n]))); f.FilterEmpty == config.EmptyOriginal {
+		write(stream.Next(string(buf[:n])))
+		if f.FilterEmpty == config.EmptyOriginal {
 			original.Write(buf[:n])
 		}
 		if errors.Is(err, io.EOF) {
@@ -104,8 +97,8 @@ func (s *session) filterStream(f filter.Filter) error {
 		}
 	}
 	write(stream.End())
-	for _, hit := range stream.Hits() {
-		if !f.Edits() {
+	if !f.Edits() {
+		for _, hit := range stream.Hits() {
 			s.notes.line("%s: %q", hit.Cause, hit.Sample)
 		}
 	}
@@ -133,18 +126,23 @@ func printableWriter(p *printer) func(string) {
 }
 
 func (s *session) filterLines(f filter.Filter) error {
-	in := bufio.NewReaderSize(s.decodedStdin(), 64<<10)
-	for number := 1; ; number++ {
+	in := bufio.NewReaderSize(decoded(s.stdin), 64<<10)
+	for number, ended := 1, false; !ended; number++ {
 		line, err := in.ReadString('\n')
-		if text := gjson.Get(line, "text"); trace.ValidJSON(line) && text.Exists() && (text.Type == gjson.String || text.Type == gjson.Null) {
-			err = errors.Join(err, s.out.json(f.Text(text.Str)))
-		} else if strings.TrimSpace(line) != "" {
+		ended = errors.Is(err, io.EOF)
+		if err != nil && !ended {
+			return fmt.Errorf("read stdin: %w", err)
+		}
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		text := gjson.Get(line, "text")
+		if !trace.ValidJSON(line) || !text.Exists() || text.Type != gjson.String && text.Type != gjson.Null {
 			return fmt.Errorf(`line %d is not a JSON object like {"text": "…"}; for plain text, leave out --jsonl`, number)
 		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+		if err := s.out.json(f.Text(text.Str)); err != nil {
 			return err
 		}
 	}
+	return nil
 }

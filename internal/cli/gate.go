@@ -42,7 +42,8 @@ func (s *session) printGates(agent string, results []gate.Result) error {
 		return s.out.json(results)
 	}
 	for _, r := range results {
-		if s.out.line("%s  %s  %s", r.Status, r.ChangeID, r.Name); r.Status != gate.Passed {
+		s.out.line("%s  %s  %s", r.Status, r.ChangeID, r.Name)
+		if r.Status != gate.Passed {
 			s.out.paragraph("    ", r.Output)
 			s.notes.line("    Its script: %s", s.command("changes show "+r.ChangeID))
 		}

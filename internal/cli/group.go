@@ -11,9 +11,6 @@ import (
 	"unsafe"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"whet/internal/diagnose/pattern/mine"
 	"whet/internal/trace"
@@ -29,6 +26,7 @@ func groupCommand(s *session) *cobra.Command {
 		Example: "  whet group < errors.log | sort | uniq -c | sort -rn",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			endOnInterrupt()
 			var (
 				miner  mine.Miner
 				shapes []int32
@@ -39,26 +37,19 @@ func groupCommand(s *session) *cobra.Command {
 			for chunks.Scan() {
 				// The miner copies what it keeps. Copying all the input too would cost a third of the time.
 				for line := range strings.Lines(unsafe.String(&chunks.Bytes()[0], len(chunks.Bytes()))) {
-					if shapes = append(shapes, int32(miner.Add(line))); len(shapes)%(1<<16) == 0 {
+					shapes = append(shapes, int32(miner.Add(line)))
+					if len(shapes)%(1<<16) == 0 {
 						s.notes.progress("read " + trace.Count(len(shapes), "line"))
 					}
 				}
 			}
-			if s.notes.endProgress(); chunks.Err() != nil {
+			s.notes.endProgress()
+			if chunks.Err() != nil {
 				return fmt.Errorf("read stdin: %w", chunks.Err())
 			}
 			return s.printGroups(miner.Groups(), shapes)
 		},
 	}
-}
-
-// decoded reads text that may start with a byte-order mark. Text without one passes untouched, and at no cost.
-func decoded(r io.Reader) io.Reader {
-	buffered := bufio.NewReaderSize(r, 16)
-	if first, err := buffered.Peek(1); err == nil && first[0] >= 0xEF {
-		return transform.NewReader(buffered, unicode.BOMOverride(encoding.Nop.NewDecoder()))
-	}
-	return buffered
 }
 
 // wholeLines splits input into as many lines as have been read, so that no line needs a copy of its own.

@@ -6,14 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
 	"whet/internal/capture/hook"
-	"whet/internal/trace"
-	"whet/internal/workspace"
 )
 
 func init() { register(groupCapture, hookCommand) }
@@ -66,8 +63,7 @@ trigger occurs, run gates before tools, and import and run a cycle in the backgr
 		return harmless(err)
 	})
 	cmd.PersistentFlags().StringVar(&agent, "agent", "", "the agent (default: the project's)")
-	cmd.AddCommand(hookSettingsCommand(s, "install", "Add the hook to Claude Code's settings", &agent),
-		hookSettingsCommand(s, "uninstall", "Take the hook out of Claude Code's settings", nil),
+	cmd.AddCommand(installHookCommand(s, &agent), uninstallHookCommand(s),
 		&cobra.Command{
 			Use: "finish TRANSCRIPT", Short: "Import a session and run a cycle", Example: "  whet hook finish session.jsonl", Hidden: true,
 			Args: cobra.ExactArgs(1),
@@ -75,67 +71,5 @@ trigger occurs, run gates before tools, and import and run a cycle in the backgr
 				return a.FinishSession(ctx, agent, args[0])
 			}),
 		})
-	return cmd
-}
-
-// hookSettingsCommand installs the hook for an agent, or with nil removes it.
-func hookSettingsCommand(s *session, verb, short string, agent *string) *cobra.Command {
-	var (
-		file         string
-		user, dryRun bool
-	)
-	edit := func(command string) error {
-		if user {
-			home, err := os.UserHomeDir()
-			if err != nil {
-				return err
-			}
-			file = filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), "settings.json")
-		}
-		done, err := app.EditSettings(file, command, dryRun)
-		switch {
-		case err != nil:
-			return err
-		case s.json:
-			return s.out.json(done)
-		case done.Diff == "":
-			s.out.line("%s needs no change.", file)
-			return nil
-		}
-		if s.out.diff(done.Diff); !done.Written {
-			s.out.line("Nothing was written.")
-		} else if command != "" {
-			s.out.line("New sessions will use the hook. To undo this: whet hook uninstall --settings %s", trace.ShellWord(file))
-		}
-		return nil
-	}
-	cmd := &cobra.Command{Use: verb, Short: short, Example: "  whet hook " + verb + " --dry-run", Args: cobra.NoArgs}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if agent == nil {
-			return edit("")
-		}
-		open := s.writing
-		if dryRun {
-			open = s.reading
-		}
-		return open(func(ctx context.Context, a *app.App, _ []string) error {
-			dir, findErr := workspace.Find(s.dir) // a's own is a scratch one in a dry run
-			command, commandErr := app.HookCommand(dir, *agent)
-			project, err := os.Getwd()
-			if err := cmp.Or(findErr, commandErr, err); err != nil {
-				return err
-			}
-			if err := edit(command); err != nil {
-				return err
-			}
-			reach, err := a.HookReach(ctx, *agent, project)
-			s.notes.line("The hook uses the workspace %s. %s", dir, reach)
-			return err
-		})(cmd, args)
-	}
-	cmd.Flags().StringVar(&file, "settings", filepath.Join(".claude", "settings.local.json"), "the settings file")
-	cmd.Flags().BoolVar(&user, "user", false, "use your own settings, which hold for every project")
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only show what would change")
-	cmd.MarkFlagsMutuallyExclusive("settings", "user")
 	return cmd
 }

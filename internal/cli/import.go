@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -20,18 +22,53 @@ func init() { register(groupCapture, importCommand) }
 
 // importFlags are those of every command that imports.
 type importFlags struct {
-	agent, identity, format, dates string
-	fields                         []string
-	follow                         bool
+	agent, identityFile, format, dates string
+	fields                             []string
+	follow                             bool
+
+	// These are set by parse.
+	opts     logs.Options
+	identity string
 }
 
 func (f *importFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.agent, "agent", "", "the agent that the logs belong to (default: from the logs, else their folder's name)")
-	cmd.Flags().StringVar(&f.identity, "identity", "", "a file with the agent's system prompt or policy")
+	cmd.Flags().StringVar(&f.identityFile, "identity", "", "a file with the agent's system prompt or policy")
 	cmd.Flags().StringVar(&f.format, "format", "", "skip detection: "+strings.Join(logs.FormatNames(), ", "))
 	cmd.Flags().StringVar(&f.dates, "dates", "", "how to read a date such as 01/02/2026: dmy or mdy")
 	cmd.Flags().BoolVar(&f.follow, "follow", false, "go on to read what is added: growing, rotating and new files")
-	cmd.Flags().StringArrayVar(&f.fields, "map", nil, "where a flat log keeps a field, as FIELD=PATH (repeatable): "+strings.Join(logs.FieldNames(), ", "))
+	cmd.Flags().StringArrayVar(&f.fields, "map", nil,
+		"where a flat log keeps a field, as FIELD=PATH (repeatable): "+strings.Join(logs.FieldNames(), ", "))
+}
+
+// parse checks the flags, and reads the identity.
+func (f *importFlags) parse() (err error) {
+	f.opts = logs.Options{Agent: f.agent, Dates: logs.DateOrder(f.dates)}
+	if f.format != "" {
+		if f.opts.Format, err = logs.FormatNamed(f.format); err != nil {
+			return usagef("%v", err)
+		}
+	}
+	if f.opts.Map, err = logs.ParseMap(f.fields); err != nil {
+		return usagef("%v", err)
+	}
+	if err := oneOf("dates", f.dates, string(logs.DayFirst), string(logs.MonthFirst)); err != nil {
+		return err
+	}
+	f.identity, err = app.ReadIdentity(f.identityFile)
+	return err
+}
+
+// someExist fails if every one of the paths is missing.
+func someExist(paths []string) error {
+	var missing []error
+	for _, path := range paths {
+		if _, err := os.Stat(path); path == "-" || !errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		missing = append(missing, fmt.Errorf("%s: no such file or folder", path))
+	}
+	return errors.Join(missing...)
 }
 
 func importCommand(s *session) *cobra.Command {
@@ -47,6 +84,12 @@ func importCommand(s *session) *cobra.Command {
 		Example: `  whet import ~/.claude/projects
   whet import bot.jsonl --agent reed --map query=input.text --map response=output.text`,
 		Args: cobra.MinimumNArgs(1),
+		PreRunE: func(_ *cobra.Command, paths []string) error {
+			if err := flags.parse(); err != nil || flags.follow { // which waits for files to appear
+				return err
+			}
+			return someExist(paths)
+		},
 		RunE: s.writing(func(ctx context.Context, a *app.App, paths []string) error {
 			if flags.follow {
 				s.notes.line("Following %s. Press Ctrl-C to stop.", strings.Join(paths, ", "))
@@ -54,13 +97,16 @@ func importCommand(s *session) *cobra.Command {
 			}
 			report, err := s.importLogs(ctx, a, paths, flags)
 			switch {
-			case err != nil && (report.Files == 0 || !s.json && len(report.Agents) == 0):
+			case err != nil && report.Files == 0:
+				return err
 			case s.json:
-				err = errors.Join(err, s.out.json(report))
-			default:
-				if s.printImport(report); report.Added != (store.Added{}) {
-					s.out.line("Next: %s", s.command("cycle"))
-				}
+				return errors.Join(err, s.out.json(report))
+			case err != nil && len(report.Agents) == 0:
+				return err
+			}
+			s.printImport(report)
+			if report.Added != (store.Added{}) {
+				s.out.line("Next: %s", s.command("cycle"))
 			}
 			return err
 		}),
@@ -72,49 +118,33 @@ func importCommand(s *session) *cobra.Command {
 // maxWarnings is how many skipped lines and files are named on stderr.
 const maxWarnings = 20
 
-func (s *session) importOptions(flags importFlags) (opts logs.Options, err error) {
-	opts = logs.Options{Agent: flags.agent, Dates: logs.DateOrder(flags.dates), Stdin: s.stdin, Progress: func(done, total int64) {
-		if total >= done {
-			s.notes.progress(fmt.Sprintf("importing: %d of %d MB", done>>20, total>>20))
-		} else {
-			s.notes.progress(fmt.Sprintf("importing: %d MB", done>>20))
-		}
-	}}
-	if flags.format != "" {
-		if opts.Format, err = logs.FormatNamed(flags.format); err != nil {
-			return opts, usagef("%v", err)
+// importProgress reports once from bytes have been read.
+func (s *session) importProgress(from int64) func(done, total int64) {
+	return func(done, total int64) {
+		switch {
+		case done < from:
+		case total >= done:
+			s.notes.progress(fmt.Sprintf("importing: %d of %d MB", done/megabyte, total/megabyte))
+		default:
+			s.notes.progress(fmt.Sprintf("importing: %d MB", done/megabyte))
 		}
 	}
-	if opts.Map, err = logs.ParseMap(flags.fields); err != nil {
-		return opts, usagef("%v", err)
-	}
-	return opts, oneOf("dates", flags.dates, string(logs.DayFirst), string(logs.MonthFirst))
 }
 
-func (s *session) importLogs(ctx context.Context, a *app.App, paths []string, flags importFlags) (report logs.Report, err error) {
-	opts, err := s.importOptions(flags)
-	if err != nil {
-		return report, err
-	}
-	report, err = a.Import(ctx, paths, opts, flags.identity)
+func (s *session) importLogs(ctx context.Context, a *app.App, paths []string, flags importFlags) (logs.Report, error) {
+	flags.opts.Stdin = s.stdin
+	flags.opts.Progress = s.importProgress(0)
+	report, err := a.Import(ctx, paths, flags.opts, flags.identity)
 	s.printSkipped(report.Skipped)
 	return report, err
 }
 
 // followLogs prints a line, or with --json a report, whenever something was added.
 func (s *session) followLogs(ctx context.Context, a *app.App, paths []string, flags importFlags) error {
-	opts, err := s.importOptions(flags)
-	if err != nil {
-		return err
-	}
-	progress := opts.Progress
-	opts.Progress = func(done, total int64) {
-		if done >= 1<<20 {
-			progress(done, total)
-		}
-	}
-	return a.Follow(ctx, paths, opts, flags.identity, func(report logs.Report, err error) {
-		if s.printSkipped(report.Skipped); err != nil {
+	flags.opts.Progress = s.importProgress(megabyte) // most passes read a few lines
+	return a.Follow(ctx, paths, flags.opts, flags.identity, func(report logs.Report, err error) {
+		s.printSkipped(report.Skipped)
+		if err != nil {
 			s.notes.line("warning: %v", err)
 		}
 		if s.json {
@@ -152,10 +182,10 @@ func (s *session) printImport(r logs.Report) {
 	}
 	s.out.line("Read %s in %s (%s) for %s.", trace.Count(r.Records, "record"), trace.Count(r.Files, "file"),
 		strings.Join(slices.Sorted(maps.Keys(r.Formats)), ", "), strings.Join(r.Agents, ", "))
-	if added := r.Added; added == (store.Added{}) {
+	if r.Added == (store.Added{}) {
 		s.out.line("Nothing in them was new.")
 	} else {
-		s.printAdded(added)
+		s.printAdded(r.Added)
 	}
 	if r.Damaged > 0 {
 		s.out.line("Skipped %s.", trace.Count(r.Damaged, "damaged record"))

@@ -16,7 +16,8 @@ func inspectCommand(s *session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect TURN [OTHER]",
 		Short: "Write all that happened in a turn into a folder, or compare what the model saw in two",
-		Long:  "Write all that happened in a turn into a folder, or compare what the model saw in two. A call's id, as in X-Whet-Call, names its turn.",
+		Long: "Write all that happened in a turn into a folder, or compare what the model saw in two. " +
+			"A call's id, as in X-Whet-Call, names its turn.",
 		Example: `  whet inspect 06k2m4 --out turn/
   whet inspect 06k2m4 06k9xq`,
 		Args: cobra.RangeArgs(1, 2),

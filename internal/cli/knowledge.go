@@ -15,102 +15,124 @@ func init() { register(groupImprove, knowledgeCommand) }
 
 func knowledgeCommand(s *session) *cobra.Command {
 	var agent string
-	withAgent := func(cmd *cobra.Command, usage string) *cobra.Command {
-		cmd.Flags().StringVar(&agent, "agent", "", usage)
-		return cmd
-	}
-	const (
-		some = "only this agent, or this team"
-		one  = "the agent (default: the only one there is)"
-	)
-	cmd := withAgent(&cobra.Command{
-		Use: "knowledge", Short: "Show which stems match users' questions, and what wants research", Example: "  whet knowledge --agent reed", Args: cobra.NoArgs,
+	cmd := &cobra.Command{
+		Use:     "knowledge",
+		Short:   "Show which stems match users' questions, and what wants research",
+		Example: "  whet knowledge --agent reed",
+		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
 			surveys, err := a.Knowledge(ctx, agent)
 			if err != nil {
 				return err
 			}
-			return show(s, surveys, s.printSurvey)()
+			return printEach(s, surveys, s.printSurvey)
 		}),
-	}, some)
-	cmd.AddCommand(withAgent(&cobra.Command{
-		Use: "add PATH", Short: "Make a stem of each Markdown or text file in a tree", Example: "  whet knowledge add docs/ --agent reed", Args: cobra.ExactArgs(1),
-		RunE: s.writing(func(ctx context.Context, a *app.App, args []string) error {
-			return s.addKnowledge(ctx, a, agent, args[0])
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "only this agent, or this team")
+	cmd.AddCommand(addKnowledgeCommand(s), patchCommand(s), describeCommand(s), graduateCommand(s))
+	return cmd
+}
+
+func addKnowledgeCommand(s *session) *cobra.Command {
+	var agent string
+	cmd := &cobra.Command{
+		Use:     "add PATH",
+		Short:   "Make a stem of each Markdown or text file in a tree",
+		Example: "  whet knowledge add docs/ --agent reed",
+		Args:    cobra.ExactArgs(1),
+		PreRunE: func(_ *cobra.Command, paths []string) error { return someExist(paths) },
+		RunE: s.writing(func(ctx context.Context, a *app.App, args []string) (err error) {
+			if agent, err = s.agent(ctx, a, agent); err != nil {
+				return err
+			}
+			in, err := a.AddKnowledge(ctx, agent, args[0])
+			for _, warning := range in.Warnings {
+				s.notes.line("warning: %s", warning)
+			}
+			switch {
+			case err != nil:
+				return err
+			case s.json:
+				return s.out.json(in)
+			}
+			s.out.line("Applied %s to %s; %d unchanged. Each is given when a question matches its description.",
+				trace.Count(len(in.Added), "stem"), in.Agent, in.Unchanged)
+			return nil
 		}),
-	}, one), withAgent(&cobra.Command{
-		Use: "patch", Short: "Print the approved edits as a patch for the tree", Example: "  whet knowledge patch --agent reed | patch -d docs -p1", Args: cobra.NoArgs,
-		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error { return s.printPatch(ctx, a, agent) }),
-	}, one), withAgent(&cobra.Command{
-		Use: "describe", Short: "Propose better descriptions for the stems that never match", Example: "  whet knowledge describe", Args: cobra.NoArgs,
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "the agent (default: the only one)")
+	return cmd
+}
+
+func patchCommand(s *session) *cobra.Command {
+	var agent string
+	cmd := &cobra.Command{
+		Use:     "patch",
+		Short:   "Print the approved edits as a patch for the tree",
+		Example: "  whet knowledge patch --agent reed | patch -d docs -p1",
+		Args:    cobra.NoArgs,
+		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) (err error) {
+			if agent, err = a.SoleAgent(ctx, agent); err != nil {
+				return err
+			}
+			patch, err := a.KnowledgePatch(ctx, agent)
+			switch {
+			case err != nil:
+				return err
+			case s.json:
+				return s.out.json(struct {
+					Agent string `json:"agent"`
+					Patch string `json:"patch"`
+				}{agent, patch})
+			case s.out.terminal:
+				s.out.diff(patch)
+			default:
+				s.out.raw(patch)
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "the agent (default: the only one)")
+	return cmd
+}
+
+func describeCommand(s *session) *cobra.Command {
+	var agent string
+	cmd := &cobra.Command{
+		Use:     "describe",
+		Short:   "Propose better descriptions for the stems that never match",
+		Example: "  whet knowledge describe",
+		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
 			ids, err := a.DescribeStems(ctx, agent)
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			} else if len(ids) == 0 {
+			case s.json:
+				return s.out.json(ids)
+			case len(ids) == 0:
 				s.notes.line("There is no new description to propose.")
 			}
-			return show(s, ids, func(id string) { s.printProposed(ctx, a, []string{id}) })()
+			s.printProposed(ctx, a, ids)
+			return nil
 		}),
-	}, some), s.modelCommand(&cobra.Command{
-		Use: "graduate", Short: "Propose stems for the facts that were recorded at run time", Example: "  whet knowledge graduate --agent reed",
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "only this agent, or this team")
+	return cmd
+}
+
+func graduateCommand(s *session) *cobra.Command {
+	return s.modelCommand(&cobra.Command{
+		Use:     "graduate",
+		Short:   "Propose stems for the facts that were recorded at run time",
+		Example: "  whet knowledge graduate --agent reed",
 	}, func(ctx context.Context, a *app.App, run app.ModelRun, _ []string) (func() error, error) {
 		results, err := a.Graduate(ctx, run)
 		return show(s, results, func(g knowledge.Graduation) {
 			s.out.line("%s: read %s, of which %d were known already.", g.Agent, trace.Count(g.Curations, "new curation"), g.Duplicates)
 			s.printProposed(ctx, a, g.Proposed)
 		}), err
-	}))
-	return cmd
-}
-
-// soleAgent returns the agent that was named, or else the only one there is.
-func soleAgent(ctx context.Context, a *app.App, named string) (string, error) {
-	agents, err := a.Env(nil).Agents(ctx)
-	switch {
-	case err != nil || named != "":
-		return named, err
-	case len(agents) != 1:
-		return "", usagef("say which agent with --agent")
-	}
-	return agents[0], nil
-}
-
-func (s *session) addKnowledge(ctx context.Context, a *app.App, agent, path string) error {
-	agent, err := soleAgent(ctx, a, agent)
-	if err != nil {
-		return err
-	}
-	in, err := a.AddKnowledge(ctx, agent, path)
-	for _, warning := range in.Warnings {
-		s.notes.line("warning: %s", warning)
-	}
-	if err != nil {
-		return err
-	} else if s.json {
-		return s.out.json(in)
-	}
-	s.out.line("Applied %s to %s; %d unchanged. Each is given when a question matches its description.", trace.Count(len(in.Added), "stem"), in.Agent, in.Unchanged)
-	return nil
-}
-
-func (s *session) printPatch(ctx context.Context, a *app.App, agent string) error {
-	agent, err := soleAgent(ctx, a, agent)
-	if err != nil {
-		return err
-	}
-	patch, err := a.KnowledgePatch(ctx, agent)
-	switch {
-	case err != nil:
-		return err
-	case s.json:
-		return s.out.json(map[string]string{"agent": agent, "patch": patch})
-	case s.out.terminal:
-		s.out.diff(patch)
-	default:
-		s.out.raw(patch)
-	}
-	return nil
+	})
 }
 
 func (s *session) printSurvey(survey knowledge.Survey) {

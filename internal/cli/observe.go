@@ -25,7 +25,8 @@ func observeCommand(s *session) *cobra.Command {
 				s.notes.line("warning: %v", err)
 			}
 			all, err := a.Observe(ctx, agent, int(tokens))
-			switch s.notes.endProgress(); {
+			s.notes.endProgress()
+			switch {
 			case err != nil:
 				return err
 			case s.json:

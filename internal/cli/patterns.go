@@ -28,7 +28,7 @@ func patternsCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.printRows(rows, "No patterns. `"+s.command("cycle")+"` looks for them in what has been captured.",
+			return s.printDiagnosed(ctx, a, rows, "No patterns"+matching(agent, status)+".",
 				"id", "agent", "status", "severity", "conversations", "signals", "title")
 		}),
 	}
@@ -40,7 +40,7 @@ func patternsCommand(s *session) *cobra.Command {
 		Example: "  whet patterns show p_4k2m",
 		Args:    cobra.ExactArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			d, err := a.Pattern(ctx, args[0], shownEvidence)
+			d, err := a.Pattern(ctx, args[0], app.ShownEvidence)
 			if err != nil {
 				return err
 			}
@@ -59,8 +59,6 @@ func patternsCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-const shownEvidence = 5
-
 func (s *session) printPattern(d app.PatternDetail, harm app.Harm) {
 	s.out.styled(bold, "%s  %s", d.ID, trace.OneLine(d.Title))
 	s.out.line("%s, %s, %s: %s in %s, from %s to %s", d.Agent, d.Kind, d.Status, trace.Count(d.Signals, "signal"),
@@ -69,7 +67,7 @@ func (s *session) printPattern(d app.PatternDetail, harm app.Harm) {
 		s.out.line("It has cost about %s.", trace.Count(*harm.WastedTokens, "token"))
 	}
 	if harm.OutcomeGap != nil && *harm.OutcomeGap >= 0.05 {
-		s.out.line("Its conversations end worse than usual, by %.0f%% of the range of outcomes.", 100**harm.OutcomeGap)
+		s.out.line("Its conversations end worse than usual, by %.0f%% of the range of outcomes.", 100*(*harm.OutcomeGap))
 	}
 	s.printEvidence(d.Evidence)
 	if len(d.Changes) > 0 {
@@ -91,7 +89,8 @@ func (s *session) printEvidence(signals []trace.Signal) {
 		s.out.heading("Evidence")
 	}
 	for _, signal := range signals {
-		s.out.styled(faint, "  %s  signal %s  conversation %s  %s", signal.At.Format(time.RFC3339), signal.ID, cmp.Or(signal.ConversationID, "none"), trace.OneLine(signal.Detail.Subject))
+		s.out.styled(faint, "  %s  signal %s  conversation %s  %s", signal.At.Format(time.RFC3339), signal.ID,
+			cmp.Or(signal.ConversationID, "none"), trace.OneLine(signal.Detail.Subject))
 		s.out.paragraph("    ", trace.Clip(trace.OneLine(signal.Evidence), 300))
 	}
 }

@@ -65,7 +65,8 @@ func answerCommand(s *session, answer *promote.Answer) *cobra.Command {
 			if answer.Agent, err = s.agent(ctx, a, answer.Agent); err != nil {
 				return err
 			}
-			if answer.Text = strings.Join(args, " "); answer.Gate == "-" {
+			answer.Text = strings.Join(args, " ")
+			if answer.Gate == "-" {
 				if answer.Gate, err = s.text(ctx, "-", ""); err != nil {
 					return err
 				}
@@ -77,7 +78,8 @@ func answerCommand(s *session, answer *promote.Answer) *cobra.Command {
 			case s.json:
 				return s.out.json(recorded)
 			}
-			if s.out.line("Answered %s.", recorded.PatternID); recorded.ChangeID != "" {
+			s.out.line("Answered %s.", recorded.PatternID)
+			if recorded.ChangeID != "" {
 				s.out.line("The gate runs once a person approves it: %s", s.command("changes show "+recorded.ChangeID))
 			}
 			return nil

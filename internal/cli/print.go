@@ -26,13 +26,16 @@ type printer struct {
 	inProgress bool
 }
 
+const megabyte = 1 << 20
+
 // pipedWidth is where prose wraps when there is no terminal to ask.
 const pipedWidth = 110
 
 func newPrinter(w io.Writer) *printer {
 	p := &printer{w: w, width: pipedWidth, progressAt: time.Now()}
 	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
-		p.terminal, p.colour = true, os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		p.terminal = true
+		p.colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 		if width, _, err := term.GetSize(int(f.Fd())); err == nil && width >= 40 {
 			p.width = width
 		}
@@ -77,7 +80,8 @@ func (p *printer) heading(text string) {
 
 // paragraph prints indented text, wrapped on a terminal.
 func (p *printer) paragraph(indent, text string) {
-	if text = trace.Printable(text); p.terminal {
+	text = trace.Printable(text)
+	if p.terminal {
 		text = lipgloss.Wrap(text, min(p.width, pipedWidth)-len(indent), "")
 	}
 	for line := range strings.Lines(text) {
@@ -130,7 +134,8 @@ func (p *printer) progress(text string) {
 	switch since := time.Since(p.progressAt); {
 	case p.terminal && since > 200*time.Millisecond:
 		p.raw(trace.Clip(trace.Printable(trace.OneLine(text)), p.width-1))
-		p.progressAt, p.inProgress = time.Now(), true
+		p.progressAt = time.Now()
+		p.inProgress = true
 	case since > 2*time.Second:
 		p.line("%s", text)
 		p.progressAt = time.Now()

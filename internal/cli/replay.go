@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 
@@ -43,7 +41,7 @@ func replayCommand(s *session) *cobra.Command {
 			case backlog:
 				return s.openBacklog(ctx, a, o.Agent)
 			case playbook:
-				o.Sample = cmp.Or(o.Sample, 12)
+				o.Sample = cmp.Or(o.Sample, playbookSample)
 				return s.playbook(ctx, a, o, approve)
 			case len(args) == 0 && o.PatternID == "" && o.ChangeID == "" && o.Sample == 0 && !o.Suite:
 				return usagef("say what to replay: turns, --pattern, --change, --sample or --suite")
@@ -75,16 +73,16 @@ func replayCommand(s *session) *cobra.Command {
 
 func (s *session) replay(ctx context.Context, a *app.App, o app.ReplayOptions, junit string) error {
 	results, err := a.Replay(ctx, o)
-	if s.notes.endProgress(); len(results) == 0 {
+	s.notes.endProgress()
+	if len(results) == 0 {
 		return err
 	}
-	if o.Suite && junit == "" {
-		junit = a.Dir.Path("run", "replay-junit.xml")
-	}
-	if junit != "" {
-		var xml bytes.Buffer
-		err = errors.Join(err, replay.WriteJUnit(&xml, results), os.WriteFile(junit, xml.Bytes(), 0o600))
-		s.notes.line("JUnit XML: %s", junit)
+	if o.Suite || junit != "" {
+		path, writeErr := a.WriteJUnit(results, junit)
+		if writeErr == nil {
+			s.notes.line("JUnit XML: %s", path)
+		}
+		err = errors.Join(err, writeErr)
 	}
 	if s.json {
 		rows, listErr := a.List(ctx, "replays", app.Selection{Where: map[string]string{"run_id": results[0].RunID}})
@@ -160,40 +158,6 @@ func (s *session) saveSuite(ctx context.Context, a *app.App, o app.ReplayOptions
 		s.out.line("The suite has %s more. Run it with `%s`.", trace.Count(len(turns), "turn"), s.command("replay --suite"))
 	default:
 		s.out.line("Took %s out of the suite.", trace.Count(len(turns), "turn"))
-	}
-	return nil
-}
-
-func (s *session) playbook(ctx context.Context, a *app.App, o app.ReplayOptions, approve bool) error {
-	p, err := a.Playbook(ctx, o, approve)
-	if s.notes.endProgress(); err != nil {
-		return err
-	}
-	if s.json {
-		return s.out.json(p)
-	}
-	s.out.line("The playbook of %s has replayed %s.", p.Agent, trace.Count(len(p.Turns), "turn"))
-	if p.Step == replay.StepApproveBacklog {
-		s.printBacklog(p.Backlog)
-		s.out.line("\nTo have changes proposed for this backlog, run the same command with --approve.")
-		return nil
-	}
-	for _, id := range p.Changes {
-		d, err := a.Change(ctx, id, 0)
-		if err != nil {
-			return err
-		}
-		s.out.heading(d.ID + "  " + string(d.Status))
-		s.out.paragraph("  ", d.Text+"\nReplay: "+d.Replay.Summary)
-	}
-	for _, item := range p.Unanswered {
-		s.out.heading("No change could be written for this, which belongs in: " + string(item.Place))
-		s.out.paragraph("  ", item.Note)
-	}
-	if p.Step == replay.StepApproveChanges {
-		s.out.line("\nDecide each with `%s` or reject it, then run the playbook again to finish.", s.command("changes approve ID"))
-	} else {
-		s.out.line("\nThis round is done. Run the playbook again to start another.")
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -18,7 +19,8 @@ func (s *session) printRows(rows []store.Row, whenEmpty string, columns ...strin
 		s.notes.line("%s", whenEmpty)
 		return nil
 	}
-	header, cells := make([]string, len(columns)), make([][]string, len(rows))
+	header := make([]string, len(columns))
+	cells := make([][]string, len(rows))
 	for i, column := range columns {
 		header[i] = strings.ToUpper(strings.ReplaceAll(column, "_", " "))
 		for j, row := range rows {
@@ -42,6 +44,44 @@ func (s *session) printRow(ctx context.Context, a *app.App, view, id string) err
 func oneOf(flag, value string, allowed ...string) error {
 	if value != "" && !slices.Contains(allowed, value) {
 		return usagef("--%s cannot be %q; use %s", flag, value, strings.Join(allowed, ", "))
+	}
+	return nil
+}
+
+// printDiagnosed is printRows for what a cycle makes. It says when there is traffic that the list does not cover yet.
+func (s *session) printDiagnosed(ctx context.Context, a *app.App, rows []store.Row, whenEmpty string, columns ...string) error {
+	d, err := a.Diagnosis(ctx)
+	switch {
+	case err != nil:
+		return err
+	case !d.Behind, d.Serving && len(rows) > 0: // under live traffic a server is always a moment behind
+		return s.printRows(rows, whenEmpty, columns...)
+	case s.json || len(rows) > 0:
+		err = s.printRows(rows, whenEmpty, columns...)
+	}
+	if d.Serving {
+		s.notes.line("New traffic has not been diagnosed yet. The server will get to it shortly, and `%s` does it now.", s.command("cycle"))
+	} else {
+		s.notes.line("New traffic has not been diagnosed yet. Run `%s`, then look again.", s.command("cycle"))
+	}
+	return err
+}
+
+// matching qualifies "No patterns" and the like where a filter is set.
+func matching(filters ...string) string {
+	if cmp.Or(filters...) == "" {
+		return ""
+	}
+	return " match these flags"
+}
+
+// printEach prints results as JSON, or one by one for people.
+func printEach[T any](s *session, results []T, each func(T)) error {
+	if s.json {
+		return s.out.json(results)
+	}
+	for _, r := range results {
+		each(r)
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
-	"whet/internal/store"
 )
 
 func init() { register(groupImprove, rulesCommand) }
@@ -19,8 +18,7 @@ func rulesCommand(s *session) *cobra.Command {
 		Example: "  whet rules --agent reed",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			rows, err := store.Rows(ctx, a.Store, `SELECT * FROM changes c WHERE kind = 'rule' AND status = 'applied' AND text <> '' AND ? IN ('', agent)
-				ORDER BY agent, (SELECT position FROM version_entry WHERE agent = c.agent AND change_id = c.id ORDER BY number DESC LIMIT 1)`, agent)
+			rows, err := a.Rules(ctx, agent)
 			if err != nil {
 				return err
 			}
@@ -45,7 +43,8 @@ func addRuleCommand(s *session) *cobra.Command {
 					return err
 				}
 			}
-			if rule.Text = args[0]; rule.Text == "-" {
+			rule.Text = args[0]
+			if rule.Text == "-" {
 				if rule.Text, err = s.text(ctx, rule.Text, ""); err != nil {
 					return err
 				}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"log/slog"
 	"net/http"
 	"os"
 	"os/signal"
@@ -33,15 +32,16 @@ The command gets OPENAI_BASE_URL, ANTHROPIC_BASE_URL and the like, and also WHET
 WHET_CONVERSATION and WHET_CONTEXT_FILE, a file of what Whet has learned about it.`,
 		Example: "  while sleep 1; do whet run --agent player -- python step.py; done",
 		Args:    cobra.MinimumNArgs(1),
+		PreRunE: func(*cobra.Command, []string) (err error) {
+			opts.Upstreams, err = parseUpstreams(upstreams)
+			return err
+		},
 		RunE: s.writing(func(ctx context.Context, a *app.App, args []string) (err error) {
 			if opts.Agent, err = a.SoleAgent(ctx, opts.Agent); err != nil {
 				return err
 			}
-			if opts.Upstreams, err = parseUpstreams(upstreams); err != nil {
-				return err
-			}
 			opts.Command = process.Command{Args: args, Stdin: s.stdin, Stdout: s.out.w, Stderr: s.notes.w}
-			opts.Log = slog.New(slog.NewTextHandler(s.notes.w, &slog.HandlerOptions{Level: slog.LevelWarn}))
+			opts.Log = s.warnings()
 			opts.Handler = func(server *app.Server) http.Handler { return api.New(server) }
 			run, err := a.Run(ctx, opts)
 			if run.ConversationID == "" {
@@ -69,7 +69,8 @@ func (s *session) afterRun(ctx context.Context, a *app.App, run app.Run) {
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	_, err := a.Cycle(ctx, s.notes.progress)
-	if s.notes.endProgress(); err != nil {
+	s.notes.endProgress()
+	if err != nil {
 		s.notes.line("whet: the cycle after the run failed: %v", err)
 	}
 	waiting, _ := a.List(ctx, "changes", app.Selection{Where: map[string]string{"agent": run.Agent, "status": "proposed"}}) // only a hint

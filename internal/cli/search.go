@@ -13,7 +13,7 @@ import (
 	"whet/internal/trace"
 )
 
-func init() { register(groupDiagnose, searchCommand, embedCommand) }
+func init() { register(groupDiagnose, searchCommand) }
 
 func searchCommand(s *session) *cobra.Command {
 	var query search.Query
@@ -25,12 +25,15 @@ func searchCommand(s *session) *cobra.Command {
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
 			query.Text = strings.Join(args, " ")
 			hits, err := a.Search(ctx, query, s.notes.progress)
-			if s.notes.endProgress(); hits == nil {
+			s.notes.endProgress()
+			if hits == nil {
 				return err
-			} else if err != nil {
+			}
+			if err != nil {
 				s.notes.line("warning: these hits are by words alone: %v", err)
 			} else if e, err := a.Embedded(ctx); err == nil && e.Embedded < e.Turns {
-				s.notes.line("%s of %s can be found by meaning. `%s` embeds the rest, where that is allowed.", trace.Number(e.Embedded), trace.Count(e.Turns, "turn"), s.command("embed"))
+				s.notes.line("%s of %s can be found by meaning. `%s` embeds the rest, where that is allowed.",
+					trace.Number(e.Embedded), trace.Count(e.Turns, "turn"), s.command("embed"))
 			}
 			return s.printHits(hits)
 		}),
@@ -49,34 +52,12 @@ func (s *session) printHits(hits []search.Hit) error {
 		if hit.EventID != "" {
 			place = "event " + hit.EventID
 		}
-		s.out.styled(faint, "%s  %s  %s  conversation %s  by %s", hit.At.Format(time.RFC3339), hit.Agent, place, cmp.Or(hit.ConversationID, "none"), hit.Match)
+		s.out.styled(faint, "%s  %s  %s  conversation %s  by %s", hit.At.Format(time.RFC3339), hit.Agent, place,
+			cmp.Or(hit.ConversationID, "none"), hit.Match)
 		s.out.paragraph("    ", hit.Excerpt)
 	}
 	if len(hits) == 0 {
 		s.notes.line("Nothing was found. Every word must occur in one turn, so try fewer.")
 	}
 	return nil
-}
-
-func embedCommand(s *session) *cobra.Command {
-	return &cobra.Command{
-		Use:     "embed",
-		Short:   "Download the embedding model that whet.yaml names, and embed what is stored",
-		Example: "  whet embed",
-		Args:    cobra.NoArgs,
-		RunE: s.writing(func(ctx context.Context, a *app.App, _ []string) error {
-			e, err := a.Embed(ctx, s.notes.progress)
-			switch s.notes.endProgress(); {
-			case err != nil:
-				return err
-			case s.json:
-				return s.out.json(e)
-			}
-			s.out.line("%s has embedded %s of %s.", e.Model, trace.Number(e.Embedded), trace.Count(e.Turns, "turn"))
-			if e.Embedded < e.Turns {
-				s.out.line("An endpoint gets no sensitive turn, and none of an agent without `model_calls: true`.")
-			}
-			return nil
-		}),
-	}
 }

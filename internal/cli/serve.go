@@ -39,7 +39,8 @@ func serveCommand(s *session) *cobra.Command {
 		Short: "Run the proxy, the API and the dashboard",
 		Example: `  whet serve --upstream local=http://127.0.0.1:8080
   OPENAI_BASE_URL=http://127.0.0.1:7477/proxy/reed/local/v1 python bot.py`,
-		Args: cobra.NoArgs,
+		Args:    cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error { return flags.check() },
 		RunE: s.on(app.OpenToServe, func(ctx context.Context, a *app.App, _ []string) error {
 			server, err := s.listen(ctx, a, flags)
 			if err != nil {
@@ -53,21 +54,37 @@ func serveCommand(s *session) *cobra.Command {
 	return cmd
 }
 
+// parse returns the options that the flags give, all but the log.
+func (f *serveFlags) parse() (opts app.ServeOptions, level slog.Level, err error) {
+	if f.logLevel != "" && level.UnmarshalText([]byte(f.logLevel)) != nil {
+		return opts, level, usagef("--log-level takes debug, info, warn or error")
+	}
+	opts = app.ServeOptions{Listen: f.listen, Drain: f.drain}
+	opts.Upstreams, err = parseUpstreams(f.upstreams)
+	return opts, level, err
+}
+
+func (f *serveFlags) check() error {
+	_, _, err := f.parse()
+	return err
+}
+
 func (s *session) listen(ctx context.Context, a *app.App, flags serveFlags) (*app.Server, error) {
-	var level slog.Level
-	if flags.logLevel != "" && level.UnmarshalText([]byte(flags.logLevel)) != nil {
-		return nil, usagef("--log-level takes debug, info, warn or error")
+	opts, level, err := flags.parse()
+	if err != nil {
+		return nil, err
 	}
 	logs := &slog.HandlerOptions{Level: level}
-	opts := app.ServeOptions{Listen: flags.listen, Drain: flags.drain, Log: slog.New(slog.NewTextHandler(s.notes.w, logs))}
+	opts.Log = slog.New(slog.NewTextHandler(s.notes.w, logs))
 	if s.json {
 		opts.Log = slog.New(slog.NewJSONHandler(s.notes.w, logs))
 	}
-	var err error
-	if opts.Upstreams, err = parseUpstreams(flags.upstreams); err != nil {
-		return nil, err
-	}
 	return a.Listen(ctx, opts)
+}
+
+// warnings is the log of a server that runs behind another command.
+func (s *session) warnings() *slog.Logger {
+	return slog.New(slog.NewTextHandler(s.notes.w, &slog.HandlerOptions{Level: slog.LevelWarn}))
 }
 
 func parseUpstreams(flags []string) (map[string]string, error) {

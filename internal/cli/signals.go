@@ -34,7 +34,7 @@ func signalsCommand(s *session) *cobra.Command {
 		if limit > 0 && len(rows) == limit && !s.json {
 			s.notes.line("These are the latest %d; --limit 0 lists all.", limit)
 		}
-		return s.printRows(rows, "No signals. `"+s.command("cycle")+"` looks for them in what has been captured.",
+		return s.printDiagnosed(ctx, a, rows, "No signals"+matching(agent, kind, source, pattern)+".",
 			"at", "agent", "source", "kind", "severity", "pattern_id", "evidence")
 	})
 	cmd.Flags().StringVar(&agent, "agent", "", "only this agent's")

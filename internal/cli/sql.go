@@ -18,6 +18,10 @@ import (
 
 func init() { register(groupDiagnose, sqlCommand) }
 
+// listViews is the query that runs when none is given.
+const listViews = `SELECT v.name AS view, group_concat(c.name, ', ') AS columns
+	FROM sqlite_schema v, pragma_table_info(v.name) c WHERE v.type = 'view' GROUP BY v.rowid`
+
 func sqlCommand(s *session) *cobra.Command {
 	var limit time.Duration
 	cmd := &cobra.Command{
@@ -26,8 +30,7 @@ func sqlCommand(s *session) *cobra.Command {
 		Example: `  whet sql "SELECT name, count(*) FROM tool_calls WHERE is_error GROUP BY name"`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) (err error) {
-			query := `SELECT v.name AS view, group_concat(c.name, ', ') AS columns
-				FROM sqlite_schema v, pragma_table_info(v.name) c WHERE v.type = 'view' GROUP BY v.rowid`
+			query := listViews
 			if len(args) == 1 && strings.TrimSpace(args[0]) != "" {
 				if query, err = s.text(ctx, args[0], ""); err != nil {
 					return err
@@ -67,6 +70,9 @@ func (s *session) streamJSON(ctx context.Context, a *app.App, query string) erro
 	return w.Flush()
 }
 
+// widestCell bounds every column but the last.
+const widestCell = 60
+
 // tableRows is how many rows are aligned together, which bounds the memory that a large result takes.
 const tableRows = 10_000
 
@@ -82,11 +88,13 @@ func (s *session) streamTable(ctx context.Context, a *app.App, query string) err
 		}
 		cells := make([]string, len(row.Columns))
 		for i, column := range row.Columns {
-			if cells[i] = row.Get(column); i < len(cells)-1 {
-				cells[i] = trace.Clip(trace.OneLine(cells[i]), 60)
+			cells[i] = row.Get(column)
+			if i < len(cells)-1 {
+				cells[i] = trace.Clip(trace.OneLine(cells[i]), widestCell)
 			}
 		}
-		header, rows = row.Columns, append(rows, cells)
+		header = row.Columns
+		rows = append(rows, cells)
 		return s.out.err
 	})
 	if len(rows) > 0 {

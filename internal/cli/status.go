@@ -63,8 +63,10 @@ func (s *session) printSpend(spend app.Costs) {
 		s.out.line("\nWhet has called no model.")
 		return
 	}
-	s.out.line("\nModel calls  %s in %s, of which %s failed", trace.Number(spend.Calls), trace.Count(spend.Cycles, "cycle"), trace.Number(spend.Failed))
-	s.out.line("Cost         %s in all, %s per cycle, %s per applied change", usd(spend.CostUSD), usd(spend.PerCycleUSD), usd(spend.PerChangeUSD))
+	s.out.line("\nModel calls  %s in %s, of which %s failed",
+		trace.Number(spend.Calls), trace.Count(spend.Cycles, "cycle"), trace.Number(spend.Failed))
+	s.out.line("Cost         %s in all, %s per cycle, %s per applied change",
+		usd(spend.CostUSD), usd(spend.PerCycleUSD), usd(spend.PerChangeUSD))
 	s.out.line("Sent         %.1f%% of turns (%s) have ever gone to a model", 100*spend.ShareSent, trace.Number(spend.TurnsSent))
 	s.out.line("Budget       %s", spend.Budget)
 }

@@ -28,12 +28,13 @@ func sweepCommand(s *session) *cobra.Command {
 		Example: `  whet sweep --worker claude --verify "npm test" -- npx eslint --format json .
   whet sweep --worker codex --prompt "Rewrite this page for the v2 API." docs/*.md`,
 	}
-	cmd.RunE = s.writing(func(ctx context.Context, a *app.App, args []string) error {
-		if o.Files = args; cmd.ArgsLenAtDash() >= 0 {
-			o.Files, o.Linter = args[:cmd.ArgsLenAtDash()], args[cmd.ArgsLenAtDash():]
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
+		o.Files = args
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+			o.Files, o.Linter = args[:dash], args[dash:]
 		}
 		switch {
-		case resume:
+		case resume: // with the options that the sweep was started with
 		case (len(o.Linter) > 0) == (len(o.Files) > 0) || len(o.Files) > 0 && o.Prompt == "":
 			return usagef("give a linter after --, or else files and a --prompt")
 		case o.Worker == "" && !dryRun:
@@ -41,14 +42,20 @@ func sweepCommand(s *session) *cobra.Command {
 		case o.Jobs < 1 || o.Rounds < 1:
 			return usagef("--jobs and --rounds are 1 or more")
 		}
+		return nil
+	}
+	cmd.RunE = s.writing(func(ctx context.Context, a *app.App, _ []string) error {
 		sweeper := a.Sweeper(o)
-		sweeper.Budget, sweeper.Resume, sweeper.Progress = budget, resume, s.notes.progress
+		sweeper.Budget = budget
+		sweeper.Resume = resume
+		sweeper.Progress = s.notes.progress
 		sweeper.Say = func(line string) { s.notes.line("%s", line) }
 		if dryRun {
 			return s.planSweep(ctx, sweeper)
 		}
 		id, err := sweeper.Run(ctx)
-		if s.notes.endProgress(); id == "" {
+		s.notes.endProgress()
+		if id == "" {
 			return err
 		}
 		if err == nil {
@@ -77,6 +84,14 @@ func sweepCommand(s *session) *cobra.Command {
 	return cmd
 }
 
+// sweepPlan has the fields that a script reads of a real sweep, too.
+type sweepPlan struct {
+	Fixed     int             `json:"fixed"`
+	Remaining int             `json:"remaining"`
+	Branch    *string         `json:"branch"`
+	Files     []sweep.Planned `json:"files"`
+}
+
 func (s *session) planSweep(ctx context.Context, sweeper *sweep.Sweeper) error {
 	plan, err := sweeper.Plan(ctx)
 	if err != nil {
@@ -85,13 +100,15 @@ func (s *session) planSweep(ctx context.Context, sweeper *sweep.Sweeper) error {
 	var rows [][]string
 	total := 0
 	for _, p := range plan {
-		rows, total = append(rows, []string{trace.Number(p.Findings), string(p.Strategy), p.File}), total+p.Findings
+		rows = append(rows, []string{trace.Number(p.Findings), string(p.Strategy), p.File})
+		total += p.Findings
 	}
 	if s.json {
-		return s.out.json(map[string]any{"fixed": 0, "remaining": total, "branch": nil, "files": append([]sweep.Planned{}, plan...)})
+		return s.out.json(sweepPlan{Remaining: total, Files: append([]sweep.Planned{}, plan...)})
 	}
 	s.out.table([]string{"FINDINGS", "OPENS WITH", "FILE"}, rows)
-	s.out.line("%s in %s: at most %s.", trace.Count(total, "finding"), trace.Count(len(plan), "file"), trace.Count(len(plan)*sweeper.Rounds, "attempt"))
+	s.out.line("%s in %s: at most %s.", trace.Count(total, "finding"), trace.Count(len(plan), "file"),
+		trace.Count(len(plan)*sweeper.Rounds, "attempt"))
 	return nil
 }
 
@@ -125,7 +142,7 @@ func observeSweepsCommand(s *session) *cobra.Command {
 		Example: "  whet sweep observe",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			o, err := sweep.Observe(ctx, a.Store)
+			o, err := a.SweepObservations(ctx)
 			switch {
 			case err != nil:
 				return err
@@ -135,8 +152,8 @@ func observeSweepsCommand(s *session) *cobra.Command {
 				s.notes.line("No sweep has made an attempt yet.")
 				return nil
 			}
-			for i, rows := range [][]store.Row{o.ByRule, o.ByStrategy, o.ByRound, o.Trend} {
-				s.out.heading([]string{"By rule", "By strategy", "By round", "By sweep"}[i])
+			for _, rows := range [][]store.Row{o.ByRule, o.ByStrategy, o.ByRound, o.Trend} {
+				s.out.heading("By " + rows[0].Columns[0])
 				err = errors.Join(err, s.printRows(rows, "", rows[0].Columns...))
 			}
 			return err

@@ -33,7 +33,8 @@ func trialsCommand(s *session) *cobra.Command {
 				}
 				s.out.styled(bold, "%s  %s  %s, %s", d.ID, d.Agent, row.Get("verdict"), row.Get("method"))
 				s.out.paragraph("  > ", textOf(d.Change))
-				s.out.paragraph("  ", row.Get("summary")+" "+strings.TrimPrefix(d.Delivery, app.Undelivered(d.Agent))) // the summary has said so
+				how := strings.TrimPrefix(d.Delivery, app.Undelivered(d.Agent)) // which the summary has said
+				s.out.paragraph("  ", row.Get("summary")+" "+how)
 				s.out.line("")
 			}
 			return nil

@@ -15,18 +15,23 @@ import (
 func init() { register(groupImprove, tuneCommand) }
 
 func tuneCommand(s *session) *cobra.Command {
-	var generations, seed uint
+	var (
+		generations, seed uint
+		spec              *tune.Spec
+	)
+	loadSpec := func(_ *cobra.Command, args []string) (err error) {
+		spec, err = tune.LoadSpec(args[0])
+		return err
+	}
 	cmd := &cobra.Command{
-		Use:     "tune SPEC",
-		Short:   "Search an agent's parameters, and propose the best",
-		Long:    "Search an agent's parameters, and propose the best. It learns from every earlier run of the spec, and resumes one that was cut short.",
+		Use:   "tune SPEC",
+		Short: "Search an agent's parameters, and propose the best",
+		Long: "Search an agent's parameters, and propose the best. " +
+			"It learns from every earlier run of the spec, and resumes one that was cut short.",
 		Example: "  whet tune examples/maze/tune.yaml",
 		Args:    cobra.ExactArgs(1),
-		RunE: s.writing(func(ctx context.Context, a *app.App, args []string) error {
-			spec, err := tune.LoadSpec(args[0])
-			if err != nil {
-				return err
-			}
+		PreRunE: loadSpec,
+		RunE: s.writing(func(ctx context.Context, a *app.App, _ []string) error {
 			spec.Generations = cmp.Or(int(generations), spec.Generations)
 			id, err := a.Tune(ctx, spec, uint64(seed), func(line string) { s.notes.line("%s", line) })
 			if err != nil {
@@ -43,11 +48,8 @@ func tuneCommand(s *session) *cobra.Command {
 		Short:   "Print as JSON the approved genome, or the spec's defaults",
 		Example: `  WHET_GENOME=$(whet tune genome tune.yaml) ./agent`,
 		Args:    cobra.ExactArgs(1),
-		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			spec, err := tune.LoadSpec(args[0])
-			if err != nil {
-				return err
-			}
+		PreRunE: loadSpec,
+		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
 			genome, err := a.Genome(ctx, spec)
 			if err == nil {
 				s.out.raw(genome + "\n")
@@ -71,6 +73,9 @@ func (s *session) printTuning(ctx context.Context, a *app.App, id string) error 
 		return nil
 	}
 	d, err := a.Change(ctx, row.Get("change_id"), 0)
+	if err != nil {
+		return err
+	}
 	s.out.line("%s\n%s\nTo apply it: %s", d.Rationale, d.Text, s.command("changes approve "+d.ID))
-	return err
+	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -21,6 +22,9 @@ func upCommand(s *session) *cobra.Command {
 		Use:     "up [PATH...]",
 		Short:   "Import logs, find what recurs, and serve the dashboard",
 		Example: "  whet up ~/.claude/projects",
+		PreRunE: func(_ *cobra.Command, paths []string) error {
+			return cmp.Or(serving.check(), importing.parse(), someExist(paths))
+		},
 		RunE: s.writing(func(ctx context.Context, a *app.App, paths []string) error {
 			server, err := s.listen(ctx, a, serving)
 			if err != nil {
@@ -36,12 +40,15 @@ func upCommand(s *session) *cobra.Command {
 					return err
 				}
 			}
-			if _, err := a.Cycle(ctx, s.notes.progress); ctx.Err() != nil {
+			_, err = a.Cycle(ctx, s.notes.progress)
+			if ctx.Err() != nil {
 				return ctx.Err()
-			} else if err != nil {
+			}
+			if err != nil {
 				s.notes.line("warning: %v", err)
 			}
-			if s.notes.endProgress(); !s.json {
+			s.notes.endProgress()
+			if !s.json {
 				if err := s.printFindings(ctx, a); err != nil {
 					return err
 				}

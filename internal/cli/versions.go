@@ -2,13 +2,13 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
-	"whet/internal/store"
 	"whet/internal/trace"
 )
 
@@ -51,7 +51,7 @@ func versionsCommand(s *session) *cobra.Command {
 				s.out.line("%s is at version %d, with the %s of version %d.", v.Agent, v.Number, trace.Count(len(v.Entries), "change"), number)
 				return nil
 			}
-			rows, err := store.Rows(ctx, a.Store, "SELECT * FROM versions WHERE agent = ? AND version = ?", v.Agent, v.Number)
+			rows, err := a.List(ctx, "versions", app.Selection{Where: map[string]string{"agent": v.Agent, "version": fmt.Sprint(v.Number)}})
 			if err != nil {
 				return err
 			}

@@ -20,7 +20,8 @@ const (
 	takenTable     = 1
 	freeTable      = 7
 	tools          = `[{"type":"function","function":{"name":"find_table","parameters":{"type":"object","properties":{"guests":{"type":"integer"}}}}},` +
-		`{"type":"function","function":{"name":"book_table","parameters":{"type":"object","properties":{"date":{"type":"string"},"guests":{"type":"integer"},"table":{"type":"integer"}}}}}]`
+		`{"type":"function","function":{"name":"book_table","parameters":{"type":"object",` +
+		`"properties":{"date":{"type":"string"},"guests":{"type":"integer"},"table":{"type":"integer"}}}}}]`
 )
 
 // converse is the simulated agent's nth conversation. It knows Whet only as a base URL.
@@ -57,7 +58,8 @@ func runTool(name string, arguments gjson.Result) string {
 }
 
 func complete(ctx context.Context, server *app.Server, body string) (gjson.Result, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, server.URL+"/proxy/"+Agent+"/"+Upstream+"/v1/chat/completions", strings.NewReader(body))
+	url := server.URL + "/proxy/" + agent + "/" + Upstream + "/v1/chat/completions"
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
 	if err != nil {
 		return gjson.Result{}, err
 	}

@@ -15,12 +15,12 @@ import (
 
 // The names under which the demo's traffic is stored.
 const (
-	Agent    = "simulated-host"
+	agent    = "simulated-host"
 	Upstream = "simulated"
 )
 
 // Config is the demo's whet.yaml. A simulated conversation is over in milliseconds, so the horizon is short.
-const Config = "agents:\n  " + Agent + ": {holdback: 0.3, trial_horizon: 300ms}\n"
+const Config = "agents:\n  " + agent + ": {holdback: 0.3, trial_horizon: 300ms}\n"
 
 const (
 	firstConversations = 80

@@ -51,10 +51,16 @@ func think(messages []gjson.Result, seed string) (message, finish string) {
 	if len(messages) < 2 {
 		return `{"role":"assistant","content":""}`, "stop"
 	}
-	system, query, last := messages[0].Get("content").Str, messages[1].Get("content").Str, messages[len(messages)-1].Get("content").Str
-	chance := func(of string, without, with float64, rule string) bool {
-		roll := float64(uint64(trace.KeyOf(seed+of))>>11) / (1 << 53)
-		return strings.Contains(system, rule) && roll < with || !strings.Contains(system, rule) && roll < without
+	system := messages[0].Get("content").Str
+	query := messages[1].Get("content").Str
+	last := messages[len(messages)-1].Get("content").Str
+	// chance reports whether a slip happens, at one rate without a rule in the prompt and at another with it.
+	chance := func(slip string, without, with float64, rule string) bool {
+		roll := float64(uint64(trace.KeyOf(seed+slip))>>11) / (1 << 53) // from 0 to 1, and the same in every run
+		if strings.Contains(system, rule) {
+			return roll < with
+		}
+		return roll < without
 	}
 	say := func(text, finish string) (string, string) {
 		return `{"role":"assistant","content":` + quote(text) + `}`, finish

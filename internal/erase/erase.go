@@ -7,11 +7,9 @@ package erase
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 
 	"whet/internal/store"
-	"whet/internal/trace"
 )
 
 type column struct{ table, name string }
@@ -21,6 +19,7 @@ func columns(ctx context.Context, q store.Querier, where string) ([]column, erro
 		`SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c WHERE t.schema = 'main' AND t.type = 'table' AND `+where)
 }
 
+// doomed ends a condition on a conversation's id. Its parameter is the list of those to erase.
 const doomed = " IN (SELECT value FROM json_each(?))"
 
 // kept are the tables whose rows outlive their conversation: they hold counts and links, and no text of it.
@@ -39,7 +38,8 @@ func conversations(ctx context.Context, tx *store.Tx, ids []string) error {
 		tx.Run(ctx, "DELETE FROM trial_entry WHERE failed IS NULL AND conversation_id"+doomed, list),
 	}
 	// Triggers on conversation follow link tables to what was derived from it, so the links must still be there.
-	errs = append(errs, tx.Run(ctx, "DELETE FROM signal WHERE conversation_id"+doomed, list), tx.Run(ctx, "DELETE FROM conversation WHERE id"+doomed, list))
+	errs = append(errs, tx.Run(ctx, "DELETE FROM signal WHERE conversation_id"+doomed, list),
+		tx.Run(ctx, "DELETE FROM conversation WHERE id"+doomed, list))
 	owned, err := columns(ctx, tx, "c.name = 'conversation_id' AND t.name NOT IN ('call', 'tool_call')")
 	for _, c := range owned {
 		if !slices.Contains(kept, c.table) {
@@ -47,58 +47,4 @@ func conversations(ctx context.Context, tx *store.Tx, ids []string) error {
 		}
 	}
 	return errors.Join(append(errs, err)...)
-}
-
-var hexHash = regexp.MustCompile(`\b[0-9a-f]{32}\b`)
-
-// Collect deletes the blobs and history nodes that nothing refers to.
-func Collect(ctx context.Context, tx *store.Tx) error {
-	errs := []error{
-		tx.Run(ctx, `DELETE FROM nodes WHERE id NOT IN (WITH RECURSIVE live(id) AS (SELECT input FROM call WHERE input IS NOT NULL
-			UNION SELECT parent FROM nodes JOIN live USING (id) WHERE parent IS NOT NULL) SELECT id FROM live)`),
-	}
-	referring, err := columns(ctx, tx, "c.type = 'BLOB' AND t.name NOT IN ('blobs', 'fleet_piece') AND c.name NOT IN ('vector', 'match', 'input', 'id', 'parent')")
-	live := map[trace.Hash]struct{}{}
-	for _, c := range referring {
-		errs = append(errs, each(ctx, tx, `SELECT "`+c.name+`" FROM "`+c.table+`"`, func(hashes trace.Hashes) {
-			for _, h := range hashes {
-				live[h] = struct{}{}
-			}
-		}))
-	}
-	errs = append(errs, err, each(ctx, tx, "SELECT data FROM span", func(span string) {
-		for _, text := range hexHash.FindAllString(span, -1) {
-			var h trace.Hash
-			if h.UnmarshalText([]byte(text)) == nil {
-				live[h] = struct{}{}
-			}
-		}
-	}))
-	var dead []string
-	errs = append(errs, each(ctx, tx, "SELECT hash FROM blobs", func(h trace.Hash) {
-		if _, ok := live[h]; !ok {
-			dead = append(dead, h.String())
-		}
-	}))
-	for some := range slices.Chunk(dead, 10_000) {
-		errs = append(errs, tx.Run(ctx, "DELETE FROM blobs WHERE hash IN (SELECT unhex(value) FROM json_each(?))", store.List(some)))
-	}
-	return errors.Join(append(errs, tx.NoteErasure(ctx), tx.DeleteCursor(ctx, store.LitterCursor))...)
-}
-
-// each reads one column without holding all of it.
-func each[T any](ctx context.Context, q store.Querier, query string, fn func(T)) error {
-	rows, err := q.Query(ctx, query)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		var value T
-		if err := rows.Scan(&value); err != nil {
-			return err
-		}
-		fn(value)
-	}
-	return rows.Err()
 }

@@ -16,6 +16,22 @@ type Forgotten struct {
 	Changes []string `json:"changes"`
 }
 
+// derivedChanges selects the changes that go with the conversations ?1 and the user ?2, the latest first.
+//
+// A rule that also stands on other conversations is general, unless it quotes a correction. Knowledge never is.
+// A distilled prompt also goes if only these conversations had the system prompt that it rewrites,
+// which an app may have made for that user.
+const derivedChanges = `WHERE audience = 'user:' || ?2
+	OR id IN (SELECT change_id FROM change_source WHERE conversation_id IN (SELECT value FROM json_each(?1))) AND (
+		kind NOT IN ('rule', 'nudge', 'strategy', 'gate')
+		OR pattern_id IN (SELECT id FROM pattern WHERE kind = 'correction')
+		OR NOT EXISTS (SELECT 1 FROM change_source WHERE change_id = change.id AND conversation_id NOT IN (SELECT value FROM json_each(?1))))
+	OR kind = 'prompt' AND (
+		SELECT min(conversation_id IN (SELECT value FROM json_each(?1))) FROM call WHERE call.agent = change.agent AND system IN (
+			SELECT hash FROM blobs WHERE hash IN (SELECT system FROM call WHERE conversation_id IN (SELECT value FROM json_each(?1)))
+				AND whet_text(data) = nullif(fold, '') ->> 'base'))
+	ORDER BY change.rowid DESC`
+
 // Forget erases a conversation, named by its id or by the client's name for it, or all that a user spoke in.
 // In a group chat that is the whole conversation, since every later call saw the user's words.
 func Forget(ctx context.Context, tx *store.Tx, user, conversation string) (f Forgotten, err error) {
@@ -28,26 +44,21 @@ func Forget(ctx context.Context, tx *store.Tx, user, conversation string) (f For
 	turns, err := store.Column[string](ctx, tx, "SELECT id FROM turn WHERE conversation_id"+doomed, list)
 	errs := []error{err, tx.Forget(ctx, "conversation", f.Conversations), tx.Forget(ctx, "turn", turns)}
 	if user != "" {
-		errs = append(errs, tx.Forget(ctx, "user", []string{user}), tx.Run(ctx, "DELETE FROM extraction WHERE audience = 'user:' || ? AND items = '[]'", user))
+		errs = append(errs, tx.Forget(ctx, "user", []string{user}),
+			tx.Run(ctx, "DELETE FROM extraction WHERE audience = 'user:' || ? AND items = '[]'", user))
 	}
-	// A rule that also stands on other conversations is general, unless it quotes a correction. Knowledge never is.
-	// A distilled prompt also goes if only these conversations had the system prompt that it rewrites, which an app may have made for that user.
-	derived, err := change.List(ctx, tx, `WHERE audience = 'user:' || ?2 OR id IN (SELECT change_id FROM change_source WHERE conversation_id IN (SELECT value FROM json_each(?1)))
-		AND (kind NOT IN ('rule', 'nudge', 'strategy', 'gate') OR pattern_id IN (SELECT id FROM pattern WHERE kind = 'correction')
-			OR NOT EXISTS (SELECT 1 FROM change_source WHERE change_id = change.id AND conversation_id NOT IN (SELECT value FROM json_each(?1))))
-		OR kind = 'prompt' AND (SELECT min(conversation_id IN (SELECT value FROM json_each(?1))) FROM call WHERE call.agent = change.agent AND system IN (
-			SELECT hash FROM blobs WHERE hash IN (SELECT system FROM call WHERE conversation_id IN (SELECT value FROM json_each(?1)))
-				AND whet_text(data) = nullif(fold, '') ->> 'base'))
-		ORDER BY change.rowid DESC`, list, user)
+	derived, err := change.List(ctx, tx, derivedChanges, list, user)
 	f.Changes = []string{}
 	for _, c := range derived {
-		errs, f.Changes = append(errs, forgetChange(ctx, tx, c)), append(f.Changes, c.ID)
+		errs = append(errs, forgetChange(ctx, tx, c))
+		f.Changes = append(f.Changes, c.ID)
 	}
 	errs = append(errs, err, forgetDigests(ctx, tx, list), conversations(ctx, tx, f.Conversations),
 		tx.Run(ctx, "DELETE FROM change_source WHERE conversation_id"+doomed, list),
 		tx.Run(ctx, "DELETE FROM tune_knowledge WHERE conversation_id"+doomed, list),
 		// A pattern outlives its signals if a change answers it, and a template that was never generalised is one signal's words.
-		tx.Run(ctx, "DELETE FROM pattern_key WHERE shape = template AND NOT EXISTS (SELECT 1 FROM signal WHERE pattern_id = pattern_key.pattern_id) AND conversation_id"+doomed, list),
+		tx.Run(ctx, `DELETE FROM pattern_key WHERE shape = template
+			AND NOT EXISTS (SELECT 1 FROM signal WHERE pattern_id = pattern_key.pattern_id) AND conversation_id`+doomed, list),
 		tx.Run(ctx, "UPDATE pattern_key SET shape = template WHERE conversation_id"+doomed, list),
 		// The index keeps deleted words until its segments are merged.
 		tx.Run(ctx, "INSERT INTO passage_words (passage_words) VALUES ('optimize')"))
@@ -60,7 +71,8 @@ func forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
 		return err
 	}
 	// What replaced or folded it was written from it.
-	later, err := change.List(ctx, tx, `WHERE (replaces = ?1 OR instr(fold, '"' || ?1 || '"')) AND text <> ?2 ORDER BY change.rowid DESC`, c.ID, change.Erased)
+	later, err := change.List(ctx, tx,
+		`WHERE (replaces = ?1 OR instr(fold, '"' || ?1 || '"')) AND text <> ?2 ORDER BY change.rowid DESC`, c.ID, change.Erased)
 	for _, l := range later {
 		err = errors.Join(err, forgetChange(ctx, tx, l))
 	}
@@ -76,7 +88,8 @@ func forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
 		_, err = change.Reject(ctx, tx, c.ID, "its source was forgotten")
 	}
 	return errors.Join(err,
-		tx.Run(ctx, "UPDATE change SET text = ?, name = '', trigger = '', rationale = '', audience = iif(audience LIKE 'user:%', 'user:' || ?1, audience) WHERE id = ?", change.Erased, c.ID),
+		tx.Run(ctx, `UPDATE change SET text = ?1, name = '', trigger = '', rationale = '',
+			audience = iif(audience LIKE 'user:%', 'user:' || ?1, audience) WHERE id = ?2`, change.Erased, c.ID),
 		tx.Run(ctx, "DELETE FROM replay WHERE change_id = ?", c.ID),
 		tx.Run(ctx, "UPDATE trial SET design = json_remove(design, '$.matcher.templates') WHERE change_id = ?", c.ID),
 		// Calls about other conversations were shown it, among the agent's rules and state.
@@ -91,5 +104,6 @@ func forgetDigests(ctx context.Context, tx *store.Tx, list string) error {
 	return errors.Join(
 		tx.Run(ctx, "UPDATE pending SET answer = NULL WHERE pattern_id IN (SELECT pattern_id FROM signal WHERE conversation_id"+doomed+")", list),
 		tx.Run(ctx, "DELETE FROM playbook WHERE agent IN (SELECT agent FROM conversation WHERE id"+doomed+")", list),
-		tx.Run(ctx, "UPDATE ledger SET sent = NULL WHERE agent IN (SELECT agent FROM conversation WHERE id"+doomed+") AND id NOT IN (SELECT ledger_id FROM ledger_turn)", list))
+		tx.Run(ctx, `UPDATE ledger SET sent = NULL WHERE agent IN (SELECT agent FROM conversation WHERE id`+doomed+`)
+			AND id NOT IN (SELECT ledger_id FROM ledger_turn)`, list))
 }

@@ -68,7 +68,8 @@ func (j *job) create(name string, fill func(w *bufio.Writer, wrote func()) error
 	}
 	w := bufio.NewWriterSize(tmp, 1<<16)
 	err = fill(w, func() {
-		if file.Rows++; j.Progress != nil {
+		file.Rows++
+		if j.Progress != nil {
 			j.Progress(file)
 		}
 	})
@@ -91,27 +92,61 @@ type view struct {
 	args    []any
 }
 
+// newView returns a view's rows that meet a condition.
+func (j *job) newView(name, where string, args ...any) (view, error) {
+	columns, err := store.Column[string](j.ctx, j.st, "SELECT name FROM pragma_table_info(?)", name)
+	return view{name, columns, " FROM " + name + " WHERE " + where, args}, err
+}
+
+// narrowing is a condition, for a view that has its column.
+type narrowing struct{ column, condition string }
+
+var (
+	byAgent = []narrowing{
+		{"agent", "= ?"},
+		{"change_id", "IN (SELECT id FROM change WHERE agent = ?)"},
+		{"sweep_id", "IN (SELECT id FROM sweeps WHERE agent = ?)"},
+	}
+	byTime = []narrowing{
+		{"started_at", ">= ?"},
+		{"at", ">= ?"},
+		{"call_id", "IN (SELECT id FROM calls WHERE started_at >= ?)"},
+	}
+)
+
+// narrow adds the first of the conditions that fits the view, if any does.
+func (v *view) narrow(choices []narrowing, arg string) {
+	for _, n := range choices {
+		if slices.Contains(v.columns, n.column) {
+			v.from += " AND " + n.column + " " + n.condition
+			v.args = append(v.args, arg)
+			return
+		}
+	}
+}
+
 // eachView calls fn with every view, cut down to the chosen agent and time where it has columns for them.
 func (j *job) eachView(fn func(view) error) error {
 	names, err := store.Views(j.ctx, j.st)
+	if err != nil {
+		return err
+	}
 	for _, name := range names {
-		v := view{name: name, from: " FROM " + name + " WHERE 1"}
-		if v.columns, err = store.Column[string](j.ctx, j.st, "SELECT name FROM pragma_table_info(?)", name); err != nil {
+		v, err := j.newView(name, "1")
+		if err != nil {
 			return err
 		}
-		where := func(wanted bool, arg string, conditions ...[2]string) {
-			if i := slices.IndexFunc(conditions, func(c [2]string) bool { return slices.Contains(v.columns, c[0]) }); wanted && i >= 0 {
-				v.from, v.args = v.from+" AND "+conditions[i][0]+conditions[i][1], append(v.args, arg)
-			}
+		if j.Agent != "" {
+			v.narrow(byAgent, j.Agent)
 		}
-		where(j.Agent != "", j.Agent, [2]string{"agent", " = ?"}, [2]string{"change_id", " IN (SELECT id FROM change WHERE agent = ?)"})
-		where(!j.Since.IsZero(), j.Since.UTC().Format("2006-01-02T15:04:05"), [2]string{"started_at", " >= ?"}, [2]string{"at", " >= ?"},
-			[2]string{"call_id", " IN (SELECT id FROM calls WHERE started_at >= ?)"})
+		if !j.Since.IsZero() {
+			v.narrow(byTime, j.Since.UTC().Format("2006-01-02T15:04:05"))
+		}
 		if err := fn(v); err != nil {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (j *job) eachRow(v view, fn func(store.Row) error) error {

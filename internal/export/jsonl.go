@@ -19,7 +19,8 @@ const lineRows = 2000
 // Whole days are written, so that a later export replaces a file with no less.
 func writeJSONL(j *job) error {
 	const day = int64(24 * time.Hour / time.Millisecond)
-	days, err := store.Column[int64](j.ctx, j.st, `SELECT DISTINCT at / ?3 * ?3 FROM (
+	// SQLite rounds towards zero, so before 1970 a plain division would give the following day.
+	days, err := store.Column[int64](j.ctx, j.st, `SELECT DISTINCT at - (at % ?3 + ?3) % ?3 FROM (
 			SELECT started_at AS at, agent FROM conversation WHERE ended_at >= ?2
 			UNION ALL SELECT at, agent FROM event WHERE conversation_id = '' AND at >= ?2
 			UNION ALL SELECT at, agent FROM signal WHERE conversation_id = '' AND at >= ?2 AND source <> 'detector')
@@ -35,7 +36,8 @@ func writeJSONL(j *job) error {
 				err = a.conversation(conversations[i].ID)
 				wrote()
 			}
-			return errors.Join(err, a.remarks(trace.Batch{}, "conversation_id = '' AND ? IN ('', agent) AND at >= ? AND at < ?", j.Agent, start, start+day))
+			const loose = "conversation_id = '' AND ? IN ('', agent) AND at >= ? AND at < ?"
+			return errors.Join(err, a.remarks(trace.Batch{}, loose, j.Agent, start, start+day))
 		})
 		if err != nil {
 			break
@@ -44,6 +46,7 @@ func writeJSONL(j *job) error {
 	return err
 }
 
+// archiver writes the lines that `whet import` reads back.
 type archiver struct {
 	*job
 	out *json.Encoder
@@ -54,7 +57,8 @@ func (a archiver) conversation(id string) error {
 	if err != nil {
 		return err
 	}
-	b, seen := trace.Batch{Conversations: []trace.Conversation{c}, Turns: c.Turns}, map[trace.Hash]bool{{}: true}
+	b := trace.Batch{Conversations: []trace.Conversation{c}, Turns: c.Turns}
+	seen := map[trace.Hash]bool{{}: true} // the zero hash ends a history
 	for _, t := range c.Turns {
 		for _, call := range t.Calls {
 			var nodes []trace.Node
@@ -66,10 +70,13 @@ func (a archiver) conversation(id string) error {
 				} else if err != nil {
 					return err
 				}
-				nodes, seen[id] = append(nodes, node), true
+				nodes = append(nodes, node)
+				seen[id] = true
 			}
 			slices.Reverse(nodes)
-			b.Nodes, b.Calls, b.ToolCalls = append(b.Nodes, nodes...), append(b.Calls, call), append(b.ToolCalls, call.ToolCalls...)
+			b.Nodes = append(b.Nodes, nodes...)
+			b.Calls = append(b.Calls, call)
+			b.ToolCalls = append(b.ToolCalls, call.ToolCalls...)
 		}
 	}
 	return a.remarks(b, "conversation_id = ?", id)
@@ -83,8 +90,12 @@ func (a archiver) remarks(b trace.Batch, where string, args ...any) error {
 	}
 	events, err := store.Events(a.ctx, a.st, "WHERE "+where+" ORDER BY at, ord, id", args...)
 	for err == nil && b.Rows()+len(events)+len(signals) > 0 {
-		n, m := min(len(events), lineRows), min(len(signals), lineRows)
-		b.Events, b.Signals, events, signals = events[:n], signals[:m], events[n:], signals[m:]
+		n := min(len(events), lineRows)
+		m := min(len(signals), lineRows)
+		b.Events = events[:n]
+		b.Signals = signals[:m]
+		events = events[n:]
+		signals = signals[m:]
 		line := trace.Archive{Version: trace.ArchiveVersion, Batch: b}
 		var hashes trace.Hashes
 		b.EachHash(func(h *trace.Hash) { hashes = append(hashes, *h) })

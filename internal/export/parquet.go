@@ -2,7 +2,6 @@ package export
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -19,27 +18,26 @@ import (
 const groupBytes = 32 << 20
 
 func writeParquet(j *job) error {
-	err := j.eachView(func(v view) error {
-		types, err := j.columnTypes(v)
-		if err != nil {
-			return err
-		}
-		return j.parquetFile(filepath.Join(v.name, "part-0.parquet"), v, types)
-	})
+	err := j.eachView(func(v view) error { return j.parquetFile(filepath.Join(v.name, "part-0.parquet"), v) })
 	if err != nil {
 		return err
 	}
 	return j.duckViews(false)
 }
 
-func (j *job) parquetFile(name string, v view, types []string) error {
+func (j *job) parquetFile(name string, v view) error {
+	types, err := j.columnTypes(v)
+	if err != nil {
+		return err
+	}
 	group := parquet.Group{}
 	for i, name := range v.columns {
 		group[name] = parquet.Optional(parquetNodes[types[i]])
 	}
 	order := slices.Sorted(slices.Values(v.columns)) // a Group sorts its columns
 	return j.create(name, func(w *bufio.Writer, wrote func()) error {
-		out, size := parquet.NewWriter(w, parquet.NewSchema(v.name, group), parquet.Compression(&parquet.Zstd)), 0
+		out := parquet.NewWriter(w, parquet.NewSchema(v.name, group), parquet.Compression(&parquet.Zstd))
+		size := 0
 		err := j.eachRow(v, func(row store.Row) error {
 			values := make(parquet.Row, len(order))
 			for i, name := range v.columns {
@@ -63,7 +61,10 @@ func (j *job) parquetFile(name string, v view, types []string) error {
 }
 
 var parquetNodes = map[string]parquet.Node{
-	"text": parquet.String(), "integer": parquet.Int(64), "real": parquet.Leaf(parquet.DoubleType), "time": parquet.Timestamp(parquet.Millisecond),
+	"text":    parquet.String(),
+	"integer": parquet.Int(64),
+	"real":    parquet.Leaf(parquet.DoubleType),
+	"time":    parquet.Timestamp(parquet.Millisecond),
 }
 
 // columnTypes gives each column a type. A view's computed columns declare none, so the
@@ -74,21 +75,31 @@ func (j *job) columnTypes(v view) ([]string, error) {
 		switch name := v.columns[i]; {
 		case name == "at" || strings.HasSuffix(name, "_at") || strings.HasSuffix(name, "_seen"):
 			types[i] = "time"
-		case parquetNodes[types[i]] != nil:
+		case parquetNodes[types[i]] != nil: // it is declared
 		case strings.HasSuffix(name, "_usd"):
 			types[i] = "real"
 		case strings.HasSuffix(name, "_tokens") || strings.HasSuffix(name, "_ms") || strings.HasSuffix(name, "calls") || name == "http_status":
 			types[i] = "integer"
+		case name == "route": // it is the client's own JSON, of any type
+			types[i] = "text"
 		default:
-			if types[i], err = store.Value[string](j.ctx, j.st, `SELECT typeof("`+name+`")`+v.from+` AND "`+name+`" IS NOT NULL LIMIT 1`, v.args...); errors.Is(err, store.ErrNotFound) {
-				err = nil
-			}
-			if types[i] = cmp.Or(map[string]string{"integer": "real", "real": "real"}[types[i]], "text"); name == "route" {
-				types[i] = "text" // it is the client's own JSON, of any type
-			}
+			types[i], err = j.typeOfValues(v, name)
 		}
 	}
 	return types, err
+}
+
+// typeOfValues goes by a column's first value. A whole number makes it real, since a later one may have a fraction.
+func (j *job) typeOfValues(v view, column string) (string, error) {
+	quoted := `"` + column + `"`
+	kind, err := store.Value[string](j.ctx, j.st, "SELECT typeof("+quoted+")"+v.from+" AND "+quoted+" IS NOT NULL LIMIT 1", v.args...)
+	switch {
+	case kind == "integer" || kind == "real":
+		return "real", nil
+	case errors.Is(err, store.ErrNotFound):
+		return "text", nil
+	}
+	return "text", err
 }
 
 func parquetValue(kind string, value any) parquet.Value {

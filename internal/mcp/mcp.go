@@ -51,7 +51,8 @@ type keptOpen struct{ io.Writer }
 func (keptOpen) Close() error { return nil }
 
 func add[In, Out any](s Server, server *sdk.Server, name, description string, handle func(context.Context, In) (Out, error)) {
-	tool := &sdk.Tool{Name: name, Description: description, Annotations: &sdk.ToolAnnotations{DestructiveHint: new(false), OpenWorldHint: new(false)}}
+	hints := &sdk.ToolAnnotations{DestructiveHint: new(false), OpenWorldHint: new(false)}
+	tool := &sdk.Tool{Name: name, Description: description, Annotations: hints}
 	sdk.AddTool(server, tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (_ *sdk.CallToolResult, out Out, err error) {
 		if err := s.App.Reload(); err != nil { // the operator may have added something to redact
 			return nil, out, err
@@ -71,6 +72,8 @@ func (s Server) context(ctx context.Context, in contextInput) (agent.Context, er
 	return s.App.Context(ctx, s.Agent, cmp.Or(in.Conversation, s.Conversation), trace.Recipient{User: in.User})
 }
 
+const maxHits = 50
+
 type searchInput struct {
 	Query string `json:"query" jsonschema:"Words that must all occur. Double quotes make a phrase."`
 	Limit int    `json:"limit,omitempty" jsonschema:"How many hits, up to 50."`
@@ -81,7 +84,7 @@ type searchOutput struct {
 }
 
 func (s Server) search(ctx context.Context, in searchInput) (searchOutput, error) {
-	hits, err := s.App.Search(ctx, search.Query{Text: in.Query, Agent: s.Agent, Limit: min(max(in.Limit, 0), 50)}, nil)
+	hits, err := s.App.Search(ctx, search.Query{Text: in.Query, Agent: s.Agent, Limit: min(max(in.Limit, 0), maxHits)}, nil)
 	if len(hits) > 0 { // the hits by words stand if only the embedder failed
 		err = nil
 	}
@@ -101,7 +104,8 @@ type receipt struct {
 }
 
 func (s Server) report(ctx context.Context, in signalInput) (receipt, error) {
-	return s.post(ctx, posted.Signal{Place: s.place(in.Conversation), Evidence: in.Evidence, Remedy: in.Remedy, Kind: in.Kind, Severity: in.Severity})
+	return s.post(ctx, posted.Signal{Place: s.place(in.Conversation), Evidence: in.Evidence,
+		Remedy: in.Remedy, Kind: in.Kind, Severity: in.Severity})
 }
 
 type factInput struct {

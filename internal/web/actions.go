@@ -41,8 +41,8 @@ func (s site) addActions() {
 		return s.replay(r, app.ReplayOptions{Turns: []string{r.PathValue("id")}})
 	})
 	s.action("/turns/{id}/challenge", func(r *http.Request) (string, error) {
-		id, err := s.Challenge(r.Context(), r.PathValue("id"))
-		return "/reviews/" + id, err
+		report, err := s.Challenge(r.Context(), app.ModelRun{}, r.PathValue("id"))
+		return "/reviews/" + report.ID, err
 	})
 	s.action("/changes/{id}/replay", func(r *http.Request) (string, error) {
 		return s.replay(r, app.ReplayOptions{ChangeID: r.PathValue("id")})
@@ -71,10 +71,17 @@ func back(r *http.Request, done string) string {
 	return path + "?" + query.Encode()
 }
 
+// decisionIn reads a form. One that decides several changes has a suffix on the fields of each.
+func decisionIn(r *http.Request, suffix string) app.Decision {
+	return app.Decision{
+		Reason:   r.PostFormValue("reason"),
+		Approval: app.Approval{Text: r.PostFormValue("text" + suffix), NoTrial: r.PostFormValue("no_trial"+suffix) != ""},
+	}
+}
+
 func (s site) decide(r *http.Request) (string, error) {
 	verb := r.PathValue("verb")
-	_, err := s.Decide(r.Context(), r.PathValue("id"), verb, app.Decision{Reason: r.PostFormValue("reason"),
-		Approval: app.Approval{Text: r.PostFormValue("text"), NoTrial: r.PostFormValue("no_trial") != ""}})
+	_, err := s.Decide(r.Context(), r.PathValue("id"), verb, decisionIn(r, ""))
 	return back(r, verb), err
 }
 
@@ -86,8 +93,7 @@ func (s site) decideMany(r *http.Request) (string, error) {
 	}
 	var refusals []error
 	for _, id := range ids {
-		decision := app.Decision{Reason: r.PostFormValue("reason"), Approval: app.Approval{Text: r.PostFormValue("text." + id), NoTrial: r.PostFormValue("no_trial."+id) != ""}}
-		if _, err := s.Decide(r.Context(), id, verb, decision); err != nil {
+		if _, err := s.Decide(r.Context(), id, verb, decisionIn(r, "."+id)); err != nil {
 			refusals = append(refusals, fmt.Errorf("%s: %w", id, err))
 		}
 	}

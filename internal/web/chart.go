@@ -40,7 +40,7 @@ func newChart(label string, low, high float64, format func(float64) string) *cha
 		high = low + 1
 	}
 	step := math.Pow(10, math.Floor(math.Log10((high-low)/4)))
-	for _, factor := range []float64{2, 2.5, 2} {
+	for _, factor := range []float64{2, 2.5, 2} { // to 2, 5 and 10 times a power of ten
 		if (high-low)/step > 5 {
 			step *= factor
 		}
@@ -102,12 +102,14 @@ func (c *chart) overTime(s app.Series, changes []trace.Change, filter url.Values
 			bar := c.bar(i, s.Steps, value)
 			filter.Set("from", s.At(i).Format(inputTime))
 			filter.Set("to", s.At(i+1).Format(inputTime))
-			bar.Text, bar.URL = name(i)+" UTC: "+text, "/conversations?"+filter.Encode()
+			bar.Text = name(i) + " UTC: " + text
+			bar.URL = "/conversations?" + filter.Encode()
 			c.Bars = append(c.Bars, bar)
 		}
 	}
 	for _, applied := range changes {
-		c.Rules = append(c.Rules, mark{X: min(pct(100*applied.DecidedAt.Sub(s.From).Seconds()/s.To().Sub(s.From).Seconds()), 100), URL: "/changes/" + applied.ID,
+		along := applied.DecidedAt.Sub(s.From).Seconds() / s.To().Sub(s.From).Seconds()
+		c.Rules = append(c.Rules, mark{X: min(pct(100*along), 100), URL: "/changes/" + applied.ID,
 			Text: fmt.Sprintf("Applied %s: %s", applied.DecidedAt.Format("2 Jan 15:04 UTC"), trace.Clip(applied.Text, 120))})
 	}
 	return c

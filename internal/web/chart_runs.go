@@ -18,7 +18,9 @@ func tuningChart(t app.TuningProgress) *chart {
 	sums, counts := map[int]float64{}, map[int]float64{}
 	for _, r := range t.Runs {
 		if r.Fitness != nil {
-			low, high, last = min(low, *r.Fitness), max(high, *r.Fitness), max(last, r.Generation)
+			low = min(low, *r.Fitness)
+			high = max(high, *r.Fitness)
+			last = max(last, r.Generation)
 			sums[r.Generation] += *r.Fitness
 			counts[r.Generation]++
 		}
@@ -72,7 +74,9 @@ func fixRateChart(trend []store.Row) *chart {
 	for i, row := range trend {
 		share, _ := strconv.ParseFloat(row.Get("fix_rate"), 64) // NULL where it had no findings
 		bar := c.bar(i, len(trend), share)
-		bar.Text, bar.URL, bar.Class = fmt.Sprintf("%s fixed, in %s attempts", percent(share), row.Get("attempts")), "/sweeps/"+row.Get("sweep"), "good"
+		bar.Text = fmt.Sprintf("%s fixed, in %s attempts", percent(share), row.Get("attempts"))
+		bar.URL = "/sweeps/" + row.Get("sweep")
+		bar.Class = "good"
 		c.Bars = append(c.Bars, bar)
 	}
 	return c

@@ -34,28 +34,35 @@ func trialChart(t *trial.Trial) *comparison {
 	}
 	counts, without := *t.Tally.Of(measure), "Held back"
 	if t.Method == trial.Observational {
-		counts.HeldBack, counts.HeldBackFailures, without = t.Design.Before.Triggered, t.Design.Before.Failures, "Before"
+		counts.HeldBack = t.Design.Before.Triggered
+		counts.HeldBackFailures = t.Design.Before.Failures
+		without = "Before"
 	}
 	if t.Tally.Target.Total() == 0 {
 		return nil
 	}
-	treated, heldBack := rate(counts.TreatedFailures, counts.Treated), rate(counts.HeldBackFailures, counts.HeldBack)
+	treated := rate(counts.TreatedFailures, counts.Treated)
+	heldBack := rate(counts.HeldBackFailures, counts.HeldBack)
+	fullWidth := min(max(2*treated, 2*heldBack, 0.1), 1) // so that low rates can be told apart
 	newArm := func(name, class string, failures, of int) arm {
-		a := arm{name, percent(rate(failures, of)), trace.Number(failures) + " of " + trace.Number(of), class, pct(100 * rate(failures, of) / min(max(2*treated, 2*heldBack, 0.1), 1))}
+		share := rate(failures, of)
+		a := arm{name, percent(share), trace.Number(failures) + " of " + trace.Number(of), class, pct(100 * share / fullWidth)}
 		if of == 0 {
 			a.Rate = "–"
 		}
 		return a
 	}
 	c := &comparison{Measure: trial.MeasureNames[measure], Arms: []arm{
-		newArm(without, "without", counts.HeldBackFailures, counts.HeldBack), newArm("With the change", "with", counts.TreatedFailures, counts.Treated)}}
+		newArm(without, "without", counts.HeldBackFailures, counts.HeldBack),
+		newArm("With the change", "with", counts.TreatedFailures, counts.Treated),
+	}}
 	if t.Method == trial.Observational || counts.Treated == 0 || counts.HeldBack == 0 {
 		return c
 	}
 	low, high := trial.Interval(t.Holdback, counts)
 	edge := max(math.Ceil(10*max(-low, high))/10, 0.1)
 	x := func(difference float64) pct { return pct(50 + 50*difference/edge) }
-	c.Interval = &interval{Low: x(low), High: x(high), Effect: x(treated - heldBack), Edge: fmt.Sprintf("%.0f", 100*edge),
-		Text: fmt.Sprintf("%+.0f points (90%% interval: %+.0f to %+.0f)", 100*(treated-heldBack), 100*low, 100*high), Class: string(t.Finding.Verdict)}
+	c.Interval = &interval{Low: x(low), High: x(high), Effect: x(treated - heldBack), Edge: fmt.Sprintf("%.0f", 100*edge), Class: string(t.Finding.Verdict),
+		Text: fmt.Sprintf("%+.0f points (90%% interval: %+.0f to %+.0f)", 100*(treated-heldBack), 100*low, 100*high)}
 	return c
 }

@@ -150,8 +150,9 @@ type diffLine struct{ Class, Text string }
 
 // diffLines leaves out a unified diff's headers.
 func diffLines(diff string) (lines []diffLine) {
+	const headers = 3 // ---, +++ and the first @@
 	for i, text := range strings.Split(strings.TrimSuffix(diff, "\n"), "\n") {
-		if i > 2 && text != "" {
+		if i >= headers && text != "" {
 			lines = append(lines, diffLine{map[byte]string{'+': "added", '-': "removed"}[text[0]], text})
 		}
 	}
@@ -175,7 +176,8 @@ func meters(s app.Spend) []meter {
 		dollars.Used = "at most " + dollars.Used
 	}
 	if limit := s.Budget.MonthlyUSD; limit != nil {
-		dollars.Limit, dollars.Share = usd(limit), s.MonthUSD/max(*limit, 1e-9)
+		dollars.Limit = usd(limit)
+		dollars.Share = s.MonthUSD / max(*limit, 1e-9)
 	}
 	return []meter{dollars, count("Calls today", s.DayCalls, s.Budget.DailyCalls), count("Tokens today", s.DayTokens, s.Budget.DailyTokens)}
 }

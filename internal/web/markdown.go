@@ -34,7 +34,10 @@ func spans(text string) (all []piece) {
 	return append(all, piece{"", text[end:]})
 }
 
-var blockMarks = []piece{{"title", "# "}, {"heading", "## "}, {"subheading", "### "}, {"subheading", "#### "}, {"item", "- "}, {"item", "* "}, {"quote", ">"}}
+var blockMarks = []piece{
+	{"title", "# "}, {"heading", "## "}, {"subheading", "### "}, {"subheading", "#### "},
+	{"item", "- "}, {"item", "* "}, {"quote", ">"},
+}
 
 // blocks parts a document into lines with a style each. Fenced code and tables stay whole.
 func blocks(markdown string) (all []piece) {
@@ -45,7 +48,8 @@ func blocks(markdown string) (all []piece) {
 		case strings.HasPrefix(p.Text, "```") && !strings.Contains(strings.TrimLeft(p.Text, "`"), "`"):
 			fenced = !fenced
 		case fenced || strings.HasPrefix(p.Text, "|"):
-			if p.Style = "table"; fenced {
+			p.Style = "table"
+			if fenced {
 				p.Style = "code"
 			}
 			if last >= 0 && all[last].Style == p.Style {

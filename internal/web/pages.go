@@ -19,7 +19,8 @@ import (
 func (s site) addPages() {
 	page(s, "/{$}", "overview", s.overview)
 	page(s, "/patterns", "patterns", func(v view) (app.Page[app.RankedPattern], error) {
-		return s.RankedPatterns(v.ctx(), app.PatternFilter{Agent: v.agent(), Status: v.Get("status"), Severity: v.Get("severity"), Text: v.Get("q"), Sort: v.Get("sort")}, v.page())
+		return s.RankedPatterns(v.ctx(), app.PatternFilter{Agent: v.agent(), Status: v.Get("status"), Severity: v.Get("severity"),
+			Text: v.Get("q"), Sort: v.Get("sort")}, v.page())
 	})
 	page(s, "/patterns/{id}", "pattern", func(v view) (app.PatternStory, error) { return s.PatternStory(v.ctx(), v.id()) })
 	page(s, "/inbox", "inbox", func(v view) (app.Page[app.ChangeDetail], error) {
@@ -30,7 +31,9 @@ func (s site) addPages() {
 		return s.Trials(v.ctx(), v.agent(), v.Get("state"), v.page())
 	})
 	page(s, "/conversations", "conversations", s.conversations)
-	page(s, "/conversations/{id}", "conversation", func(v view) (app.Transcript, error) { return s.Transcript(v.ctx(), v.id(), v.Get("turn"), v.page()) })
+	page(s, "/conversations/{id}", "conversation", func(v view) (app.Transcript, error) {
+		return s.Transcript(v.ctx(), v.id(), v.Get("turn"), v.page())
+	})
 	page(s, "/calls/{id}", "call", func(v view) (app.CallDetail, error) { return s.Call(v.ctx(), v.id()) })
 	page(s, "/agents", "agents", func(v view) (app.Status, error) { return s.Status(v.ctx()) })
 	page(s, "/agents/{id}", "agent", s.agent)

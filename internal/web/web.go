@@ -29,7 +29,10 @@ var templates = sync.OnceValue(func() *template.Template {
 const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 
-const maxForm = 4 << 20
+const (
+	maxForm         = 4 << 20
+	signedInSeconds = 30 * 24 * 3600
+)
 
 type site struct {
 	*app.Server
@@ -113,12 +116,14 @@ type signInForm struct {
 
 // signIn trades the token for a cookie, and takes it out of the address bar.
 func (s site) signIn(w http.ResponseWriter, r *http.Request) {
-	token, next := strings.TrimSpace(r.FormValue("token")), localPath(r.FormValue("next"))
+	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+	token := strings.TrimSpace(r.FormValue("token"))
+	next := localPath(r.FormValue("next"))
 	if !s.router.IsOperatorToken(token) {
 		render(w, http.StatusUnauthorized, "signin", view{Data: signInForm{next, token != ""}})
 		return
 	}
-	setCookie(w, r, url.QueryEscape(token), 30*24*3600)
+	setCookie(w, r, url.QueryEscape(token), signedInSeconds)
 	http.Redirect(w, r, next, http.StatusSeeOther)
 }
 

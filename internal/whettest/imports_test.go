@@ -35,7 +35,8 @@ var shared = []string{"diagnose/detect", "diagnose/pattern"}
 
 func layerOf(pkg string) (layer int, folder string) {
 	folder, _, _ = strings.Cut(pkg, "/")
-	if layer = slices.IndexFunc(layers, func(l []string) bool { return slices.Contains(l, folder) }); layer < 0 {
+	layer = slices.IndexFunc(layers, func(l []string) bool { return slices.Contains(l, folder) })
+	if layer < 0 {
 		layer = foundations
 	}
 	return layer, folder
@@ -66,7 +67,8 @@ func TestImportsPointDownward(t *testing.T) {
 		from, _ := filepath.Rel(root, filepath.Dir(path))
 		for _, spec := range file.Imports {
 			if to, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "whet/internal/"); ours {
-				if checked++; !allowed(filepath.ToSlash(from), to) {
+				checked++
+				if !allowed(filepath.ToSlash(from), to) {
 					t.Errorf("%s imports %s", path, to)
 				}
 			}

@@ -25,7 +25,8 @@ func Main(m *testing.M) {
 	if err == nil {
 		Binary = filepath.Join(dir, "whet")
 		build := exec.Command("go", "build", "-buildvcs=false", "-o", Binary, "./cmd/whet")
-		build.Dir, build.Stderr = Root(), os.Stderr
+		build.Dir = Root()
+		build.Stderr = os.Stderr
 		err = build.Run()
 	}
 	code := 1
@@ -104,7 +105,9 @@ func (w *Whet) Config(yaml string) { w.Write(".whet/whet.yaml", yaml) }
 // Command returns a command that has not been started.
 func (w *Whet) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(Binary, args...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = w.Home, w.Env, w.Process
+	cmd.Dir = w.Home
+	cmd.Env = w.Env
+	cmd.SysProcAttr = w.Process
 	return cmd
 }
 
@@ -119,7 +122,9 @@ func (w *Whet) Try(stdin string, args ...string) Result {
 	w.t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd := w.Command(args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		w.t.Fatal(err)
 	}

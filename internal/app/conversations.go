@@ -40,14 +40,25 @@ func (f ConversationFilter) where() (string, []any) {
 	if !f.To.IsZero() {
 		to = f.To.UnixMilli()
 	}
-	where, args := "ended_at >= ? AND ended_at < ?", []any{from, to}
+	where := "ended_at >= ? AND ended_at < ?"
+	args := []any{from, to}
 	if f.User != "" {
-		where, args = where+" AND user = ? AND user <> ''", append(args, f.User)
+		where += " AND user = ? AND user <> ''"
+		args = append(args, f.User)
 	}
 	if f.PatternID != "" {
-		where, args = where+" AND id IN (SELECT conversation_id FROM signal WHERE pattern_id = ? ORDER BY at DESC LIMIT 2000)", append(args, f.PatternID)
+		where += " AND id IN (SELECT conversation_id FROM signal WHERE pattern_id = ? ORDER BY at DESC LIMIT 2000)"
+		args = append(args, f.PatternID)
 	}
-	return where + map[string]string{"failed": " AND " + hasFailed, "good": " AND outcome > 0", "poor": " AND outcome <= 0"}[f.Show], args
+	switch f.Show {
+	case "failed":
+		where += " AND " + hasFailed
+	case "good":
+		where += " AND outcome > 0"
+	case "poor":
+		where += " AND outcome <= 0"
+	}
+	return where, args
 }
 
 // Conversations lists conversations: the latest first, or in a search the best match.
@@ -64,6 +75,7 @@ func (a *App) Conversations(ctx context.Context, f ConversationFilter, page int)
 	return expand(pageOf(found, page, size), func(c ListedConversation) (ListedConversation, error) { return a.summarise(ctx, c) })
 }
 
+// summarise adds the counts, and the opening text unless a search has given an excerpt.
 func (a *App) summarise(ctx context.Context, c ListedConversation) (ListedConversation, error) {
 	var first string
 	_, err := store.One(ctx, a.Store, func(*struct{}) []any { return []any{&c.TurnCount, &c.Signals, store.Text(&first)} }, `SELECT
@@ -77,7 +89,8 @@ func (a *App) summarise(ctx context.Context, c ListedConversation) (ListedConver
 func (a *App) latestConversations(ctx context.Context, f ConversationFilter, limit int) (all []ListedConversation, err error) {
 	where, args := f.where()
 	// The index by time is each agent's own. A user or a pattern has a better one, which the plus signs leave SQLite to take.
-	agents, rest := []string{f.Agent}, " AND ? IN ('', +agent) ORDER BY +ended_at DESC, id DESC LIMIT ?"
+	agents := []string{f.Agent}
+	rest := " AND ? IN ('', +agent) ORDER BY +ended_at DESC, id DESC LIMIT ?"
 	if f.User == "" && f.PatternID == "" {
 		rest = " AND agent = ? ORDER BY ended_at DESC, id DESC LIMIT ?"
 		agents, err = a.agentsNamed(ctx, f.Agent)
@@ -95,7 +108,9 @@ func (a *App) latestConversations(ctx context.Context, f ConversationFilter, lim
 
 // matchingConversations filters the best hits. It leaves indexing to the server's cycle, so that a page never waits for it.
 func (a *App) matchingConversations(ctx context.Context, f ConversationFilter, limit int) (all []ListedConversation, err error) {
-	hits, err := search.Find(ctx, a.Store, a.Env(nil).Embedder(), search.Query{Text: a.Redactor().String(f.Text), Agent: f.Agent, Limit: 10 * limit})
+	const hitsEach = 10 // several hits share a conversation, and the filter drops some
+	query := search.Query{Text: a.Redactor().String(f.Text), Agent: f.Agent, Limit: hitsEach * limit}
+	hits, err := search.Find(ctx, a.Store, a.Env(nil).Embedder(), query)
 	if len(hits) == 0 { // with hits, only the search by meaning has failed
 		return nil, err
 	}
@@ -104,7 +119,8 @@ func (a *App) matchingConversations(ctx context.Context, f ConversationFilter, l
 		ids = append(ids, h.ConversationID)
 	}
 	where, args := f.where()
-	found, err := store.Conversations(ctx, a.Store, "c WHERE "+where+" AND id IN (SELECT value FROM json_each(?))", append(args, store.List(ids))...)
+	where += " AND id IN (SELECT value FROM json_each(?))"
+	found, err := store.Conversations(ctx, a.Store, "c WHERE "+where, append(args, store.List(ids))...)
 	for _, h := range hits {
 		if i := slices.IndexFunc(found, func(c trace.Conversation) bool { return c.ID == h.ConversationID }); i >= 0 {
 			all = append(all, ListedConversation{Conversation: found[i], Excerpt: h.Excerpt, TurnID: h.TurnID})

@@ -1,20 +1,21 @@
 package app
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"whet/internal/change"
 	"whet/internal/config"
 	"whet/internal/improve/promote"
-	"whet/internal/prove/inspect"
 	"whet/internal/prove/replay"
 	"whet/internal/store"
 	"whet/internal/trace"
-	"whet/internal/workspace"
 )
 
 // ReplayOptions says what to replay, and against what.
@@ -139,7 +140,7 @@ func (a *App) proposeForPattern(ctx context.Context, patternID string) (id strin
 	if patternID == "" {
 		return "", nil
 	}
-	d, err := a.Pattern(ctx, patternID, 60)
+	d, err := a.Pattern(ctx, patternID, sampledEvidence)
 	if err != nil {
 		return "", err
 	}
@@ -160,18 +161,33 @@ func (a *App) proposeForPattern(ctx context.Context, patternID string) (id strin
 	})
 }
 
-// Inspect writes a turn into a folder, by default one in the workspace that git ignores.
-func (a *App) Inspect(ctx context.Context, turnID, folder string) (turn inspect.Turn, written string, err error) {
-	if turn, err = inspect.Lay(ctx, a.Store, turnID); err != nil {
-		return turn, "", err
+// Replays is what replays have found.
+type Replays struct {
+	Page[replay.Result]
+	Backlog []replay.Item
+}
+
+// Replays returns the open backlog and the latest results, or only the results of a run. agent and runID may be "".
+func (a *App) Replays(ctx context.Context, agent, runID string, page int) (all Replays, err error) {
+	const size = 20
+	results, err := replay.Results(ctx, a.Store,
+		"WHERE ? IN ('', agent) AND ? IN ('', run_id) ORDER BY rowid DESC LIMIT ?", agent, runID, through(page, size))
+	all.Page = pageOf(results, page, size)
+	if err == nil && runID == "" {
+		all.Backlog, err = replay.OpenBacklog(ctx, a.Store, agent)
 	}
-	if folder == "" {
-		folder = a.Dir.Path("run", "inspect", turn.ID)
+	return all, err
+}
+
+// suiteReport is the JUnit file that a run of the suite leaves, unless another is named.
+const suiteReport = "replay-junit.xml"
+
+// WriteJUnit writes results to a file, or for "" to one in the workspace, and returns its path.
+func (a *App) WriteJUnit(results []replay.Result, file string) (string, error) {
+	file = cmp.Or(file, a.Dir.Path("run", suiteReport))
+	var xml bytes.Buffer
+	if err := errors.Join(replay.WriteJUnit(&xml, results), os.MkdirAll(filepath.Dir(file), 0o700)); err != nil {
+		return "", err
 	}
-	for _, f := range turn.Files {
-		if err := workspace.WriteFile(filepath.Join(folder, f.Name), []byte(f.Text)); err != nil {
-			return turn, folder, err
-		}
-	}
-	return turn, folder, nil
+	return file, os.WriteFile(file, xml.Bytes(), 0o600)
 }

@@ -8,7 +8,6 @@ import (
 
 	"whet/internal/agent"
 	"whet/internal/change"
-	"whet/internal/improve/promote"
 	"whet/internal/prove/replay"
 	"whet/internal/prove/trial"
 	"whet/internal/store"
@@ -50,7 +49,7 @@ func (a *App) Change(ctx context.Context, id string, evidence int) (d ChangeDeta
 	if d.Trial, err = trial.Of(ctx, a.Store, d.ID); err != nil {
 		return d, err
 	}
-	if d.Delivery, err = a.Delivery(ctx, d.Change); err != nil || d.PatternID == "" {
+	if d.Delivery, err = a.delivery(ctx, d.Change); err != nil || d.PatternID == "" {
 		return d, err
 	}
 	p, err := store.Pattern(ctx, a.Store, d.PatternID)
@@ -64,8 +63,8 @@ func (a *App) Change(ctx context.Context, id string, evidence int) (d ChangeDeta
 	return d, err
 }
 
-// Delivery says how an applied change that has not reached its agent will. For any other it is "".
-func (a *App) Delivery(ctx context.Context, c trace.Change) (string, error) {
+// delivery says how an applied change that has not reached its agent will. For any other it is "".
+func (a *App) delivery(ctx context.Context, c trace.Change) (string, error) {
 	if c.Status != trace.ChangeApplied || !c.ReachedAt.IsZero() {
 		return "", nil
 	}
@@ -76,7 +75,8 @@ func (a *App) Delivery(ctx context.Context, c trace.Change) (string, error) {
 	case c.Kind == trace.ChangeGenome:
 		how = "Start it with the output of `whet tune genome SPEC`."
 	case slices.Contains(sources, "claude-code"):
-		how = fmt.Sprintf("Its sessions get it from the hook: in the project, run `whet --dir %s hook install --agent %s` once.", trace.ShellWord(string(a.Dir)), name)
+		how = fmt.Sprintf("Its sessions get it from the hook: in the project, run `whet --dir %s hook install --agent %s` once.",
+			trace.ShellWord(string(a.Dir)), name)
 	case c.Kind == trace.ChangeGate:
 		how = fmt.Sprintf("Run `whet gate --agent %s` before each iteration.", name)
 	case slices.Contains(sources, store.SourceProxy):
@@ -90,42 +90,48 @@ func (a *App) Delivery(ctx context.Context, c trace.Change) (string, error) {
 // Undelivered is how every Delivery opens.
 func Undelivered(agent string) string { return "It has not reached " + agent + " yet. " }
 
-// PatternDetail is a pattern with its evidence and what was tried.
-type PatternDetail struct {
-	trace.Pattern
-	Evidence []trace.Signal
-	Changes  []trace.Change
-	// NeedsRemedy means that only the operator can say what the agent should do.
-	NeedsRemedy bool
-}
+// ShownEvidence is how many signals a command or the API shows of a pattern.
+const ShownEvidence = 5
 
-// Pattern describes a pattern, with up to evidence signals.
-func (a *App) Pattern(ctx context.Context, id string, evidence int) (d PatternDetail, err error) {
-	if d.Pattern, err = store.Pattern(ctx, a.Store, id); err != nil {
-		return d, err
+// ChangeRow returns a change's row of the view, with the rest of its detail as more columns.
+func (a *App) ChangeRow(ctx context.Context, id string) (store.Row, error) {
+	d, err := a.Change(ctx, id, ShownEvidence)
+	if err != nil {
+		return store.Row{}, err
 	}
-	if evidence > 0 {
-		if d.Evidence, err = store.Evidence(ctx, a.Store, d.ID, evidence); err != nil {
-			return d, err
-		}
-	}
-	if d.Changes, err = change.List(ctx, a.Store, "WHERE pattern_id = ? ORDER BY change.rowid DESC", d.ID); err != nil {
-		return d, err
-	}
-	d.NeedsRemedy, err = promote.NeedsRemedy(ctx, a.Store, d.Pattern)
-	return d, err
-}
-
-// ChangeRow returns a change's row of the view, with its diff, delivery, replay result and its evidence added.
-func (a *App) ChangeRow(ctx context.Context, d ChangeDetail) (store.Row, error) {
-	row, err := store.RowByID(ctx, a.Store, "changes", d.ID)
 	evidence := make([]store.Row, len(d.Evidence))
 	for i, s := range d.Evidence {
-		if err == nil {
-			evidence[i], err = store.RowByID(ctx, a.Store, "signals", s.ID)
+		if evidence[i], err = store.RowByID(ctx, a.Store, "signals", s.ID); err != nil {
+			return store.Row{}, err
 		}
 	}
-	row.Columns, row.Values = append(row.Columns, "diff", "delivery", "replay", "evidence"), append(row.Values, d.Diff, d.Delivery, d.Replay, evidence)
-	row.Columns, row.Values = append(row.Columns, "conflicts", "cautions"), append(row.Values, d.Conflicts, d.Cautions)
+	row, err := store.RowByID(ctx, a.Store, "changes", d.ID)
+	row.Columns = append(row.Columns, "diff", "delivery", "replay", "evidence", "conflicts", "cautions")
+	row.Values = append(row.Values, d.Diff, d.Delivery, d.Replay, evidence, d.Conflicts, d.Cautions)
 	return row, err
+}
+
+// Rules returns the rows of the applied rules, in the order in which agents get them. agent may be "".
+func (a *App) Rules(ctx context.Context, agent string) ([]store.Row, error) {
+	return store.Rows(ctx, a.Store, `SELECT * FROM changes c WHERE kind = 'rule' AND status = 'applied' AND text <> '' AND ? IN ('', agent)
+		ORDER BY agent, (SELECT position FROM version_entry WHERE agent = c.agent AND change_id = c.id ORDER BY number DESC LIMIT 1)`, agent)
+}
+
+// Inbox lists the changes that have a status: the waiting by their pattern's rank, and others the latest first. agent may be "".
+func (a *App) Inbox(ctx context.Context, agent string, status trace.ChangeStatus, page int) (Page[ChangeDetail], error) {
+	const size = 15
+	ids, err := store.Column[string](ctx, a.Store, `SELECT id FROM change WHERE status = ? AND ? IN ('', agent)
+		ORDER BY decided_at DESC, (SELECT score FROM pattern WHERE id = pattern_id) DESC, rowid LIMIT ?`, string(status), agent, through(page, size))
+	if err != nil {
+		return Page[ChangeDetail]{}, err
+	}
+	return expand(pageOf(ids, page, size), func(id string) (ChangeDetail, error) {
+		d, err := a.Change(ctx, id, 0)
+		if err == nil && d.Pattern != nil { // a cheaper pick than store.Evidence, which would take most of the page's time
+			d.Evidence, err = store.Signals(ctx, a.Store, `WHERE id IN (
+				SELECT min(id) FROM (SELECT id, conversation_id, at FROM signal WHERE pattern_id = ? ORDER BY at DESC LIMIT 50)
+				GROUP BY conversation_id ORDER BY max(at) DESC LIMIT 3) ORDER BY at DESC, id`, d.Pattern.ID)
+		}
+		return d, err
+	})
 }

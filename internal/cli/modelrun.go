@@ -21,17 +21,19 @@ func (s *session) modelCommand(cmd *cobra.Command, do modelAction) *cobra.Comman
 		run app.ModelRun
 		dry bool
 	)
-	if cmd.Args == nil {
+	if cmd.Args == nil { // one that takes an argument has no use for --agent
 		cmd.Args = cobra.NoArgs
 		cmd.Flags().StringVar(&run.Agent, "agent", "", "only this agent, or this team")
 	}
 	cmd.Flags().BoolVar(&dry, "dry-run", false, "show what would be sent and its likely cost, and send nothing")
 	cmd.RunE = s.reading(func(ctx context.Context, a *app.App, args []string) error {
-		if run.Progress = s.notes.progress; dry {
+		run.Progress = s.notes.progress
+		if dry {
 			run.Plan = &llm.Plan{Calls: []llm.Planned{}}
 		}
 		show, err := do(ctx, a, run, args)
-		if s.notes.endProgress(); dry {
+		s.notes.endProgress()
+		if dry {
 			show = func() error { return s.printPlan(run.Plan) }
 		}
 		return cmp.Or(err, show())
@@ -48,17 +50,20 @@ func (s *session) printPlan(plan *llm.Plan) error {
 		return nil
 	}
 	var tokens int64
-	total := new(float64)
+	cost := new(float64) // nil once that of any call is unknown
 	for i, call := range plan.Calls {
-		s.out.styled(bold, "Call %d: %s for %s, to %s, with %s", i+1, call.Stage, call.Agent, cmp.Or(call.Model, "a model that is not set yet"), trace.Count(call.Turns, "turn"))
+		s.out.styled(bold, "Call %d: %s for %s, to %s, with %s", i+1, call.Stage, call.Agent,
+			cmp.Or(call.Model, "a model that is not set yet"), trace.Count(call.Turns, "turn"))
 		s.out.line("%s\n", call.Text)
-		if tokens += call.InputTokens + call.OutputTokens; call.CostUSD == nil || total == nil {
-			total = nil
+		tokens += call.InputTokens + call.OutputTokens
+		if call.CostUSD == nil || cost == nil {
+			cost = nil
 		} else {
-			*total += *call.CostUSD
+			*cost += *call.CostUSD
 		}
 	}
-	s.out.line("Nothing was sent. It would take %s and about %s. Likely cost: %s.", trace.Count(len(plan.Calls), "call"), trace.Count(tokens, "token"), usd(total))
+	s.out.line("Nothing was sent. It would take %s and about %s. Likely cost: %s.",
+		trace.Count(len(plan.Calls), "call"), trace.Count(tokens, "token"), usd(cost))
 	return nil
 }
 
@@ -69,15 +74,7 @@ func usd(amount *float64) string {
 	return fmt.Sprintf("$%.4f", *amount)
 }
 
-// show returns what prints results: as JSON, or one by one for people.
+// show returns what prints a model stage's results.
 func show[T any](s *session, results []T, each func(T)) func() error {
-	return func() error {
-		if s.json {
-			return s.out.json(results)
-		}
-		for _, r := range results {
-			each(r)
-		}
-		return nil
-	}
+	return func() error { return printEach(s, results, each) }
 }

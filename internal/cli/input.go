@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -8,7 +9,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
+	"syscall"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"whet/internal/agent"
 )
@@ -17,8 +23,8 @@ import (
 func (s *session) text(ctx context.Context, given, draft string) (string, error) {
 	switch editor := strings.Fields(cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"))); {
 	case given == "-":
-		data, err := io.ReadAll(s.stdin)
-		return strings.TrimPrefix(string(data), "\ufeff"), err
+		data, err := io.ReadAll(decoded(s.stdin))
+		return string(data), err
 	case given != "":
 		return given, nil
 	case len(editor) == 0:
@@ -39,9 +45,23 @@ func (s *session) edit(ctx context.Context, editor []string, draft string) (stri
 		return "", err
 	}
 	cmd := exec.CommandContext(ctx, editor[0], append(editor[1:], file.Name())...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = s.stdin, s.notes.w, s.notes.w
+	cmd.Stdin = s.stdin
+	cmd.Stdout = s.notes.w
+	cmd.Stderr = s.notes.w
 	if err := cmd.Run(); err != nil {
 		return "", fmt.Errorf("the editor %s failed, so nothing was changed: %w", editor[0], err)
 	}
 	return agent.ReadText(file.Name())
 }
+
+// decoded reads text that may start with a byte-order mark. Text without one passes untouched, and at no cost.
+func decoded(r io.Reader) io.Reader {
+	buffered := bufio.NewReaderSize(r, 16)
+	if first, err := buffered.Peek(1); err == nil && first[0] >= 0xEF { // every mark starts with EF, FE or FF
+		return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
+	}
+	return buffered
+}
+
+// endOnInterrupt is for a command that has nothing to finish, since a read of stdin cannot be cancelled.
+func endOnInterrupt() { signal.Reset(os.Interrupt, syscall.SIGTERM) }

@@ -1,0 +1,40 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"whet/internal/capture/journal"
+	"whet/internal/diagnose/pattern"
+	"whet/internal/erase"
+	"whet/internal/store"
+)
+
+// collect deletes the text that nothing refers to. A proxy does not send again what it believes to be
+// stored, so it is first made to doubt that, and what it recorded until then is drained.
+func (a *App) collect(ctx context.Context, proxied bool) error {
+	if proxied {
+		if err := a.Store.Update(ctx, func(tx *store.Tx) error { return tx.NoteErasure(ctx) }); err != nil {
+			return err
+		}
+		time.Sleep(500 * time.Millisecond) // a server looks five times in that
+	}
+	if err := errors.Join(journal.Drain(ctx, a.Dir, a.Store), pattern.Rank(ctx, a.Store)); err != nil {
+		return err
+	}
+	return a.Store.Update(ctx, func(tx *store.Tx) error { return erase.Collect(ctx, tx) })
+}
+
+// reclaim collects, and gives the space back.
+func (a *App) reclaim(ctx context.Context) error {
+	return errors.Join(a.collect(ctx, a.serverURL() != ""), a.Store.Compact(ctx))
+}
+
+// CollectLitter erases the text that came in with forgotten conversations, if any has.
+func (a *App) CollectLitter(ctx context.Context) error {
+	if litter, err := store.Cursor(ctx, a.Store, store.LitterCursor); err != nil || litter == 0 {
+		return err
+	}
+	return a.reclaim(ctx)
+}

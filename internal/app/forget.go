@@ -1,0 +1,85 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"whet/internal/capture/journal"
+	"whet/internal/erase"
+	"whet/internal/prove/trial"
+	"whet/internal/store"
+)
+
+// Forgotten is what Forget erased, and what it could not.
+type Forgotten struct {
+	erase.Forgotten
+	OutOfReach []string `json:"out_of_reach"`
+}
+
+// Forget erases a user's conversations, or one conversation, from the workspace for good.
+func (a *App) Forget(ctx context.Context, user, conversation string) (f Forgotten, err error) {
+	if f, err = a.forgetRows(ctx, a.Redactor().Name(user), a.Redactor().Name(conversation)); err != nil {
+		return f, err
+	}
+	erasing := errors.Join(a.syncFiles(ctx), a.removeQuotingFiles(), a.reclaim(ctx))
+	backups, err := store.Column[string](ctx, a.Store, "SELECT 'the backup ' || target FROM aliases WHERE name LIKE 'backup:%'")
+	f.OutOfReach = slices.Concat(backups, []string{
+		"the logs that were imported, exports, `inspect --out` folders, and the git history of agents/",
+		"what was sent to a model's provider",
+		"in a fleet: Kafka's topics, the archive, and the other nodes' workspaces",
+	})
+	return f, errors.Join(erasing, err)
+}
+
+// removeQuotingFiles removes the generated files that quote conversations. They are written again from what is left.
+func (a *App) removeQuotingFiles() (err error) {
+	for _, pattern := range []string{"run/inspect", "run/" + suiteReport, "agents/*/observations.md", "agents/*/insights.md", "agents/*/pending.json"} {
+		names, globErr := fs.Glob(os.DirFS(string(a.Dir)), pattern) // the workspace's own path is no pattern
+		err = errors.Join(err, globErr)
+		for _, name := range names {
+			err = errors.Join(err, os.RemoveAll(a.Dir.Path(name)))
+		}
+	}
+	return err
+}
+
+func (a *App) forgetRows(ctx context.Context, user, conversation string) (f Forgotten, err error) {
+	for _, lane := range []string{"cycle-slow", "cycle"} { // a stage at work could write the text again
+		unlock, err := a.Dir.Lock(ctx, lane)
+		if err != nil {
+			return f, err
+		}
+		defer unlock()
+	}
+	// A running server's open segment of the journal still has the text after it is drained.
+	if err := journal.Wipe(ctx, a.Dir, a.Store); err != nil {
+		return f, err
+	}
+	err = a.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		f.Forgotten, err = erase.Forget(ctx, tx, user, conversation)
+		switch {
+		case err != nil || len(f.Conversations) > 0:
+		case conversation != "":
+			err = fmt.Errorf("conversation %q %w; `whet search TEXT` finds its id", conversation, store.ErrNotFound)
+		default:
+			err = refuseMisspelt(ctx, tx, user)
+		}
+		return errors.Join(err, trial.Close(ctx, tx))
+	})
+	f.Conversations = append([]string{}, f.Conversations...)
+	return f, err
+}
+
+// refuseMisspelt keeps an erasure that missed its user by case or spacing from passing as done.
+func refuseMisspelt(ctx context.Context, q store.Querier, user string) error {
+	alike, err := store.Column[string](ctx, q, `SELECT user FROM turn WHERE user <> '' AND lower(user) = lower(trim(?1))
+		UNION ALL SELECT user FROM conversation WHERE user <> '' AND lower(user) = lower(trim(?1)) LIMIT 1`, user)
+	if err == nil && len(alike) > 0 {
+		err = fmt.Errorf("user %q %w, so nothing was erased; there is a user %q", user, store.ErrNotFound, alike[0])
+	}
+	return err
+}

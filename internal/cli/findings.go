@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+
+	"whet/internal/app"
+	"whet/internal/trace"
+)
+
+// firstScreen is how many patterns and changes the findings show.
+const firstScreen = 8
+
+// printFindings shows the worst open patterns, the changes that wait, and what needs the operator's own remedy.
+func (s *session) printFindings(ctx context.Context, a *app.App) error {
+	f, err := a.Findings(ctx, firstScreen)
+	if err != nil {
+		return err
+	}
+	s.printWorst(f)
+	if len(f.Ordinary) > 0 {
+		s.out.heading("Ordinary, and not the agent's mistakes")
+	}
+	for _, p := range f.Ordinary {
+		s.out.line("%5s  %s", trace.Number(p.Signals), trace.OneLine(p.Title))
+	}
+	s.printWaiting(f)
+	for _, p := range f.Worst {
+		if p.NeedsRemedy {
+			s.out.heading("No remedy is known for " + trace.Clip(p.Title, 80))
+			s.askRemedy(p.Pattern)
+		}
+		s.printAdvice(p.Pattern)
+	}
+	return nil
+}
+
+func (s *session) printWorst(f app.Findings) {
+	if len(f.Worst) == 0 {
+		s.out.line("No failure is open.")
+		return
+	}
+	s.out.heading("What goes wrong")
+	var rows [][]string
+	for _, p := range f.Worst {
+		rows = append(rows, []string{p.ID, p.Agent, trace.Number(p.Conversations), trace.Number(p.Signals), p.Title})
+	}
+	s.out.table([]string{"PATTERN", "AGENT", "CONVERSATIONS", "SIGNALS", "TITLE"}, rows)
+	if f.MorePatterns > 0 {
+		s.out.line("and %d rarer ones: %s", f.MorePatterns, s.command("patterns"))
+	}
+}
+
+func (s *session) printWaiting(f app.Findings) {
+	if len(f.Waiting) == 0 {
+		return
+	}
+	s.out.heading("Waiting for your approval")
+	for _, c := range f.Waiting {
+		s.out.line("%s  %s for %s", c.ID, c.Kind, c.Agent)
+		s.out.paragraph("    ", textOf(c))
+	}
+	if f.MoreWaiting > 0 {
+		s.out.line("and %d more: %s", f.MoreWaiting, s.command("changes"))
+	}
+	s.out.line("\nSee the evidence with `%s`, then approve, edit or reject it.", s.command("changes show "+f.Waiting[0].ID))
+}
+
+func (s *session) printAdvice(p trace.Pattern) {
+	if advice := app.Advice(p); advice != "" {
+		s.out.heading("For you to look into: " + trace.Clip(p.Title, 80))
+		s.out.paragraph("  ", advice)
+	}
+}
+
+func (s *session) askRemedy(p trace.Pattern) {
+	s.out.line("  Say what %s should do instead: %s", p.Agent, s.command("rules add --pattern "+p.ID+` "…"`))
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"whet/internal/app"
+	"whet/internal/trace"
+)
+
+// settingsFlags say which of Claude Code's settings files is edited, and whether for real.
+type settingsFlags struct {
+	file         string
+	user, dryRun bool
+}
+
+func (f *settingsFlags) command(verb, short string) *cobra.Command {
+	cmd := &cobra.Command{Use: verb, Short: short, Example: "  whet hook " + verb + " --dry-run", Args: cobra.NoArgs}
+	cmd.Flags().StringVar(&f.file, "settings", filepath.Join(".claude", "settings.local.json"), "the settings file")
+	cmd.Flags().BoolVar(&f.user, "user", false, "use your own settings, which hold for every project")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only show what would change")
+	cmd.MarkFlagsMutuallyExclusive("settings", "user")
+	return cmd
+}
+
+func (f *settingsFlags) path() (string, error) {
+	if !f.user {
+		return f.file, nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), "settings.json"), err
+}
+
+func installHookCommand(s *session, agent *string) *cobra.Command {
+	var flags settingsFlags
+	install := func(ctx context.Context, a *app.App, _ []string) error {
+		command, err := app.HookCommand(a.Workspace(), *agent)
+		if err != nil {
+			return err
+		}
+		project, err := os.Getwd()
+		if err != nil {
+			return err
+		}
+		if err := s.editSettings(flags, command); err != nil {
+			return err
+		}
+		reach, err := a.HookReach(ctx, *agent, project)
+		s.notes.line("The hook uses the workspace %s. %s", a.Workspace(), reach)
+		return err
+	}
+	cmd := flags.command("install", "Add the hook to Claude Code's settings")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if flags.dryRun {
+			return s.reading(install)(cmd, args)
+		}
+		return s.writing(install)(cmd, args)
+	}
+	return cmd
+}
+
+func uninstallHookCommand(s *session) *cobra.Command {
+	var flags settingsFlags
+	cmd := flags.command("uninstall", "Take the hook out of Claude Code's settings")
+	cmd.RunE = func(*cobra.Command, []string) error { return s.editSettings(flags, "") }
+	return cmd
+}
+
+// editSettings makes command the hook, or with "" removes it.
+func (s *session) editSettings(flags settingsFlags, command string) error {
+	file, err := flags.path()
+	if err != nil {
+		return err
+	}
+	done, err := app.EditSettings(file, command, flags.dryRun)
+	switch {
+	case err != nil:
+		return err
+	case s.json:
+		return s.out.json(done)
+	case done.Diff == "":
+		s.out.line("%s needs no change.", file)
+		return nil
+	}
+	s.out.diff(done.Diff)
+	if !done.Written {
+		s.out.line("Nothing was written.")
+	} else if command != "" {
+		s.out.line("New sessions will use the hook. To undo this: whet hook uninstall --settings %s", trace.ShellWord(file))
+	}
+	return nil
+}
