@@ -54,6 +54,7 @@ func Edit(data []byte, settings []Setting) ([]byte, error) {
 
 var errShared = errors.New("it is shared through a YAML anchor, so edit whet.yaml yourself")
 
+// set follows path down from n, making the keys that it lacks.
 func set(n *yaml.Node, path []string, s Setting) error {
 	if n.Anchor != "" || n.Kind == yaml.AliasNode {
 		return errShared
@@ -66,6 +67,9 @@ func set(n *yaml.Node, path []string, s Setting) error {
 		return nil
 	}
 	if n.Kind != yaml.MappingNode { // a key with nothing under it
+		if s.Value == "" {
+			return nil
+		}
 		*n = yaml.Node{Kind: yaml.MappingNode, HeadComment: n.HeadComment, LineComment: n.LineComment, FootComment: n.FootComment}
 	}
 	i, merged := keyIndex(n, path[0]), keyIndex(n, "<<") >= 0
@@ -100,7 +104,8 @@ func remove(mapping *yaml.Node, i int) {
 	mapping.Content = slices.Delete(mapping.Content, i, i+2)
 	comments := slices.DeleteFunc([]string{key.HeadComment, key.LineComment, value.LineComment, key.FootComment}, func(c string) bool { return c == "" })
 	if len(mapping.Content) == 0 { // `model: {}` would still count as a model
-		*mapping = yaml.Node{Kind: yaml.ScalarNode, Value: "null", LineComment: strings.Join(strings.Fields(strings.Join(append(comments, mapping.LineComment), " ")), " ")}
+		words := strings.Fields(strings.Join(append(comments, mapping.LineComment), " "))
+		*mapping = yaml.Node{Kind: yaml.ScalarNode, Value: "null", LineComment: strings.Join(words, " ")}
 		return
 	}
 	heir := mapping.Content[min(i, len(mapping.Content)-2)]

@@ -38,3 +38,13 @@ func TestEdit(t *testing.T) {
 		}
 	}
 }
+
+func TestClearingEveryFieldOfTheModelLeavesNoModel(t *testing.T) {
+	out, err := Edit([]byte("model:\n  name: m\n"), []Setting{{Path: []string{"model", "name"}}, {Path: []string{"model", "key_env"}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if cfg, err := Parse(out); err != nil || cfg.Model != nil {
+		t.Errorf("%q still names a model (%v)", out, err)
+	}
+}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -18,7 +19,10 @@ type Prune struct {
 // Size is a number of bytes, written like 500MB or 10GB.
 type Size int64
 
-var sizeForm = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([KMGT])I?B?$`)
+var (
+	sizeForm  = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([KMGT])I?B?$`)
+	sizeUnits = map[string]float64{"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
+)
 
 // ParseSize reads a size.
 func ParseSize(s string) (Size, error) {
@@ -27,7 +31,11 @@ func ParseSize(s string) (Size, error) {
 		return 0, fmt.Errorf("%q is not a size; write it like 500MB or 10GB", s)
 	}
 	n, err := strconv.ParseFloat(m[1], 64)
-	return Size(n * float64(int64(1)<<(10*(1+strings.Index("KMGT", m[2]))))), err
+	size := n * sizeUnits[m[2]]
+	if err != nil || size >= math.MaxInt64 {
+		return 0, fmt.Errorf("%q is too large a size; write it like 500MB or 10GB", s)
+	}
+	return Size(size), nil
 }
 
 // UnmarshalYAML reads a size.

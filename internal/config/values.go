@@ -2,11 +2,13 @@ package config
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -73,13 +75,17 @@ func (h *Holdback) UnmarshalYAML(n *yaml.Node) error {
 // Duration is a positive length of time such as 90s, 1h or 7d.
 type Duration time.Duration
 
-// ParseDuration is time.ParseDuration with days.
+// ParseDuration is time.ParseDuration with days, which mix with no other unit.
 func ParseDuration(s string) (time.Duration, error) {
-	if days, ok := strings.CutSuffix(s, "d"); ok {
-		d, err := time.ParseDuration(days + "h")
-		return 24 * d, err
+	days, ok := strings.CutSuffix(s, "d")
+	if !ok {
+		return time.ParseDuration(s)
 	}
-	return time.ParseDuration(s)
+	asHours, err := time.ParseDuration(days + "h")
+	if err != nil || strings.ContainsFunc(days, unicode.IsLetter) || asHours.Abs() > math.MaxInt64/24 {
+		return 0, fmt.Errorf("%q is not a number of days, or is centuries long", s)
+	}
+	return 24 * asHours, nil
 }
 
 // UnmarshalYAML reads a duration. Zero becomes the shortest one, since the zero value means unset.
