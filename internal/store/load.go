@@ -82,7 +82,7 @@ func Fill(ctx context.Context, q Querier, turns []trace.Turn) error {
 		return err
 	}
 	part := func(ref trace.PartRef) string {
-		if parts := messages[ref.Blob].Parts; ref.Index < len(parts) {
+		if parts := messages[ref.Blob].Parts; ref.Index >= 0 && ref.Index < len(parts) {
 			return parts[ref.Index].Text
 		}
 		return ""
