@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"whet/internal/config"
 	"whet/internal/trace"
 )
@@ -32,8 +30,16 @@ func TestSecretsAreRemoved(t *testing.T) {
 		before, rest, _ := strings.Cut(c, "«")
 		secret, after, _ := strings.Cut(rest, "»")
 		text := before + secret + after
-		if got := new(Redactor).String(text); got != before+Mark+after || gjson.Valid(text) && !gjson.Valid(got) {
+		if got := new(Redactor).String(text); got != before+Mark+after || trace.ValidJSON(text) && !trace.ValidJSON(got) {
 			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestASecretNumberBecomesAString(t *testing.T) {
+	for _, number := range []string{"1234", "12.34", "1e-3"} {
+		if got := new(Redactor).String(`{"password": ` + number + `, "n": 1}`); got != `{"password": "`+Mark+`", "n": 1}` {
+			t.Errorf("%s gave %s", number, got)
 		}
 	}
 }
@@ -42,6 +48,7 @@ func TestLookalikesStay(t *testing.T) {
 	for _, text := range []string{
 		"sk-learn-is-a-library-for-python", "the bearer of bad news", "Basic understanding", `{"max_tokens": 100, "next_page_token": "abc123"}`,
 		"password = getpass()", "token: ${TOKEN}", "if secret == other", "Password: required", "https://example.com:8080/a@b",
+		`{"time_to_first_token": 520}`,
 		"logo@2x.png", "git@example.com", "order 1234567890", "pi is 3.14159265358979", "2026-03-14 10:20:30", "4111 1111 1111 1112",
 	} {
 		if got, sensitive := new(Redactor).Text(text); got != text || sensitive {
@@ -70,7 +77,7 @@ func TestOperatorPatternsKeepNamesApartAndMetaValid(t *testing.T) {
 	if a, b := r.Name("c-11111"), r.Name("c-22222"); a == b || strings.Contains(a, "11111") {
 		t.Errorf("the names became %q and %q", a, b)
 	}
-	if meta, _ := r.Meta(`{"zip":12345}`); !gjson.Valid(string(meta)) || strings.Contains(string(meta), "12345") {
+	if meta, _ := r.Meta(`{"zip":12345}`); !trace.ValidJSON(string(meta)) || strings.Contains(string(meta), "12345") {
 		t.Errorf("the meta became %s", meta)
 	}
 	m := trace.TextMessage(trace.RoleUser, "at 12345")

@@ -88,7 +88,7 @@ var secretNames = []string{
 }
 
 // publicNames end like secretNames and hold none.
-var publicNames = []string{"pagetoken", "nexttoken", "eostoken", "bostoken", "padtoken", "stoptoken", "maxtoken", "pertoken"}
+var publicNames = []string{"pagetoken", "nexttoken", "eostoken", "bostoken", "padtoken", "stoptoken", "maxtoken", "pertoken", "tofirsttoken"}
 
 // queryNames hold secrets in URLs only.
 var queryNames = []string{"key", "sig", "signature", "xamzsignature", "auth"}
@@ -119,11 +119,7 @@ func secretValue(s string, sep int) span {
 		return hit
 	}
 	if quote := strings.TrimSpace(s[end:sep]); quote != "" { // a JSON field: only a number can be a secret
-		stop := at
-		for stop < len(s) && isDigit(s[stop]) {
-			stop++
-		}
-		return span{at, stop, quote + Mark + quote}
+		return span{at, numberEnd(s, at), quote + Mark + quote}
 	}
 	header := s[sep] == ':' && (strings.HasSuffix(name, "authorization") || strings.HasSuffix(name, "cookie"))
 	stops := " \t\r\n\"'`\\&,;)"
@@ -145,6 +141,20 @@ func secretValue(s string, sep int) span {
 	return span{}
 }
 
+// numberEnd returns the end of the JSON number that starts with a digit at i, or i.
+func numberEnd(s string, i int) int {
+	end := i
+	for at := i; at < len(s); at++ {
+		if isDigit(s[at]) {
+			end = at + 1
+		} else if at == i || strings.IndexByte(".eE+-", s[at]) < 0 {
+			break
+		}
+	}
+	return end
+}
+
+// secretName reports whether word names a secret, and if so returns its letters in lower case.
 func secretName(word string, inQuery bool) (name string, secret bool) {
 	var buf [64]byte
 	folded := buf[:0]
