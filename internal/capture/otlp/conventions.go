@@ -107,8 +107,8 @@ func (r *rawSpan) readCall() {
 func (r *rawSpan) readUsage() {
 	a := r.attributes
 	count := func(keys ...string) *int64 {
-		if v := a.get(keys...); v.Exists() {
-			return new(v.Int())
+		if n := a.number(keys...); n != nil {
+			return new(int64(*n))
 		}
 		return nil
 	}
@@ -125,14 +125,14 @@ func (r *rawSpan) readUsage() {
 		*u.Input += cached
 	}
 	r.Usage = u
-	if total := a.get("gen_ai.usage.cost", "llm.cost.total", "gen_ai.cost.total_cost"); total.Exists() {
-		r.CostUSD = new(total.Float())
-	} else if in := a.get("gen_ai.usage.input_cost"); in.Exists() {
-		r.CostUSD = new(in.Float() + a.get("gen_ai.usage.output_cost").Float())
+	r.CostUSD = a.number("gen_ai.usage.cost", "llm.cost.total", "gen_ai.cost.total_cost")
+	if in := a.number("gen_ai.usage.input_cost"); r.CostUSD == nil && in != nil {
+		r.CostUSD = new(*in + value(a.number("gen_ai.usage.output_cost")))
 	}
 }
 
-func value(n *int64) int64 {
+// value reads an unknown figure as 0.
+func value[N int64 | float64](n *N) N {
 	if n == nil {
 		return 0
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -37,6 +38,15 @@ func (a attributes) get(keys ...string) gjson.Result {
 }
 
 func (a attributes) text(keys ...string) string { return a.get(keys...).String() }
+
+// number reads a count or a cost. It is nil for NaN, "n/a" and whatever else cannot be one.
+func (a attributes) number(keys ...string) *float64 {
+	n, err := strconv.ParseFloat(a.text(keys...), 64)
+	if err != nil || math.IsNaN(n) || math.Abs(n) >= 1<<53 {
+		return nil
+	}
+	return &n
+}
 
 // first returns the first of the paths that has a value other than null.
 func first(r gjson.Result, paths ...string) gjson.Result {

@@ -46,6 +46,9 @@ func (u *update) replace(chain []string, b *trace.Batch) {
 		u.fail(err)
 		u.added.Add(added)
 	}
+	if len(b.Conversations) == 0 { // Put found it forgotten, and its spans would keep its text in the store
+		u.run("DELETE FROM span_trace WHERE id IN (SELECT value FROM json_each(?))", store.List(chain))
+	}
 	for name := range before {
 		if id, ok := strings.CutPrefix(name, "conversation "); ok && id != conversation {
 			u.added.Conversations -= u.count(`DELETE FROM conversation WHERE id = ?1
