@@ -1,7 +1,9 @@
 package process
 
 import (
+	"maps"
 	"net/url"
+	"regexp"
 	"strings"
 )
 
@@ -33,7 +35,7 @@ func NewRoute(getenv func(string) string, given map[string]string) Route {
 		}
 		switch {
 		case given[base.upstream] != "" || own == "":
-		case strings.Contains(own, "/proxy/"): // it goes through Whet already
+		case throughWhet(own):
 			continue
 		default:
 			r.Upstreams[base.upstream], path = absolute(own), base.upstream
@@ -42,10 +44,19 @@ func NewRoute(getenv func(string) string, given map[string]string) Route {
 			r.paths[name] = path
 		}
 	}
-	for name, address := range given {
-		r.Upstreams[name] = address
-	}
+	maps.Copy(r.Upstreams, given)
 	return r
+}
+
+var (
+	proxyPath  = regexp.MustCompile(`^[^/]*//[^/]+(?:/[^/]+)*?/proxy/[^/]+/([^/]+)`)
+	apiVersion = regexp.MustCompile(`^v\d`)
+)
+
+// throughWhet reports whether an address has /proxy/AGENT/UPSTREAM. Other gateways have paths such as /proxy/openai/v1.
+func throughWhet(address string) bool {
+	m := proxyPath.FindStringSubmatch(absolute(address))
+	return m != nil && !apiVersion.MatchString(m[1])
 }
 
 // absolute completes a bare host, as OLLAMA_HOST may be.
