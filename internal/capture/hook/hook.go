@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"whet/internal/trace"
 )
 
@@ -83,13 +85,24 @@ func (in Input) OnlyReads() bool {
 	return slices.Contains([]string{"Read", "Grep", "Glob", "LS", "TodoWrite", "AskUserQuestion"}, in.Tool) || strings.HasPrefix(in.Tool, "mcp__whet__")
 }
 
-// Refuse stops a tool call, and tells the model why. An edit is put to the user instead, since it may be the repair.
+// repairMark is a comment with which the model says that a command repairs what a gate found.
+const repairMark = "# whet: repair"
+
+// Refuse stops a tool call, and tells the model why. What may be the repair is put to the user instead:
+// an edit, or a command that opens with repairMark. Else a gate could forbid the only way to pass it.
 func (in Input) Refuse(reason string) Output {
-	decision := "deny"
-	if slices.Contains([]string{"Edit", "MultiEdit", "Write", "NotebookEdit"}, in.Tool) {
+	decision, advice := "deny", ""
+	switch in.Tool {
+	case "Edit", "MultiEdit", "Write", "NotebookEdit":
 		decision = "ask"
+	case "Bash", "PowerShell":
+		if strings.HasPrefix(strings.TrimSpace(gjson.GetBytes(in.ToolInput, "command").Str), repairMark) {
+			decision = "ask"
+		} else {
+			advice = "\n\nTo ask the user to allow a command that repairs this, send it with the first line `" + repairMark + "`."
+		}
 	}
-	return Output{Specific{Event: in.Event, Decision: decision, Reason: trace.Clip(reason, maxContext)}}
+	return Output{Specific{Event: in.Event, Decision: decision, Reason: trace.Clip(reason, maxContext-len(advice)) + advice}}
 }
 
 // Export gives gates the tool call, through this process's environment.
