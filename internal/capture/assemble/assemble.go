@@ -156,8 +156,11 @@ func (t *Transcript) TurnID() string { return t.turn.ID }
 // Now is the time of the latest message.
 func (t *Transcript) Now() time.Time { return t.at }
 
-// StartOrder sets the number from which messages that share a time are ordered.
-func (t *Transcript) StartOrder(n int64) { t.ord = n }
+// ordsPerTurn is more than the messages of a turn that comes as one record.
+const ordsPerTurn = 8
+
+// OrderAfter puts this transcript's one turn after n others of its kind, should they have the same time.
+func (t *Transcript) OrderAfter(n int) { t.ord = int64(n) * ordsPerTurn }
 
 // System sets the system prompt of the calls that follow.
 func (t *Transcript) System(m trace.Message) {

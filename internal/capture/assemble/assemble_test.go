@@ -1,7 +1,9 @@
 package assemble
 
 import (
+	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,5 +25,19 @@ func TestABatchHasTheMessagesThatItFirstRefersTo(t *testing.T) {
 		if !slices.ContainsFunc(b.Blobs, func(blob trace.Blob) bool { return blob.Hash == hash }) {
 			t.Errorf("the %s is only in an earlier batch", name)
 		}
+	}
+}
+
+func TestRestoreRedactsAllLoggedText(t *testing.T) {
+	const secret = "PASSWORD=hunter2"
+	a := New(new(redact.Redactor), &config.Config{})
+	a.Restore(trace.Archive{Batch: trace.Batch{
+		Events: []trace.Event{{Kind: secret}},
+		Signals: []trace.Signal{{Evidence: secret, Detail: trace.Detail{
+			Subject: secret, Summary: secret, Remedy: trace.Remedy{Instead: secret, Said: secret, Advice: secret},
+		}}},
+	}})
+	if rows, err := json.Marshal(a.Take()); err != nil || strings.Contains(string(rows), "hunter2") {
+		t.Errorf("got %s, %v", rows, err)
 	}
 }

@@ -43,11 +43,16 @@ func (a *Assembler) Restore(line trace.Archive) {
 		clean(&b.Calls[i].Meta)
 	}
 	for i := range b.Events {
+		b.Events[i].Kind = r.Name(b.Events[i].Kind)
 		clean(&b.Events[i].Meta)
 	}
 	for i := range b.Signals {
 		s := &b.Signals[i]
-		s.PatternID, s.Evidence, s.Detail.Summary, s.Detail.Remedy.Said = "", r.String(s.Evidence), r.String(s.Detail.Summary), r.String(s.Detail.Remedy.Said)
+		s.PatternID = ""
+		remedy := &s.Detail.Remedy
+		for _, text := range []*string{&s.Evidence, &s.Detail.Subject, &s.Detail.Summary, &remedy.Instead, &remedy.Said, &remedy.Advice} {
+			*text = r.String(*text)
+		}
 	}
 	a.batch.Append(b)
 }

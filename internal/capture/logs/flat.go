@@ -98,7 +98,7 @@ func (f *file) interaction(row row, id string, at time.Time, nth int) {
 		meta = meta.WithRaw("tokens", total.Raw)
 	}
 	t := f.rows.Open(c, "")
-	t.StartOrder(int64(nth) * 8)
+	t.OrderAfter(nth)
 	t.System(trace.TextMessage(trace.RoleSystem, flatText(row.values["system"])))
 	t.Input(trace.TextMessage(trace.RoleUser, flatText(row.values["query"])), assemble.Entry{ID: id, User: user, Meta: meta})
 	requests, results := flatTools(row.get("tools"))

@@ -62,10 +62,12 @@ func (t Turn) add(p *post) (view, id string, err error) {
 	reply.Parts = append(reply.Parts, trace.TextMessage(reply.Role, t.Response).Parts...)
 	c := p.conversation()
 	c.ID, c.User = cmp.Or(c.ID, trace.HashID("conversation", p.Agent, p.ID)), t.User
-	rows := p.rows.Open(c, "")
-	if last, err := store.Value[int64](p.ctx, p.tx, "SELECT count(*) FROM turn WHERE conversation_id = ?", c.ID); err == nil {
-		rows.StartOrder(last * 8)
+	earlier, err := store.Value[int](p.ctx, p.tx, "SELECT count(*) FROM turn WHERE conversation_id = ?", c.ID)
+	if err != nil {
+		return "", "", err
 	}
+	rows := p.rows.Open(c, "")
+	rows.OrderAfter(earlier)
 	rows.System(trace.TextMessage(trace.RoleSystem, t.System))
 	rows.Input(trace.TextMessage(trace.RoleUser, t.Query), assemble.Entry{ID: p.ID, Meta: t.Meta.meta()})
 	var latency *int64
