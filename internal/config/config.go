@@ -49,7 +49,8 @@ type Replay struct {
 // Agent returns the settings of the named agent, which need not be in the file.
 func (c *Config) Agent(name string) Agent {
 	a := c.Agents[name]
-	a.AgentProxy = a.withDefaults()
+	a.Filter = cmp.Or(a.Filter, FilterWatch)
+	a.Pin = cmp.Or(a.Pin, PinConversation)
 	a.TrialHorizon = cmp.Or(a.TrialHorizon, Duration(time.Hour))
 	a.IdleGap = cmp.Or(a.IdleGap, Duration(30*time.Minute))
 	return a

@@ -68,11 +68,23 @@ func ParseUpstream(name, raw string) (*url.URL, error) {
 	if name == "" || strings.ContainsAny(name, "/?# ") {
 		return nil, fmt.Errorf("upstream name %q must be one word, since it is part of a URL", name)
 	}
-	u, err := url.Parse(raw)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, ok := parseURL(raw)
+	if !ok {
 		return nil, fmt.Errorf("upstream %s needs a URL such as http://127.0.0.1:11434", name)
 	}
 	return u, nil
+}
+
+// decodeFields is for a struct that checks itself once it is read. T must have its fields and not its
+// UnmarshalYAML. What is no mapping leaves dst empty, so that the check can say what to write.
+func decodeFields[T any](n *yaml.Node, dst *T) error {
+	if n.Kind != yaml.MappingNode {
+		return nil
+	}
+	if err := checkKeys(n, reflect.TypeFor[T]()); err != nil {
+		return err
+	}
+	return n.Decode(dst)
 }
 
 // checkKeys does the work of the decoder's KnownFields, and also says which keys would have been right.

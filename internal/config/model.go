@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"net/url"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -88,19 +87,6 @@ func (p *Provider) UnmarshalYAML(n *yaml.Node) error {
 	return oneOf(n, p, ProviderOpenAI, ProviderAnthropic, ProviderGemini, ProviderCommand, ProviderClaudeCode)
 }
 
-// URL is an http or https address.
-type URL string
-
-// UnmarshalYAML checks the scheme and the host.
-func (u *URL) UnmarshalYAML(n *yaml.Node) error {
-	parsed, err := url.Parse(n.Value)
-	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		return invalid(n, "this needs a URL such as http://127.0.0.1:8080/v1")
-	}
-	*u = URL(n.Value)
-	return nil
-}
-
 // Budget limits Whet's own model calls. A nil limit is not set.
 type Budget struct {
 	MonthlyUSD  *float64 `yaml:"monthly_usd"`
@@ -108,10 +94,12 @@ type Budget struct {
 	DailyTokens *int64   `yaml:"daily_tokens"`
 }
 
+const defaultDailyCalls = 500
+
 // InForce returns the limits that hold. With none set, a limit on calls still stops a runaway.
 func (b Budget) InForce() Budget {
 	if b == (Budget{}) {
-		b.DailyCalls = new(int64(500))
+		b.DailyCalls = new(int64(defaultDailyCalls))
 	}
 	return b
 }

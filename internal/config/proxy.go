@@ -1,9 +1,7 @@
 package config
 
 import (
-	"cmp"
 	"math"
-	"reflect"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
@@ -26,13 +24,8 @@ type Price struct {
 // UnmarshalYAML insists on the two prices that every call needs.
 func (p *Price) UnmarshalYAML(n *yaml.Node) error {
 	type fields Price
-	if err := checkKeys(n, reflect.TypeFor[fields]()); err != nil {
+	if err := decodeFields(n, (*fields)(p)); err != nil {
 		return err
-	}
-	if n.Kind == yaml.MappingNode {
-		if err := n.Decode((*fields)(p)); err != nil {
-			return err
-		}
 	}
 	if p.Input == nil || p.Output == nil {
 		return invalid(n, "a price needs input and output, in dollars per million tokens, such as {input: 3, output: 15}")
@@ -65,11 +58,6 @@ type AgentProxy struct {
 	FilterNotice      string    `yaml:"filter_notice"`
 	// SenderPrefix finds who wrote a group chat's message: its first group, or else all of the match.
 	SenderPrefix Regexp `yaml:"sender_prefix"`
-}
-
-func (a AgentProxy) withDefaults() AgentProxy {
-	a.Filter, a.Pin = cmp.Or(a.Filter, FilterWatch), cmp.Or(a.Pin, PinConversation)
-	return a
 }
 
 // FilterMode says what the output filter does.

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"math"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -112,4 +113,21 @@ func (r *Regexp) UnmarshalYAML(n *yaml.Node) error {
 	}
 	r.Regexp = re
 	return nil
+}
+
+// URL is an http or https address.
+type URL string
+
+// UnmarshalYAML checks the scheme and the host.
+func (u *URL) UnmarshalYAML(n *yaml.Node) error {
+	if _, ok := parseURL(n.Value); !ok {
+		return invalid(n, "this needs a URL such as http://127.0.0.1:8080/v1")
+	}
+	*u = URL(n.Value)
+	return nil
+}
+
+func parseURL(raw string) (*url.URL, bool) {
+	u, err := url.Parse(raw)
+	return u, err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }

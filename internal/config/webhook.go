@@ -1,8 +1,6 @@
 package config
 
 import (
-	"reflect"
-
 	"go.yaml.in/yaml/v3"
 )
 
@@ -20,13 +18,8 @@ type Webhook struct {
 // UnmarshalYAML insists on one address.
 func (w *Webhook) UnmarshalYAML(n *yaml.Node) error {
 	type fields Webhook
-	if err := checkKeys(n, reflect.TypeFor[fields]()); err != nil {
+	if err := decodeFields(n, (*fields)(w)); err != nil {
 		return err
-	}
-	if n.Kind == yaml.MappingNode {
-		if err := n.Decode((*fields)(w)); err != nil {
-			return err
-		}
 	}
 	if (w.URL == "") == (w.URLEnv == "") {
 		return invalid(n, "a webhook needs either url or url_env, such as {url_env: SLACK_WEBHOOK_URL}")

@@ -31,7 +31,7 @@ var table = sync.OnceValue(func() map[string]entry {
 	for _, line := range strings.Fields(csv)[1:] {
 		f := strings.Split(line, ",")
 		above, _ := strconv.ParseInt(f[5], 10, 64) // empty where there is one price
-		entries[f[0]] = entry{parse(f[1:5]), parse(f[6:10]), above}
+		entries[f[0]] = entry{usual: parse(f[1:5]), longAbove: above, long: parse(f[6:10])}
 	}
 	return entries
 })
@@ -60,7 +60,8 @@ func Cost(cfg *config.Config, model string, u trace.Usage) *float64 {
 	at := func(tokens int64, price *config.Dollars) float64 {
 		return float64(max(tokens, 0)) * float64(*cmp.Or(price, p.Input))
 	}
-	return new((at(*u.Input-read-written, p.Input) + at(read, p.CacheRead) + at(written, p.CacheWrite) + at(*u.Output, p.Output)) / 1e6)
+	uncached := *u.Input - read - written
+	return new((at(uncached, p.Input) + at(read, p.CacheRead) + at(written, p.CacheWrite) + at(*u.Output, p.Output)) / 1e6)
 }
 
 // lookUp never guesses from a family's name: a wrong price is worse than none.
@@ -79,9 +80,11 @@ func lookUp(cfg *config.Config, model string, input int64) config.Price {
 		}
 	}
 	for _, name := range names {
-		if e, ok := table()[name]; ok && e.longAbove > 0 && input > e.longAbove {
+		e, ok := table()[name]
+		switch {
+		case ok && e.longAbove > 0 && input > e.longAbove:
 			return e.long
-		} else if ok {
+		case ok:
 			return e.usual
 		}
 	}
@@ -96,7 +99,7 @@ func spellings(model string) []string {
 	if at := strings.Index(bare, "claude-"); at >= 0 {
 		bare = strings.ReplaceAll(bare[at:], ".", "-")
 	}
-	for i := 0; i < len(bare)-1; i++ {
+	for i := range len(bare) - 1 { // two bytes rule most places out, which spares every call the pattern
 		if (bare[i] == '-' || bare[i] == '@') && strings.IndexByte("02l", bare[i+1]) >= 0 && snapshot.MatchString(bare[i:]) {
 			return []string{model, bare, bare[:i]}
 		}

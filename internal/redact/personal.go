@@ -36,6 +36,11 @@ var (
 	cardShape  = regexp.MustCompile(`^([2-6]\d{12,18}|[2-6]\d{3}([ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5})\b`)
 )
 
+const (
+	minDigits      = 9 // of a phone or card number
+	maxPhoneDigits = 15
+)
+
 // personalNumber finds a phone or card number whose first digit is s[at].
 func personalNumber(s string, at int) (span, config.Personal) {
 	end, digits := at, 0
@@ -44,7 +49,7 @@ func personalNumber(s string, at int) (span, config.Personal) {
 			digits++
 		}
 	}
-	if digits < 9 || at > 1 && s[at-1] == '.' && isDigit(s[at-2]) {
+	if digits < minDigits || at > 1 && s[at-1] == '.' && isDigit(s[at-2]) {
 		return span{}, ""
 	}
 	end = min(len(s), end+1) // one more, for the word boundary
@@ -71,12 +76,13 @@ func phone(s string, start, end int) span {
 		}
 	}
 	decimal := strings.HasPrefix(number, "+") && strings.Count(number, ".") == 1
-	if digits < 9 || digits > 15 || decimal {
+	if digits < minDigits || digits > maxPhoneDigits || decimal {
 		return span{}
 	}
 	return span{start, start + len(number), "[PHONE]"}
 }
 
+// luhn reports whether a card number's check digit is right.
 func luhn(number string) bool {
 	sum, double := 0, false
 	for i := len(number) - 1; i >= 0; i-- {

@@ -8,6 +8,12 @@ const minWord = 5
 // minKey is shorter than every key that is known by its shape.
 const minKey = 16
 
+// minBareSecret is the shortest unquoted value that is taken for a secret on its looks.
+const minBareSecret = 6
+
+// maxName is how much of a field's name is looked at.
+const maxName = 64
+
 // keyShapes are the prefixes of well-known keys, with the least length of the whole key.
 var keyShapes = []struct {
 	prefix string
@@ -103,7 +109,7 @@ func secretValue(s string, sep int) span {
 		end--
 	}
 	start := end
-	for start > 0 && end-start < 64 && wordByte[s[start-1]] {
+	for start > 0 && end-start < maxName && wordByte[s[start-1]] {
 		start--
 	}
 	inQuery := s[sep] == '=' && start > 0 && (s[start-1] == '?' || s[start-1] == '&')
@@ -122,23 +128,29 @@ func secretValue(s string, sep int) span {
 		return span{at, numberEnd(s, at), quote + Mark + quote}
 	}
 	header := s[sep] == ':' && (strings.HasSuffix(name, "authorization") || strings.HasSuffix(name, "cookie"))
+	value := bareValue(s[at:], header)
+	variable := s[sep] == '=' && at == sep+1 && s[start:end] == strings.ToUpper(s[start:end])
+	looksSecret := len(value) >= minBareSecret && (strings.ContainsAny(value, "0123456789") || header && random(value))
+	if inQuery || variable || looksSecret {
+		return span{at, at + len(value), Mark}
+	}
+	return span{}
+}
+
+// bareValue returns the unquoted value that s starts with, or "" for a placeholder, a comparison or code.
+// A header's value may have spaces.
+func bareValue(s string, header bool) string {
 	stops := " \t\r\n\"'`\\&,;)"
 	if header {
 		stops = "\r\n\"'`\\"
 	}
-	stop := at
-	for stop < len(s) && strings.IndexByte(stops, s[stop]) < 0 {
-		stop++
+	if end := strings.IndexAny(s, stops); end >= 0 {
+		s = s[:end]
 	}
-	value := s[at:stop]
-	if value == "" || strings.ContainsAny(value[:1], "$<{[=*:") || !header && strings.ContainsAny(value, "([") {
-		return span{} // a placeholder, a comparison or code
+	if s == "" || strings.ContainsAny(s[:1], "$<{[=*:") || !header && strings.ContainsAny(s, "([") {
+		return ""
 	}
-	variable := s[sep] == '=' && at == sep+1 && s[start:end] == strings.ToUpper(s[start:end])
-	if inQuery || variable || len(value) >= 6 && (strings.ContainsAny(value, "0123456789") || header && random(value)) {
-		return span{at, stop, Mark}
-	}
-	return span{}
+	return s
 }
 
 // numberEnd returns the end of the JSON number that starts with a digit at i, or i.
@@ -156,7 +168,7 @@ func numberEnd(s string, i int) int {
 
 // secretName reports whether word names a secret, and if so returns its letters in lower case.
 func secretName(word string, inQuery bool) (name string, secret bool) {
-	var buf [64]byte
+	var buf [maxName]byte
 	folded := buf[:0]
 	for i := range len(word) {
 		if isLetter(word[i]) {
@@ -191,12 +203,14 @@ func quotedValue(s string, at int) (hit span, quoted bool) {
 	if open >= len(s) || s[open] != '"' && s[open] != '\'' {
 		return span{}, false
 	}
-	run := 0
+	// Each level of nesting doubles the backslashes. So a quote closes the string if
+	// it has as many as the opening one, after any number of escaped backslashes.
+	run, escapedBackslash := 0, 2*slashes+2
 	for i := open + 1; i < len(s); i++ {
 		switch {
 		case s[i] == '\n':
 			return span{open + 1, i, Mark}, true
-		case s[i] == s[open] && run%(2*slashes+2) == slashes:
+		case s[i] == s[open] && run%escapedBackslash == slashes:
 			return span{open + 1, i - slashes, Mark}, true
 		case s[i] == '\\':
 			run++

@@ -38,12 +38,12 @@ type Outcome struct {
 }
 
 // Failure says why a job did not succeed, or returns "".
-func (r Outcome) Failure() string {
+func (o Outcome) Failure() string {
 	switch {
-	case r.TimedOut:
+	case o.TimedOut:
 		return "ran past its time limit"
-	case r.Code != 0:
-		return strings.TrimSuffix(fmt.Sprintf("exit %d: %s", r.Code, trace.ClipStart(trace.OneLine(r.Stderr), 300)), ": ")
+	case o.Code != 0:
+		return strings.TrimSuffix(fmt.Sprintf("exit %d: %s", o.Code, trace.ClipStart(trace.OneLine(o.Stderr), 300)), ": ")
 	}
 	return ""
 }
@@ -62,17 +62,21 @@ func (job Job) Run(ctx context.Context) (Outcome, error) {
 	keep := cmp.Or(job.Keep, 4<<20)
 	stdout, stderr := &tail{keep: keep}, &tail{keep: keep}
 	cmd := exec.CommandContext(limited, job.Args[0], job.Args[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = job.Dir, job.Env, strings.NewReader(job.Stdin), stdout, stderr, grace
+	cmd.Dir, cmd.Env = job.Dir, job.Env
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(job.Stdin), stdout, stderr
+	cmd.WaitDelay = grace
 	killAll := isolate(cmd)
-	r := Outcome{Started: time.Now()}
+	started := time.Now()
 	if err := cmd.Start(); err != nil {
-		return r, cmp.Or(ctx.Err(), err)
+		return Outcome{Started: started}, cmp.Or(ctx.Err(), err)
 	}
 	_ = cmd.Wait() // its state says how it ended
 	killAll()
-	r.Stdout, r.Stderr, r.Cut, r.Code, r.Took = stdout.String(), stderr.String(), stdout.total > keep, cmd.ProcessState.ExitCode(), time.Since(r.Started)
-	r.TimedOut = errors.Is(limited.Err(), context.DeadlineExceeded)
-	return r, ctx.Err()
+	return Outcome{
+		Stdout: stdout.String(), Stderr: stderr.String(), Cut: stdout.total > keep,
+		Code: cmd.ProcessState.ExitCode(), TimedOut: errors.Is(limited.Err(), context.DeadlineExceeded),
+		Started: started, Took: time.Since(started),
+	}, ctx.Err()
 }
 
 // tail keeps the end of what is written to it.

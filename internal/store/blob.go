@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/klauspost/compress/zstd"
-	"modernc.org/sqlite"
 
 	"whet/internal/trace"
 )
@@ -90,6 +87,27 @@ func Message(ctx context.Context, q Querier, h trace.Hash) (trace.Message, error
 	return m, err
 }
 
+// Messages reads many blobs at once. Erased ones are absent from the result.
+func Messages(ctx context.Context, q Querier, hashes trace.Hashes) (map[trace.Hash]trace.Message, error) {
+	var hex []string
+	for _, h := range hashes {
+		if !h.IsZero() {
+			hex = append(hex, h.String())
+		}
+	}
+	type row struct {
+		hash    trace.Hash
+		message trace.Message
+	}
+	rows, err := All(ctx, q, func(r *row) []any { return []any{&r.hash, Blob(&r.message)} },
+		"SELECT hash, data FROM blobs WHERE hash IN (SELECT unhex(value) FROM json_each(?))", List(hex))
+	messages := make(map[trace.Hash]trace.Message, len(rows))
+	for _, r := range rows {
+		messages[r.hash] = r.message
+	}
+	return messages, err
+}
+
 // Blob scans a blobs.data column into m. NULL gives an empty message.
 func Blob(m *trace.Message) sql.Scanner { return (*blobScanner)(m) }
 
@@ -115,34 +133,4 @@ func (t *textScanner) Scan(src any) error {
 	err := Blob(&m).Scan(src)
 	*t = textScanner(m.Text())
 	return err
-}
-
-// timeLayout has a fixed width, so that times sort as text.
-const timeLayout = "2006-01-02T15:04:05.000Z"
-
-// The views read blobs and times through these functions.
-func init() {
-	onMessage := func(name string, arity int32, fn func(trace.Message, []driver.Value) driver.Value) {
-		sqlite.MustRegisterDeterministicScalarFunction(name, arity, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
-			data, ok := args[0].([]byte)
-			if !ok {
-				return nil, nil
-			}
-			m, err := decode(data)
-			return fn(m, args), err
-		})
-	}
-	onMessage("whet_text", 1, func(m trace.Message, _ []driver.Value) driver.Value { return m.Text() })
-	onMessage("whet_part", 2, func(m trace.Message, args []driver.Value) driver.Value {
-		if i, ok := args[1].(int64); ok && i >= 0 && i < int64(len(m.Parts)) {
-			return m.Parts[i].Text
-		}
-		return nil
-	})
-	sqlite.MustRegisterDeterministicScalarFunction("whet_time", 1, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
-		if ms, ok := args[0].(int64); ok {
-			return time.UnixMilli(ms).UTC().Format(timeLayout), nil
-		}
-		return nil, nil
-	})
 }

@@ -11,6 +11,9 @@ import (
 // SourceProxy is the source of the calls that the proxy records.
 const SourceProxy = "proxy"
 
+// TwinWindowMS is how far apart two sources may time the start of one call.
+const TwinWindowMS = 5 * 60 * 1000
+
 // Alias returns what name stands for, or "".
 func Alias(ctx context.Context, q Querier, name string) (string, error) {
 	target, err := Value[string](ctx, q, "SELECT target FROM aliases WHERE name = ?", name)
@@ -18,11 +21,6 @@ func Alias(ctx context.Context, q Querier, name string) (string, error) {
 		err = nil
 	}
 	return target, err
-}
-
-// Agents lists every agent that has traffic or changes.
-func Agents(ctx context.Context, q Querier) ([]string, error) {
-	return Column[string](ctx, q, "SELECT agent FROM sources UNION SELECT agent FROM change ORDER BY 1")
 }
 
 // join finds the calls in b that another source has already reported, and
@@ -44,12 +42,11 @@ func (tx *Tx) join(ctx context.Context, b *trace.Batch) error {
 			if err != nil || *id == "" {
 				continue
 			}
-			own, suffix, isToolCall := strings.Cut(*id, ".")
+			own, _, _ := strings.Cut(*id, ".") // a tool call's id is its call's, a dot and a number
 			var target string
-			if target, err = Alias(ctx, tx, "same:"+own); target != "" {
-				if *id = target; isToolCall {
-					*id += "." + suffix
-				}
+			target, err = Alias(ctx, tx, "same:"+own)
+			if target != "" {
+				*id = target + (*id)[len(own):]
 			}
 		}
 	}
@@ -92,11 +89,11 @@ func (tx *Tx) joinCall(ctx context.Context, c *trace.Call) error {
 	twin, err := One(ctx, tx, func(t *trace.Call) []any { return []any{&t.ID, &t.TurnID, &t.ConversationID} }, `
 		SELECT id, turn_id, conversation_id FROM call
 		WHERE response_id = ?1 AND response_id <> '' AND agent = ?2 AND source <> ?3
-			AND (reply_key = ?4 AND ?4 <> 0 OR input_tokens = ?5 AND output_tokens = ?6 AND abs(started_at - ?7) < 300000)
+			AND (reply_key = ?4 AND ?4 <> 0 OR input_tokens = ?5 AND output_tokens = ?6 AND abs(started_at - ?7) < ?9)
 			AND NOT EXISTS (SELECT 1 FROM aliases WHERE name IN ('same:' || ?8, 'twin:' || ?3 || ':' || call.id))
 			AND NOT EXISTS (SELECT 1 FROM call own WHERE own.id = ?8)
 		ORDER BY abs(started_at - ?7) LIMIT 1`,
-		c.ResponseID, c.Agent, c.Source, int64(c.Match.Reply), c.Usage.Input, c.Usage.Output, c.StartedAt.UnixMilli(), c.ID)
+		c.ResponseID, c.Agent, c.Source, int64(c.Match.Reply), c.Usage.Input, c.Usage.Output, c.StartedAt.UnixMilli(), c.ID, TwinWindowMS)
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	}

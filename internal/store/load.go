@@ -2,9 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 
 	"whet/internal/trace"
 )
@@ -44,6 +41,22 @@ func toolCalls(ctx context.Context, q Querier, turnIDs string) ([]trace.ToolCall
 			&t.Request.Blob, &t.Request.Index, &t.Answer.Blob, &t.Answer.Index, &t.IsError}
 	}, `SELECT id, call_id, turn_id, conversation_id, agent, name, request, request_part, answer, answer_part, is_error
 		FROM tool_call WHERE turn_id IN (SELECT value FROM json_each(?)) ORDER BY request_part`, turnIDs)
+}
+
+// Events reads events with their text. rest is what follows FROM.
+func Events(ctx context.Context, q Querier, rest string, args ...any) ([]trace.Event, error) {
+	return All(ctx, q, func(e *trace.Event) []any {
+		return []any{&e.ID, &e.Agent, &e.ConversationID, Time(&e.At), &e.Ord, &e.Kind, &e.Body, &e.Meta, Text(&e.Text)}
+	}, "SELECT id, agent, conversation_id, at, ord, kind, body, meta, (SELECT data FROM blobs WHERE hash = body) FROM event "+rest, args...)
+}
+
+// Turn reads a turn with its text and calls. id may be the start of its id, or the id of one of its calls.
+func Turn(ctx context.Context, q Querier, id string) (trace.Turn, error) {
+	found, err := Turns(ctx, q, "WHERE id >= ?1 AND id < ?1 || '~' OR id = (SELECT turn_id FROM call WHERE id = ?1) LIMIT 2", id)
+	if err == nil && len(found) == 1 {
+		err = Fill(ctx, q, found)
+	}
+	return Only(found, err, "turn", id, `whet sql "SELECT id, query FROM turns"`)
 }
 
 // Conversation reads a conversation with all of its turns and their text.
@@ -106,64 +119,7 @@ func Fill(ctx context.Context, q Querier, turns []trace.Turn) error {
 	return nil
 }
 
-// Messages reads many blobs at once. Erased ones are absent from the result.
-func Messages(ctx context.Context, q Querier, hashes trace.Hashes) (map[trace.Hash]trace.Message, error) {
-	var hex []string
-	for _, h := range hashes {
-		if !h.IsZero() {
-			hex = append(hex, h.String())
-		}
-	}
-	type row struct {
-		hash    trace.Hash
-		message trace.Message
-	}
-	rows, err := All(ctx, q, func(r *row) []any { return []any{&r.hash, Blob(&r.message)} },
-		"SELECT hash, data FROM blobs WHERE hash IN (SELECT unhex(value) FROM json_each(?))", List(hex))
-	messages := make(map[trace.Hash]trace.Message, len(rows))
-	for _, r := range rows {
-		messages[r.hash] = r.message
-	}
-	return messages, err
-}
-
-// Input is all that the model saw in one call.
-type Input struct {
-	System   string          `json:"system"`
-	Added    string          `json:"added"` // Whet's text, which followed System
-	Tools    string          `json:"tools"`
-	Params   string          `json:"params"`
-	Messages []trace.Message `json:"messages"`
-}
-
-// InputOf rebuilds what the model saw in a call.
-func InputOf(ctx context.Context, q Querier, c trace.Call) (Input, error) {
-	var history trace.Hashes
-	for id := c.Input; !id.IsZero(); {
-		node, err := One(ctx, q, func(n *trace.Node) []any { return []any{&n.Parent, &n.Blobs} }, "SELECT parent, blobs FROM nodes WHERE id = ?", id)
-		if err != nil {
-			return Input{}, fmt.Errorf("history of call %s: %w", c.ID, err)
-		}
-		slices.Reverse(node.Blobs)
-		history, id = append(history, node.Blobs...), node.Parent
-	}
-	slices.Reverse(history)
-	messages, err := Messages(ctx, q, append(trace.Hashes{c.System, c.Tools, c.Params}, history...))
-	if err != nil {
-		return Input{}, err
-	}
-	in := Input{System: messages[c.System].Text(), Tools: messages[c.Tools].Text(), Params: messages[c.Params].Text()}
-	for _, h := range history {
-		in.Messages = append(in.Messages, messages[h])
-	}
-	if c.Pin != 0 {
-		pin, err := Pin(ctx, q, c.ConversationID, c.Pin)
-		if err != nil && !errors.Is(err, ErrNotFound) {
-			return Input{}, err
-		}
-		if in.Added = pin.Text; pin.Rewrite.Fits(messages[c.System]) {
-			in.System, in.Added = pin.Rewrite.To, pin.Rewrite.Added
-		}
-	}
-	return in, nil
+// Agents lists every agent that has traffic or changes.
+func Agents(ctx context.Context, q Querier) ([]string, error) {
+	return Column[string](ctx, q, "SELECT agent FROM sources UNION SELECT agent FROM change ORDER BY 1")
 }

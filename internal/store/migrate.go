@@ -49,11 +49,12 @@ func (s *Store) migrate(ctx context.Context) error {
 
 // useWAL retries because SQLite does not wait for the lock that this switch needs.
 func (s *Store) useWAL(ctx context.Context) (err error) {
-	for range 100 {
+	const attempts, pause = 100, 20 * time.Millisecond
+	for range attempts {
 		if _, err = s.writer.conn.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err == nil {
 			break
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(pause)
 	}
 	return err
 }

@@ -16,13 +16,13 @@ func (w *writer) pin(p *trace.Pin) {
 	if len(p.Insertions) > 0 {
 		insertions, _ = json.Marshal(p.Insertions) // strings and numbers always encode
 	}
-	_, announced := w.texts[arms]
+	_, noted := w.texts[arms] // most pins of a batch have the same arms
 	w.exec(`INSERT INTO pin VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET used_at = max(used_at, excluded.used_at),
 			insertions = iif(length(excluded.insertions) > length(insertions), excluded.insertions, insertions)`,
 		p.ConversationID, p.Ord, p.Agent, p.Version, w.text(p.Text), w.text(arms), p.Inherited, p.UsedAt.UnixMilli(),
 		string(insertions), w.seq, w.text(string(rewrite)))
-	if arms != "" && !announced {
+	if arms != "" && !noted {
 		w.exec(`UPDATE change SET reached_at = ? WHERE reached_at IS NULL
 			AND id IN (SELECT key FROM json_each(?) WHERE value = 'treated')`, p.UsedAt.UnixMilli(), arms)
 	}
@@ -47,4 +47,9 @@ func Pin(ctx context.Context, q Querier, conversationID string, ord int64) (trac
 		err = json.Unmarshal([]byte(rewrite), &pin.Rewrite)
 	}
 	return pin, err
+}
+
+// ArmKey returns the workspace's key for drawing arms.
+func ArmKey(ctx context.Context, q Querier) ([]byte, error) {
+	return Value[[]byte](ctx, q, "SELECT value FROM settings WHERE name = 'arm_key'")
 }

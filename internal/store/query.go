@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -38,14 +39,11 @@ func All[T any](ctx context.Context, q Querier, fields func(*T) []any, query str
 // One is All for the first row, or ErrNotFound.
 func One[T any](ctx context.Context, q Querier, fields func(*T) []any, query string, args ...any) (T, error) {
 	all, err := All(ctx, q, fields, query, args...)
-	if err == nil && len(all) > 0 {
-		return all[0], nil
+	if len(all) == 0 {
+		var zero T
+		return zero, cmp.Or(err, ErrNotFound)
 	}
-	if err == nil {
-		err = ErrNotFound
-	}
-	var zero T
-	return zero, err
+	return all[0], nil
 }
 
 // Column is All for a query of one column.

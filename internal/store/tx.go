@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 )
 
@@ -89,57 +88,3 @@ func (tx *Tx) Query(ctx context.Context, query string, args ...any) (*sql.Rows, 
 	}
 	return stmt.QueryContext(ctx, args...)
 }
-
-// NextSeq takes the next sequence number. Numbers are committed in order, so a cursor over them misses nothing.
-func (tx *Tx) NextSeq(ctx context.Context) (seq int64, err error) {
-	if tx.seq == 0 {
-		if tx.seq, err = Seq(ctx, tx); err != nil {
-			return 0, err
-		}
-	}
-	tx.seq++
-	return tx.seq, nil
-}
-
-// Seq returns the last committed sequence number.
-func Seq(ctx context.Context, q Querier) (int64, error) {
-	return Value[int64](ctx, q, "SELECT value FROM settings WHERE name = 'seq'")
-}
-
-// ArmKey returns the workspace's key for drawing arms.
-func ArmKey(ctx context.Context, q Querier) ([]byte, error) {
-	return Value[[]byte](ctx, q, "SELECT value FROM settings WHERE name = 'arm_key'")
-}
-
-// Cursor returns the named cursor's position, which starts at 0.
-func Cursor(ctx context.Context, q Querier, name string) (int64, error) {
-	position, err := Value[int64](ctx, q, "SELECT position FROM cursors WHERE name = ?", name)
-	if errors.Is(err, ErrNotFound) {
-		return 0, nil
-	}
-	return position, err
-}
-
-// SetCursor moves a cursor. A stage calls it in the transaction that holds its results.
-func (tx *Tx) SetCursor(ctx context.Context, name string, position int64) error {
-	return tx.Run(ctx, "INSERT OR REPLACE INTO cursors VALUES (?, ?)", name, position)
-}
-
-// DeleteCursor forgets a cursor.
-func (tx *Tx) DeleteCursor(ctx context.Context, name string) error {
-	return tx.Run(ctx, "DELETE FROM cursors WHERE name = ?", name)
-}
-
-const erasureCursor = "erasure"
-
-// NoteErasure belongs in every transaction that deletes blobs or nodes: a running proxy must stop referring to them.
-func (tx *Tx) NoteErasure(ctx context.Context) error {
-	seq, err := tx.NextSeq(ctx)
-	if err != nil {
-		return err
-	}
-	return tx.SetCursor(ctx, erasureCursor, seq)
-}
-
-// Erasure returns a number that NoteErasure changes.
-func Erasure(ctx context.Context, q Querier) (int64, error) { return Cursor(ctx, q, erasureCursor) }

@@ -73,9 +73,9 @@ func (tx *Tx) Put(ctx context.Context, b *trace.Batch) (Added, error) {
 	return w.added, nil
 }
 
-func each[T any](rows []T, write func(*T)) {
+func each[T any](rows []T, fn func(*T)) {
 	for i := range rows {
-		write(&rows[i])
+		fn(&rows[i])
 	}
 }
 
@@ -110,6 +110,7 @@ func (w *writer) text(s string) trace.Hash {
 	return h
 }
 
+// touch gives a turn and its conversation the batch's sequence number, so that stages read them again.
 func (w *writer) touch(conversationID, turnID string) {
 	if turnID != "" && !w.stamped[turnID] {
 		w.stamped[turnID] = true
@@ -138,6 +139,7 @@ func (w *writer) conversation(c *trace.Conversation) {
 	}
 }
 
+// turn, like call and toolCall, tries its statements in order until one changes a row.
 func (w *writer) turn(t *trace.Turn) {
 	switch {
 	case w.exec("INSERT OR IGNORE INTO turn VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", t.ID, t.ConversationID, t.Agent,
@@ -169,6 +171,7 @@ func (w *writer) call(c *trace.Call) {
 		WHERE id = ?1 AND source = ?2 AND (ifnull(?10, 0) > ifnull(output_tokens, 0)
 			OR ?10 IS output_tokens AND ifnull(?6, 0) >= ifnull(latency_ms, 0) AND reply_key <> ?4)`,
 		c.ID, c.Source, c.Reply, int64(c.Match.Reply), c.FinishReason, c.LatencyMS, u.Input, u.CacheRead, u.CacheWrite, u.Output, c.CostUSD, w.seq):
+	// Another source may know the usage that the first one lacked.
 	case w.exec(`UPDATE call SET input_tokens = ?2, cache_read_tokens = ?3, cache_write_tokens = ?4, output_tokens = ?5,
 			cost_usd = coalesce(cost_usd, ?6), seq = ?7
 		WHERE id = ?1 AND output_tokens IS NULL AND ?5 IS NOT NULL`, c.ID, u.Input, u.CacheRead, u.CacheWrite, u.Output, c.CostUSD, w.seq):

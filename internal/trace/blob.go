@@ -127,6 +127,7 @@ func DecodeMessage(data []byte) (Message, error) {
 		at += size + int(n)
 		return text[at-int(n) : at]
 	}
+	// Go makes the calls in a literal from left to right, which is the order that NewBlob wrote.
 	m := Message{Role: Role(next()), Name: next()}
 	for at < len(data) {
 		isError := data[at]&1 != 0

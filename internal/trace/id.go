@@ -29,10 +29,10 @@ func HashID(parts ...string) string {
 // NewID returns a random id. It starts with the time so that the store's
 // indexes grow at one end.
 func NewID() string {
-	var b [idBytes + 1]byte
-	binary.BigEndian.PutUint64(b[:], uint64(time.Now().UnixMilli())<<16)
-	_, _ = rand.Read(b[6:]) // documented never to fail
-	return idEncoding.EncodeToString(b[:idBytes])
+	var b [idBytes]byte
+	binary.BigEndian.PutUint64(b[:], uint64(time.Now().UnixMilli())<<16) // the time takes the first six bytes
+	_, _ = rand.Read(b[6:])                                              // documented never to fail
+	return idEncoding.EncodeToString(b[:])
 }
 
 // ShortID is HashID for the ids that people type: patterns and changes.

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -48,4 +49,22 @@ func closingQuote(text string, i int) int {
 			return i
 		}
 	}
+}
+
+// CanonicalJSON respells s with sorted keys and no white space. Text that is not JSON is only trimmed.
+func CanonicalJSON(s string) string {
+	if s = strings.TrimSpace(s); s == "" {
+		return "{}"
+	}
+	dec := json.NewDecoder(strings.NewReader(s))
+	dec.UseNumber()
+	var v any
+	if dec.Decode(&v) != nil || dec.More() {
+		return s
+	}
+	b, err := json.Marshal(v)
+	if err != nil {
+		return s
+	}
+	return string(b)
 }

@@ -3,7 +3,6 @@ package trace
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
 	"strings"
 	"sync"
 )
@@ -55,24 +54,6 @@ func (m Message) Key() Key {
 		}
 	}
 	return keyOf(b)
-}
-
-// CanonicalJSON respells s with sorted keys and no white space. Text that is not JSON is only trimmed.
-func CanonicalJSON(s string) string {
-	if s = strings.TrimSpace(s); s == "" {
-		return "{}"
-	}
-	dec := json.NewDecoder(strings.NewReader(s))
-	dec.UseNumber()
-	var v any
-	if dec.Decode(&v) != nil || dec.More() {
-		return s
-	}
-	b, err := json.Marshal(v)
-	if err != nil {
-		return s
-	}
-	return string(b)
 }
 
 // Match is what a later request is compared with to learn whether it continues a call.

@@ -24,7 +24,7 @@ func Clip(s string, n int) string {
 	return s
 }
 
-// ClipStart is Clip keeping the end of s.
+// ClipStart keeps the last n characters of s, after an ellipsis if it had more.
 func ClipStart(s string, n int) string {
 	at := len(s)
 	for ; n > 0 && at > 0; n-- {
@@ -74,10 +74,10 @@ func Count[N int | int64](n N, noun string) string {
 
 // ShellWord quotes s, if it needs it, for a command that a person will paste.
 func ShellWord(s string) string {
-	plain := func(r rune) bool {
-		return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-./:", r)
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-./:", r)
 	}
-	if s != "" && !strings.ContainsFunc(s, func(r rune) bool { return !plain(r) }) {
+	if s != "" && !strings.ContainsFunc(s, special) {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"

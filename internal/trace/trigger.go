@@ -2,7 +2,6 @@ package trace
 
 import (
 	"strings"
-	"unicode"
 )
 
 // Trigger is the occasion on which a change is given. The zero Trigger means always.
@@ -51,9 +50,4 @@ func (t Trigger) Matches(text string) bool {
 		}
 	}
 	return found == len(t.Words) || t.Need > 0 && found >= t.Need
-}
-
-// Words returns the runs of letters and digits in text, in lower case.
-func Words(text string) []string {
-	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }

@@ -10,8 +10,8 @@ import (
 	"whet/internal/trace"
 )
 
-// Notice is one thing that needs a person.
-type Notice struct {
+// notice is one thing that needs a person.
+type notice struct {
 	Event config.WebhookEvent `json:"event"`
 	// ID is that of the pattern or the change.
 	ID    string `json:"id"`
@@ -23,12 +23,12 @@ type Notice struct {
 // message has the text that Slack shows, and the same as data for other receivers.
 type message struct {
 	Text    string   `json:"text"`
-	Notices []Notice `json:"notices"`
+	Notices []notice `json:"notices"`
 }
 
 // undelivered names each notice after its pattern. A title quotes logged text, so a pattern with a sensitive turn goes by its kind.
-func undelivered(ctx context.Context, q store.Querier) ([]Notice, error) {
-	return store.All(ctx, q, func(n *Notice) []any { return []any{&n.Event, &n.ID, &n.Agent, &n.Title} }, `
+func undelivered(ctx context.Context, q store.Querier) ([]notice, error) {
+	return store.All(ctx, q, func(n *notice) []any { return []any{&n.Event, &n.ID, &n.Agent, &n.Title} }, `
 		SELECT event, subject, coalesce(c.agent, p.agent, ''), coalesce(nullif(iif(EXISTS (
 			SELECT 1 FROM (SELECT turn_id FROM signal WHERE pattern_id = p.id ORDER BY at DESC LIMIT 1000) JOIN turn t ON t.id = turn_id WHERE t.sensitive
 		), p.kind, p.title), ''), c.kind, '')
@@ -52,7 +52,7 @@ func quoted(text string) string {
 
 const maxLines = 10
 
-func compose(notices []Notice, dashboard string) message {
+func compose(notices []notice, dashboard string) message {
 	var lines []string
 	for i := range notices {
 		n, wording := &notices[i], wordings[notices[i].Event]

@@ -19,7 +19,7 @@ import (
 
 const timeout = 15 * time.Second
 
-// current selects what is worth a notice now. ?1 is the time, and ?2 the wanted events.
+// current selects what is worth a notice now; a revert is news for a week. ?1 is the time, and ?2 the wanted events.
 const current = `SELECT event, subject FROM (
 	SELECT 'critical_pattern' AS event, id AS subject FROM pattern WHERE severity = 'critical' AND status = 'open' AND signals > 0
 	UNION ALL SELECT 'regressed_pattern', id FROM pattern WHERE status = 'regressed' AND signals > 0
@@ -48,7 +48,7 @@ func Queue(ctx context.Context, st *store.Store, hook config.Webhook, now time.T
 // Deliver sends every undelivered notice in one message, with links to the dashboard if its URL is known.
 // Only one caller at a time may run it.
 func Deliver(ctx context.Context, st *store.Store, hook config.Webhook, dashboard string, now time.Time) error {
-	var notices []Notice
+	var notices []notice
 	// The retry is booked first, in case the process ends while it waits: after 10 seconds, doubling up to 85 minutes.
 	err := st.Update(ctx, func(tx *store.Tx) (err error) {
 		if notices, err = undelivered(ctx, tx); err != nil {
@@ -59,7 +59,8 @@ func Deliver(ctx context.Context, st *store.Store, hook config.Webhook, dashboar
 	if err != nil || len(notices) == 0 {
 		return err
 	}
-	failure, reason := post(ctx, hook, compose(notices, cmp.Or(string(hook.DashboardURL), dashboard))), ""
+	failure := post(ctx, hook, compose(notices, cmp.Or(string(hook.DashboardURL), dashboard)))
+	reason := ""
 	if failure != nil {
 		reason = failure.Error()
 	}
@@ -88,8 +89,9 @@ func post(ctx context.Context, hook config.Webhook, m message) error {
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := client.Do(req)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return wrapped.Err
-	} else if err != nil {
+		err = wrapped.Err
+	}
+	if err != nil {
 		return err
 	}
 	_ = resp.Body.Close()

@@ -41,18 +41,27 @@ func (t *tree) inherit(s *Span) {
 	}
 }
 
-// work returns the trace's calls, each once however many spans report it, and its tool runs.
-func (t *tree) work() (calls, tools []*Span) {
+// contents joins the log records that hold each span's messages, by that span's id.
+func (t *tree) contents() map[string]*Span {
 	logged := map[string]*Span{}
 	for i := range t.spans {
-		if s := &t.spans[i]; s.Kind == KindContent && logged[s.Parent] == nil {
-			logged[s.Parent] = s
-		} else if s.Kind == KindContent {
-			all := logged[s.Parent]
+		s := &t.spans[i]
+		if s.Kind != KindContent {
+			continue
+		}
+		if all := logged[s.Parent]; all != nil {
 			all.Input = append(slices.Clip(all.Input), s.Input...)
 			all.fill(s)
+		} else {
+			logged[s.Parent] = s
 		}
 	}
+	return logged
+}
+
+// work returns the trace's calls, each once however many spans report it, and its tool runs.
+func (t *tree) work() (calls, tools []*Span) {
+	logged := t.contents()
 	for i := range t.spans {
 		s := &t.spans[i]
 		if content := logged[s.ID]; content != nil && s.Kind == KindCall {
@@ -80,14 +89,11 @@ func (t *tree) unwrap(calls []*Span) []*Span {
 		depth[c] = len(t.ancestors(c))
 	}
 	dropped := map[*Span]bool{}
-	for _, c := range slices.SortedStableFunc(slices.Values(calls), func(a, b *Span) int { return depth[b] - depth[a] }) {
+	deepestFirst := slices.SortedStableFunc(slices.Values(calls), func(a, b *Span) int { return depth[b] - depth[a] })
+	for _, c := range deepestFirst {
 		inner := inside[c]
-		var in, out int64
-		for _, other := range inner {
-			in, out = in+value(other.Usage.Input), out+value(other.Usage.Output)
-		}
-		ownIn, ownOut := value(c.Usage.Input), value(c.Usage.Output)
-		if dropped[c] = len(inner) > 0 && (ownIn+ownOut == 0 || in+out == 0 && len(inner) == 1 || ownOut == out && (ownIn == in || out > 0)); !dropped[c] {
+		dropped[c] = c.repeats(inner)
+		if !dropped[c] {
 			c.leaveToolCallsTo(inner)
 			inner = []*Span{c}
 		} else if len(inner) == 1 {
@@ -103,6 +109,23 @@ func (t *tree) unwrap(calls []*Span) []*Span {
 		}
 	}
 	return slices.DeleteFunc(calls, func(c *Span) bool { return dropped[c] })
+}
+
+// repeats reports whether s, by its token counts, tells only of the calls inside it.
+func (s *Span) repeats(inner []*Span) bool {
+	var in, out int64
+	for _, other := range inner {
+		in += value(other.Usage.Input)
+		out += value(other.Usage.Output)
+	}
+	ownIn, ownOut := value(s.Usage.Input), value(s.Usage.Output)
+	switch {
+	case len(inner) == 0:
+		return false
+	case ownIn+ownOut == 0, in+out == 0 && len(inner) == 1: // one side has no counts
+		return true
+	}
+	return ownOut == out && (ownIn == in || out > 0)
 }
 
 func (s *Span) leaveToolCallsTo(inner []*Span) {
@@ -163,63 +186,4 @@ func (s *Span) keys() (prior, end trace.Key) {
 		end = key.Then(s.Output.Key())
 	}
 	return prior, end
-}
-
-// results finds the call that asked for each tool run. Where a tracer did not record the request,
-// it is added to the last reply before the run. strays are the runs that no call came before.
-func results(calls, tools []*Span) (byCall map[*Span][]trace.Part, strays []*Span) {
-	type place struct {
-		call *Span
-		part int
-	}
-	byCall, taken := map[*Span][]trace.Part{}, map[place]bool{}
-	for _, tool := range tools {
-		request, result := tool.Input[0].Parts[0], tool.Output.Parts[0]
-		before := 0
-		for before < len(calls) && !calls[before].Start.After(tool.Start) {
-			before++
-		}
-		if before == 0 {
-			strays = append(strays, tool)
-			continue
-		}
-		at, best := place{}, 0
-		for _, c := range slices.Backward(calls[max(0, before-8):before]) {
-			for i, p := range c.Output.Parts {
-				if fit := fits(p, request); fit > best && !taken[place{c, i}] {
-					at, best = place{c, i}, fit
-				}
-			}
-		}
-		if at.call == nil {
-			at = place{calls[before-1], len(calls[before-1].Output.Parts)}
-			at.call.Output.Parts = append(slices.Clip(at.call.Output.Parts), request)
-		}
-		taken[at] = true
-		result.ID, result.Name = at.call.Output.Parts[at.part].ID, at.call.Output.Parts[at.part].Name
-		if tool.Failed {
-			result.Text, result.IsError = cmp.Or(result.Text, tool.Error, "the tool failed"), true
-		}
-		if result.Text != "" { // or else the next call's input may have it
-			byCall[at.call] = append(byCall[at.call], result)
-		}
-	}
-	return byCall, strays
-}
-
-// fits says how surely p is the request that a tool's span reports. 0 is not at all.
-func fits(p, request trace.Part) int {
-	switch {
-	case p.Type != trace.PartToolCall:
-	case p.ID != "" && request.ID != "":
-		if p.ID == request.ID {
-			return 3
-		}
-	case !strings.HasSuffix(request.Name, p.Name):
-	case trace.CanonicalJSON(p.Text) == trace.CanonicalJSON(request.Text):
-		return 2
-	default:
-		return 1
-	}
-	return 0
 }

@@ -16,10 +16,13 @@ import (
 
 // parsed looks inside a string that holds a JSON object, list or string, as often as it was encoded.
 func parsed(v gjson.Result) gjson.Result {
-	for text := strings.TrimSpace(v.Str); strings.IndexAny(text, `{["`) == 0 && trace.ValidJSON(text); text = strings.TrimSpace(v.Str) {
+	for {
+		text := strings.TrimSpace(v.Str)
+		if text == "" || !strings.Contains(`{["`, text[:1]) || !trace.ValidJSON(text) {
+			return v
+		}
 		v = gjson.Parse(text)
 	}
-	return v
 }
 
 // Text returns a value as text, however often it was encoded.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -24,6 +23,7 @@ var eventRoles = map[string]trace.Role{
 
 var callKinds = []string{"llm", "chat", "completion", "text_completion", "generate_content", "call_llm", "generation"}
 
+// understand reads what the attributes say of the span.
 func (r *rawSpan) understand() Span {
 	a := r.attributes
 	r.readNames()
@@ -38,19 +38,35 @@ func (r *rawSpan) understand() Span {
 	kind := strings.ToLower(a.text("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind", "langfuse.observation.type"))
 	switch {
 	case kind == "tool" || kind == "execute_tool" || a.text("ai.toolCall.name") != "":
-		if name := cmp.Or(a.text("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"), r.name); name != "(merged tools)" {
-			r.SetTool(a.text("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id"), name,
-				a.text("gen_ai.tool.call.arguments", "gen_ai.tool.args", "tool_arguments", "input.value", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args", "traceloop.entity.input"),
-				a.text("gen_ai.tool.call.result", "gen_ai.output", "tool_response", "output.value", "gcp.vertex.agent.tool_response", "ai.toolCall.result", "traceloop.entity.output"))
-		}
-	case slices.Contains(callKinds, kind), kind == "" && !strings.Contains(r.name, "mbed") && a.get("gen_ai.request.model", "gen_ai.response.model",
-		"llm.model_name", "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens", "gen_ai.input.messages", "gen_ai.prompt.0.content").Exists():
+		r.readTool()
+	case slices.Contains(callKinds, kind), kind == "" && r.looksLikeCall():
 		r.Kind = KindCall
 		r.readCall()
 	default:
 		r.Error = ""
 	}
 	return r.Span
+}
+
+// looksLikeCall judges a span that does not say its kind. Embeddings name a model too.
+func (r *rawSpan) looksLikeCall() bool {
+	embeds := strings.Contains(r.name, "mbed") // with either case of e
+	return !embeds && r.attributes.get("gen_ai.request.model", "gen_ai.response.model", "llm.model_name",
+		"gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens", "gen_ai.input.messages", "gen_ai.prompt.0.content").Exists()
+}
+
+func (r *rawSpan) readTool() {
+	a := r.attributes
+	name := cmp.Or(a.text("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"), r.name)
+	if name == "(merged tools)" { // ADK's summary of parallel runs, which have spans of their own
+		return
+	}
+	id := a.text("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
+	arguments := a.text("gen_ai.tool.call.arguments", "gen_ai.tool.args", "tool_arguments", "input.value",
+		"gcp.vertex.agent.tool_call_args", "ai.toolCall.args", "traceloop.entity.input")
+	result := a.text("gen_ai.tool.call.result", "gen_ai.output", "tool_response", "output.value",
+		"gcp.vertex.agent.tool_response", "ai.toolCall.result", "traceloop.entity.output")
+	r.SetTool(id, name, arguments, result)
 }
 
 func (r *rawSpan) readNames() {
@@ -137,68 +153,4 @@ func value[N int64 | float64](n *N) N {
 		return 0
 	}
 	return *n
-}
-
-// object writes the attributes as JSON.
-func (a attributes) object() trace.Meta {
-	var fields []string
-	for _, key := range slices.Sorted(maps.Keys(a)) {
-		fields = append(fields, string(gjson.AppendJSONString(nil, key))+":"+cmp.Or(a[key].Raw, "null"))
-	}
-	if fields == nil {
-		return ""
-	}
-	return trace.Meta("{" + strings.Join(fields, ",") + "}")
-}
-
-// tree rebuilds the list that was flattened into keys such as PREFIX0.message.role, for the first prefix that has any.
-func (a attributes) tree(prefixes ...string) gjson.Result {
-	for _, prefix := range prefixes {
-		root := &branch{}
-		for key := range a {
-			if path, ok := strings.CutPrefix(key, prefix); ok && a.get(key).Exists() {
-				root.put(strings.SplitN(path, ".", maxDepth), a[key].Raw)
-			}
-		}
-		if raw := root.json(); strings.HasPrefix(raw, "[") {
-			return gjson.Parse(raw)
-		}
-	}
-	return gjson.Result{}
-}
-
-type branch struct {
-	raw      string
-	children map[string]*branch
-}
-
-func (b *branch) put(path []string, raw string) {
-	for _, name := range path {
-		if b.children == nil {
-			b.children = map[string]*branch{}
-		}
-		if b.children[name] == nil {
-			b.children[name] = &branch{}
-		}
-		b = b.children[name]
-	}
-	b.raw = raw
-}
-
-func (b *branch) json() string {
-	if b.children == nil {
-		return cmp.Or(b.raw, "null")
-	}
-	names := slices.SortedFunc(maps.Keys(b.children), func(x, y string) int { return cmp.Or(len(x)-len(y), cmp.Compare(x, y)) })
-	_, err := strconv.Atoi(names[0])
-	items := make([]string, len(names))
-	for i, name := range names {
-		if items[i] = b.children[name].json(); err != nil {
-			items[i] = string(gjson.AppendJSONString(nil, name)) + ":" + items[i]
-		}
-	}
-	if err != nil {
-		return "{" + strings.Join(items, ",") + "}"
-	}
-	return "[" + strings.Join(items, ",") + "]"
 }

@@ -5,9 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"math"
 	"math/big"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,117 +20,6 @@ type Export struct {
 	Events []Record
 	// Rejected counts the spans that have no id.
 	Rejected int
-}
-
-// attributes are a span's, with structured values as plain JSON.
-type attributes map[string]gjson.Result
-
-// get returns the first of the keys that has a value.
-func (a attributes) get(keys ...string) gjson.Result {
-	for _, key := range keys {
-		if v := a[key]; v.Type != gjson.Null && (v.Type != gjson.String || v.Str != "" && v.Str != "__REDACTED__") {
-			return v
-		}
-	}
-	return gjson.Result{}
-}
-
-func (a attributes) text(keys ...string) string { return a.get(keys...).String() }
-
-// number reads a count or a cost. It is nil for NaN, "n/a" and whatever else cannot be one.
-func (a attributes) number(keys ...string) *float64 {
-	n, err := strconv.ParseFloat(a.text(keys...), 64)
-	if err != nil || math.IsNaN(n) || math.Abs(n) >= 1<<53 {
-		return nil
-	}
-	return &n
-}
-
-// first returns the first of the paths that has a value other than null.
-func first(r gjson.Result, paths ...string) gjson.Result {
-	for _, path := range paths {
-		if v := r.Get(path); v.Type != gjson.Null {
-			return v
-		}
-	}
-	return gjson.Result{}
-}
-
-// readAttributes reads an object, or OTLP's and Jaeger's lists of keys and values.
-func readAttributes(list gjson.Result) attributes {
-	a := attributes{}
-	for key, item := range list.ForEach {
-		if !list.IsArray() {
-			a[key.Str] = item
-		} else if value := item.Get("value"); value.IsObject() {
-			a[item.Get("key").Str] = anyValue(value, 0)
-		} else {
-			a[item.Get("key").Str] = value
-		}
-	}
-	return a
-}
-
-// spanAttributes also reads them as Phoenix exports them: nested by the parts of their names, or as columns beside the span's own.
-func spanAttributes(span gjson.Result) attributes {
-	list := span.Get("attributes")
-	a := readAttributes(list)
-	switch {
-	case list.IsObject():
-		for key, value := range list.ForEach {
-			if value.IsObject() && !strings.Contains(key.Str, ".") {
-				a.spread(key.Str, value)
-			}
-		}
-	case !list.Exists():
-		a["openinference.span.kind"] = span.Get("span_kind")
-		for key, value := range span.ForEach {
-			if name, ok := strings.CutPrefix(key.Str, "attributes."); ok && value.Type != gjson.Null {
-				a.spread(name, value)
-			}
-		}
-	}
-	return a
-}
-
-// maxNameParts bounds how far a value is spread, since each level reads it again.
-const maxNameParts = 10
-
-// spread sets an attribute, and one for each value inside it.
-func (a attributes) spread(name string, v gjson.Result) {
-	if a[name] = v; v.Type == gjson.JSON && strings.Count(name, ".") < maxNameParts {
-		for key, inner := range v.ForEach {
-			a.spread(name+"."+key.String(), inner)
-		}
-	}
-}
-
-// maxDepth bounds how deep structured values are followed.
-const maxDepth = 64
-
-// anyValue unwraps OTLP's typed value.
-func anyValue(v gjson.Result, depth int) gjson.Result {
-	for key, inner := range v.ForEach {
-		var items []string
-		switch kind, _, _ := strings.Cut(strings.TrimSuffix(key.Str, "Value"), "_"); {
-		case depth > maxDepth:
-		case kind == "array":
-			for _, item := range inner.Get("values").Array() {
-				items = append(items, cmp.Or(anyValue(item, depth+1).Raw, "null"))
-			}
-			return gjson.Parse("[" + strings.Join(items, ",") + "]")
-		case kind == "kvlist":
-			for _, item := range inner.Get("values").Array() {
-				items = append(items, string(gjson.AppendJSONString(nil, item.Get("key").Str))+":"+cmp.Or(anyValue(item.Get("value"), depth+1).Raw, "null"))
-			}
-			return gjson.Parse("{" + strings.Join(items, ",") + "}")
-		case kind == "int":
-			return gjson.Parse(strconv.FormatInt(inner.Int(), 10))
-		default:
-			return inner
-		}
-	}
-	return gjson.Result{}
 }
 
 // readID spells an id of size bytes in hexadecimal. Exporters also write base64, and integers.
@@ -154,9 +41,10 @@ func readTime(v gjson.Result) time.Time {
 	if t, err := time.Parse(time.RFC3339, v.Str); err == nil {
 		return t.UTC()
 	}
-	if n := cmp.Or(v.Int(), int64(v.Float())); n > 15e11 && n < 4e12 { // pandas writes milliseconds
+	switch n := cmp.Or(v.Int(), int64(v.Float())); {
+	case n > 15e11 && n < 4e12: // pandas writes milliseconds; these are the years 2017 to 2096
 		return time.UnixMilli(n).UTC()
-	} else if n > 0 {
+	case n > 0:
 		return time.Unix(0, n).UTC()
 	}
 	return time.Time{}

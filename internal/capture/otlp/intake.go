@@ -46,25 +46,7 @@ func (in Intake) Add(ctx context.Context, spans []Span) (added store.Added, err 
 	err = in.Store.Update(ctx, func(tx *store.Tx) error {
 		u := &update{Intake: in, ctx: ctx, tx: tx, traces: map[string]*work{}}
 		_, u.err = tx.Put(ctx, &sh.batch)
-		u.run("DELETE FROM span_trace WHERE id IN (SELECT id FROM span_trace WHERE seen_at < ? LIMIT 1000)", now.Add(-patience).UnixMilli())
-		var touched []string
-		for _, k := range rows {
-			data, err := json.Marshal(k)
-			u.fail(err)
-			u.run("INSERT OR REPLACE INTO span VALUES (?, ?, ?)", k.Trace, k.ID, string(data))
-			touched = append(touched, k.Trace)
-		}
-		slices.Sort(touched)
-		touched = slices.Compact(touched)
-		slices.SortStableFunc(touched, func(a, b string) int { return u.work(a).start.Compare(u.work(b).start) })
-		for _, id := range touched {
-			u.link(id, now)
-		}
-		for _, id := range touched {
-			if !u.work(id).done {
-				u.assemble(u.chain(id))
-			}
-		}
+		u.add(rows, now)
 		added = u.added
 		return u.err
 	})
@@ -85,9 +67,10 @@ type update struct {
 type work struct {
 	calls, tools []*Span
 	start        time.Time
-	done         bool
+	done         bool // its rows have been made
 }
 
+// fail keeps the first error. A row that is not found is none.
 func (u *update) fail(err error) {
 	if u.err == nil && !errors.Is(err, store.ErrNotFound) {
 		u.err = err
@@ -119,6 +102,29 @@ func (u *update) work(id string) *work {
 	return u.traces[id]
 }
 
+// add stores spans, and makes anew the rows of the traces that they belong to.
+func (u *update) add(spans []kept, now time.Time) {
+	u.run("DELETE FROM span_trace WHERE id IN (SELECT id FROM span_trace WHERE seen_at < ? LIMIT 1000)", now.Add(-patience).UnixMilli())
+	var touched []string
+	for _, k := range spans {
+		data, err := json.Marshal(k)
+		u.fail(err)
+		u.run("INSERT OR REPLACE INTO span VALUES (?, ?, ?)", k.Trace, k.ID, string(data))
+		touched = append(touched, k.Trace)
+	}
+	slices.Sort(touched)
+	touched = slices.Compact(touched)
+	slices.SortStableFunc(touched, func(a, b string) int { return u.work(a).start.Compare(u.work(b).start) })
+	for _, id := range touched {
+		u.link(id, now)
+	}
+	for _, id := range touched {
+		if !u.work(id).done {
+			u.assemble(u.chain(id))
+		}
+	}
+}
+
 // link joins a trace to those before and after it in its conversation.
 // Instrumented clients often give each call a trace of its own.
 func (u *update) link(id string, now time.Time) {
@@ -141,17 +147,17 @@ func (u *update) link(id string, now time.Time) {
 
 // chain returns the traces that are linked with id, in order.
 func (u *update) chain(id string) []string {
-	chain, seen := []string{id}, map[string]bool{id: true, "": true}
-	for _, query := range []string{
-		"SELECT earlier.id FROM span_trace t JOIN span_trace earlier ON earlier.id = t.follows WHERE t.id = ?",
-		"SELECT id FROM span_trace WHERE follows = ?",
-	} {
-		slices.Reverse(chain)
-		for next := u.text(query, id); !seen[next]; next = u.text(query, next) {
-			chain, seen[next] = append(chain, next), true
+	seen := map[string]bool{id: true}
+	walk := func(query string) (ids []string) {
+		for next := u.text(query, id); next != "" && !seen[next]; next = u.text(query, next) {
+			seen[next] = true
+			ids = append(ids, next)
 		}
+		return ids
 	}
-	return chain
+	earlier := walk("SELECT earlier.id FROM span_trace t JOIN span_trace earlier ON earlier.id = t.follows WHERE t.id = ?")
+	slices.Reverse(earlier)
+	return slices.Concat(earlier, []string{id}, walk("SELECT id FROM span_trace WHERE follows = ?"))
 }
 
 // assemble makes the rows of a chain of traces.
@@ -182,15 +188,19 @@ func (u *update) assemble(chain []string) {
 	u.replace(chain, rows.Take())
 }
 
+// unnamedTwinWindowMS is store.TwinWindowMS for a span without a response id, where only the reply and the time can agree.
+const unnamedTwinWindowMS = 2000
+
 // proxyAgent returns the agent under which the proxy saw any of these calls, or "". Calls that
 // the proxy saw get its response id, by which the store counts them once.
 func (u *update) proxyAgent(calls []*Span) (agent string) {
 	for _, c := range calls {
 		twin, err := store.One(u.ctx, u.tx, func(t *trace.Call) []any { return []any{&t.Agent, &t.ResponseID} }, `
-			SELECT agent, response_id FROM call WHERE response_id = ?1 AND response_id <> '' AND source = ?2 AND abs(started_at - ?3) < 300000
+			SELECT agent, response_id FROM call WHERE response_id = ?1 AND response_id <> '' AND source = ?2 AND abs(started_at - ?3) < ?7
 				AND (reply_key = ?4 OR input_tokens = ?5 AND output_tokens = ?6)
-			UNION ALL SELECT agent, response_id FROM call WHERE ?1 = '' AND match IS NOT NULL AND reply_key = ?4 AND abs(started_at - ?3) < 2000
-			LIMIT 1`, c.ResponseID, store.SourceProxy, c.Start.UnixMilli(), int64(c.Output.Key()), c.Usage.Input, c.Usage.Output)
+			UNION ALL SELECT agent, response_id FROM call WHERE ?1 = '' AND match IS NOT NULL AND reply_key = ?4 AND abs(started_at - ?3) < ?8
+			LIMIT 1`, c.ResponseID, store.SourceProxy, c.Start.UnixMilli(), int64(c.Output.Key()), c.Usage.Input, c.Usage.Output,
+			store.TwinWindowMS, unnamedTwinWindowMS)
 		u.fail(err)
 		agent, c.ResponseID = cmp.Or(agent, twin.Agent), cmp.Or(c.ResponseID, twin.ResponseID)
 	}

@@ -45,7 +45,10 @@ func (sh *shelf) keep(s Span) kept {
 			stored.hash = sh.batch.Add(trace.NewBlob(m))
 			sh.seen[raw] = stored
 		}
-		k.Messages, k.Sensitive = append(k.Messages, stored.hash), k.Sensitive || stored.sensitive && m.Role != trace.RoleSystem && m.Role != ""
+		k.Messages = append(k.Messages, stored.hash)
+		if stored.sensitive && m.Role != trace.RoleSystem && m.Role != "" { // a prompt or a tool list would mark every turn
+			k.Sensitive = true
+		}
 	}
 	return k
 }
@@ -69,6 +72,9 @@ func load(ctx context.Context, q store.Querier, id string) (*tree, error) {
 		}
 	}
 	messages, err := store.Messages(ctx, q, hashes)
+	if err != nil {
+		return nil, err
+	}
 	spans := make([]Span, len(all))
 	for i, k := range all {
 		if h := k.Messages; len(h) >= 3 {
@@ -82,5 +88,5 @@ func load(ctx context.Context, q store.Querier, id string) (*tree, error) {
 		}
 		spans[i] = k.Span
 	}
-	return newTree(spans), err
+	return newTree(spans), nil
 }

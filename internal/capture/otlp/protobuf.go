@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 
-	"whet/internal/trace"
-
 	"github.com/tidwall/gjson"
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"whet/internal/trace"
 )
 
 // DecodeJSON reads the body of a request in OTLP's JSON encoding.

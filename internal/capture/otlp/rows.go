@@ -8,8 +8,8 @@ import (
 	"whet/internal/trace"
 )
 
-// thread turns the calls of one conversation into rows.
-type thread struct {
+// transcript turns the calls of one conversation into rows.
+type transcript struct {
 	*assemble.Transcript
 	seen      []trace.Message     // the history so far
 	positions []assemble.Position // before each of those
@@ -18,7 +18,7 @@ type thread struct {
 
 // addCalls adds calls, which are in order, to a conversation.
 func addCalls(rows *assemble.Assembler, c trace.Conversation, calls, tools []*Span) {
-	t := &thread{Transcript: rows.Open(c, "")}
+	t := &transcript{Transcript: rows.Open(c, "")}
 	answers, strays := results(calls, tools)
 	for i, call := range calls {
 		id := call.Trace + "/" + call.ID
@@ -62,12 +62,12 @@ func addCalls(rows *assemble.Assembler, c trace.Conversation, calls, tools []*Sp
 	}
 }
 
-func (t *thread) see(m trace.Message) {
+func (t *transcript) see(m trace.Message) {
 	t.seen, t.positions = append(t.seen, m), append(t.positions, t.Position())
 }
 
 // catchUp makes the history that of the next call. Only its last user message can open a turn, and only if that is news.
-func (t *thread) catchUp(messages []trace.Message, entry assemble.Entry) {
+func (t *transcript) catchUp(messages []trace.Message, entry assemble.Entry) {
 	shared := 0
 	for shared < min(len(messages), len(t.seen)) && same(messages[shared], t.seen[shared]) {
 		shared++

@@ -95,7 +95,7 @@ func (s *Store) SQL(ctx context.Context, query string, fn func(Row) error) error
 	if err == nil {
 		err = eachRow(rows, fn)
 	}
-	return explain(err)
+	return explainQuery(err)
 }
 
 // Views lists the public views.
@@ -103,7 +103,8 @@ func Views(ctx context.Context, q Querier) ([]string, error) {
 	return Column[string](ctx, q, "SELECT name FROM sqlite_schema WHERE type = 'view' ORDER BY rowid")
 }
 
-func explain(err error) error {
+// explainQuery rewords what SQLite says of a person's query.
+func explainQuery(err error) error {
 	if _, ok := errors.AsType[*sqlite.Error](err); !ok {
 		return err
 	}

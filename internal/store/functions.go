@@ -1,0 +1,40 @@
+package store
+
+import (
+	"database/sql/driver"
+	"time"
+
+	"modernc.org/sqlite"
+
+	"whet/internal/trace"
+)
+
+// timeLayout has a fixed width, so that times sort as text.
+const timeLayout = "2006-01-02T15:04:05.000Z"
+
+// The views read blobs and times through these functions.
+func init() {
+	onMessage := func(name string, arity int32, fn func(trace.Message, []driver.Value) driver.Value) {
+		sqlite.MustRegisterDeterministicScalarFunction(name, arity, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+			data, ok := args[0].([]byte)
+			if !ok {
+				return nil, nil
+			}
+			m, err := decode(data)
+			return fn(m, args), err
+		})
+	}
+	onMessage("whet_text", 1, func(m trace.Message, _ []driver.Value) driver.Value { return m.Text() })
+	onMessage("whet_part", 2, func(m trace.Message, args []driver.Value) driver.Value {
+		if i, ok := args[1].(int64); ok && i >= 0 && i < int64(len(m.Parts)) {
+			return m.Parts[i].Text
+		}
+		return nil
+	})
+	sqlite.MustRegisterDeterministicScalarFunction("whet_time", 1, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+		if ms, ok := args[0].(int64); ok {
+			return time.UnixMilli(ms).UTC().Format(timeLayout), nil
+		}
+		return nil, nil
+	})
+}
