@@ -45,12 +45,14 @@ func (c *code) feed(b byte) bool {
 	return c.open > 0
 }
 
+// endRun lets the run that has just ended open or close code.
 func (c *code) endRun(next byte) {
+	closesFence := c.fenced() && c.run >= c.open && (c.runStarted || c.sameLine || next == '\n')
+	closesSpan := !c.fenced() && c.run == c.open
 	switch {
 	case c.open == 0 && (c.runOf == '`' || c.run >= minFence && c.runStarted):
 		c.open, c.openWith, c.sameLine = c.run, c.runOf, true
-	case c.runOf != c.openWith:
-	case c.fenced() && c.run >= c.open && (c.runStarted || c.sameLine || next == '\n'), !c.fenced() && c.run == c.open:
+	case c.runOf == c.openWith && (closesFence || closesSpan):
 		c.open = 0
 	}
 	c.run = 0

@@ -72,6 +72,7 @@ func (l *lines) release() string {
 	return line[from:l.sent]
 }
 
+// clearStart reports whether the start of a line shows that it is no speaker's and no repeat.
 func (l *lines) clearStart(line string) bool {
 	_, v := l.speaker(line)
 	l.cleared = v == no && !strings.HasPrefix(l.repeats.next, strings.TrimSpace(strings.ToValidUTF8(line, "")))
@@ -81,13 +82,13 @@ func (l *lines) clearStart(line string) bool {
 // speaker says whether a line has one of lineStarts, and returns it with a role in place of a known name.
 func (l *lines) speaker(line string) (string, verdict) {
 	_, best := startsWithAny(line, lineStarts)
-	for _, known := range [][2]string{{l.agent, "assistant:"}, {l.user, "user:"}} {
-		if known[0] == "" {
+	for _, known := range []struct{ name, role string }{{l.agent, "assistant:"}, {l.user, "user:"}} {
+		if known.name == "" {
 			continue
 		}
-		n, v := startsWith(line, known[0]+":")
+		n, v := startsWith(line, known.name+":")
 		if v == yes {
-			return known[1] + line[n:], yes
+			return known.role + line[n:], yes
 		}
 		best = max(best, v)
 	}
@@ -134,6 +135,7 @@ func (l *lines) finish() string {
 	return kept[sent:]
 }
 
+// judge returns what is left of a line that is neither blank nor code.
 func (l *lines) judge(line string) string {
 	if l.repeats.add(strings.TrimSpace(line)) {
 		l.hits.add(CauseRepetition, "", line)
@@ -179,7 +181,7 @@ func (l *lines) cut(line string) string {
 		if fed = s.start; s.start < done || code.within(line[s.start]) {
 			continue
 		}
-		l.hits.add(s.cause, s.subject, line[max(0, strings.LastIndexByte(line[:max(0, s.start-80)], ' ')):])
+		l.hits.add(s.cause, s.subject, leadingUpTo(line, s.start))
 		out.WriteString(line[done:s.start])
 		done = s.end
 		if kept := out.String(); kept == "" || strings.HasSuffix(kept, " ") {
@@ -189,6 +191,13 @@ func (l *lines) cut(line string) string {
 	return out.String() + line[done:]
 }
 
+// leadingUpTo returns the line from a word that starts a little before at, as a sample.
+func leadingUpTo(line string, at int) string {
+	const lead = 80
+	return line[max(0, strings.LastIndexByte(line[:max(0, at-lead)], ' ')):]
+}
+
+// spans finds the markers, banned phrases and operator's patterns in a line, in order.
 func (l *lines) spans(line string) (spans []span) {
 	for at, _ := l.candidate(line, 0); at < len(line); at, _ = l.candidate(line, at+1) {
 		if found := marker.FindString(line[at:]); found != "" && !strings.HasPrefix(line[at+len(found):], "(") { // not a link

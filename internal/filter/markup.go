@@ -2,6 +2,7 @@ package filter
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"whet/internal/trace"
 )
@@ -54,13 +55,13 @@ type markup struct {
 	lead      []byte // the white space before that
 	skipSpace bool   // a block has just gone, and its white space goes too
 	spaced    bool   // the last byte passed was white space
-	harmony   bool
+	harmony   bool   // one of its special tokens has come
 	takenBack string // in a whole reply, the text that the last orphan tag disowned
 
 	inside   *block
-	hidden   []byte
-	doubtful bool // the opener may be an ordinary word, unless a closer follows
-	literal  bool // one such opener was never closed, so no later one is
+	hidden   []byte // the block so far, with its opener
+	doubtful bool   // the opener may be an ordinary word, unless a closer follows
+	literal  bool   // one such opener was never closed, so no later one is
 }
 
 func (m *markup) pass(text string, last bool) string {
@@ -77,7 +78,7 @@ func (m *markup) pass(text string, last bool) string {
 	out := string(m.out)
 	if !last {
 		m.recent += out
-		m.recent = m.recent[max(0, len(m.recent)-4*sampleLength):]
+		m.recent = m.recent[max(0, len(m.recent)-utf8.UTFMax*sampleLength):]
 	}
 	return out
 }
@@ -100,6 +101,7 @@ func (m *markup) scan(s string, last bool) {
 // undecided is what a step returns in place of the number of bytes that it took.
 const undecided = -1
 
+// visible is a step outside any block. It takes a marker, or the text up to where one could start.
 func (m *markup) visible(s string, last bool) int {
 	if (!m.started || m.skipSpace) && strings.IndexByte(spaces, s[0]) >= 0 {
 		if !m.skipSpace {
@@ -170,6 +172,7 @@ func (m *markup) marker(s string) (int, verdict) {
 	return 0, max(best, v)
 }
 
+// bareMarker is marker for harmony's channel names without their special tokens.
 func (m *markup) bareMarker(s string) (int, verdict) {
 	if m.whole && strings.HasPrefix(s, bareFinal) && !strings.HasPrefix(s[len(bareFinal):], "ly") {
 		if n := len(m.out); n == 0 || strings.IndexByte(` "'*`, m.out[n-1]) < 0 {
@@ -213,6 +216,7 @@ func (m *markup) open(b *block, opener string) {
 	m.inside, m.hidden, m.doubtful = b, append(m.hidden[:0], opener...), false
 }
 
+// hide is a step inside a block. It takes the text up to and with the closer.
 func (m *markup) hide(s string, last bool) int {
 	for i := range len(s) {
 		if s[i] != '<' && s[i] != 'a' {

@@ -102,12 +102,14 @@ func (o *opening) judge(text string, last bool) {
 	}
 	if o.state == suspect && (last || len(text) >= suspectWindow) {
 		prose, _, _ := strings.Cut(text[:min(len(text), suspectWindow)], "```")
-		if o.state = answering; proof.MatchString(plain(prose)) {
+		o.state = answering
+		if proof.MatchString(plain(prose)) {
 			o.state = musing
 		}
 	}
 }
 
+// plain straightens apostrophes, so that the patterns need one spelling.
 func plain(s string) string { return strings.ReplaceAll(s, "’", "'") }
 
 var (
@@ -139,10 +141,12 @@ func answerStart(text string) int {
 	if !strings.Contains(strings.TrimSpace(prose), "\n") {
 		units = sentences(prose)
 	}
-	var (
-		cut, at, sum, best int
-		english            = !foreign(prose[:min(len(prose), 12)])
-	)
+	return bestCut(units, !foreign(prose[:min(len(prose), 12)]))
+}
+
+// bestCut returns the offset at which the running weight of lines or sentences peaks. The first of them is reasoning.
+func bestCut(units []string, english bool) int {
+	var cut, at, sum, best int
 	for _, unit := range units {
 		at += len(unit)
 		switch line := strings.TrimSpace(unit); {

@@ -21,20 +21,27 @@ type repeats struct {
 // add takes a line that is not blank, and reports whether it is one too many.
 func (r *repeats) add(line string) bool {
 	looping := line == r.next && isProse(line)
-	if r.recent = append(r.recent, line); len(r.recent) > 2*maxPeriod*maxRounds {
+	r.recent = append(r.recent, line)
+	if len(r.recent) > 2*maxPeriod*maxRounds {
 		r.recent = slices.Delete(r.recent, 0, maxPeriod*maxRounds)
 	}
-	r.next = ""
-	for n, period := len(r.recent), 1; period <= min(maxPeriod, n) && r.next == ""; period++ {
+	r.next = r.continuation()
+	return looping
+}
+
+// continuation returns the first line of a round that has come as often as it may, or "".
+func (r *repeats) continuation() string {
+	n := len(r.recent)
+	for period := 1; period <= min(maxPeriod, n); period++ {
 		round, rounds := r.recent[n-period:], 1
 		for (rounds+1)*period <= n && slices.Equal(round, r.recent[n-(rounds+1)*period:n-rounds*period]) {
 			rounds++
 		}
 		if rounds >= allowed(round) {
-			r.next = round[0]
+			return round[0]
 		}
 	}
-	return looping
+	return ""
 }
 
 // allowed says how often lines may stand in a row. Short ones are often data, and several may be a refrain.

@@ -19,7 +19,7 @@ var Anthropic = Dialect{
 	AddText:   addAnthropicText,
 	Attach:    attachAnthropic,
 	NewReader: func() Reader { return &anthropicReader{} },
-	NextEvent: NextSSE,
+	NextEvent: nextSSE,
 	NewEditor: newAnthropicEditor,
 }
 

@@ -3,7 +3,6 @@ package wire
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -38,7 +37,8 @@ func (a *anthropicEditor) Body(body string) string {
 	for i, b := range blocks {
 		part := Block(b)
 		if part.Type != trace.PartText || i < bound || part.Text == "" {
-			kept, a.shown = append(kept, b.Raw), a.shown || part.Type == trace.PartToolCall || part.Type == trace.PartText && part.Text != ""
+			kept = append(kept, b.Raw)
+			a.shown = a.shown || part.Type == trace.PartToolCall || part.Type == trace.PartText && part.Text != ""
 		} else if text := a.next(part.Text); text != "" {
 			kept = append(kept, setText(b.Raw, "text", part.Text, text))
 		}
@@ -47,14 +47,6 @@ func (a *anthropicEditor) Body(body string) string {
 		kept = append(kept, textBlock(notice))
 	}
 	return replaceList(body, "content", blocks, kept)
-}
-
-// replaceList sets a list, unless it is as it was.
-func replaceList(doc, path string, was []gjson.Result, elements []string) string {
-	if slices.EqualFunc(was, elements, func(r gjson.Result, raw string) bool { return r.Raw == raw }) {
-		return doc
-	}
-	return setRaw(doc, path, list(elements))
 }
 
 func (a *anthropicEditor) Event(e Event) (out []Event) {
@@ -91,7 +83,9 @@ func (a *anthropicEditor) Event(e Event) (out []Event) {
 		}
 	case "content_block_stop":
 		hadText := a.stream != nil
-		if out, a.open = a.say(a.flush()), false; a.start != nil && hadText {
+		out = a.say(a.flush())
+		a.open = false
+		if a.start != nil && hadText { // nothing is left of the block, so the client never hears of it
 			a.start, a.removed = nil, a.removed+1
 			return nil
 		}
@@ -110,6 +104,7 @@ func (a *anthropicEditor) begin() (out []Event) {
 	return out
 }
 
+// say sends text in the current block.
 func (a *anthropicEditor) say(text string) []Event {
 	if text == "" {
 		return nil

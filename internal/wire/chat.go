@@ -19,7 +19,7 @@ var Chat = Dialect{
 	AddText:   addChatText,
 	Attach:    attachChat,
 	NewReader: func() Reader { return &chatReader{} },
-	NextEvent: NextSSE,
+	NextEvent: nextSSE,
 	NewEditor: newChatEditor,
 }
 
@@ -64,10 +64,10 @@ func splitChat(body string) (Request, error) {
 // ChatMessage reads one message of a request, a reply or a log.
 func ChatMessage(raw gjson.Result) trace.Message {
 	var (
-		m                 trace.Message
-		content, failed   gjson.Result
-		answers, thinking string
-		calls             []trace.Part
+		m                    trace.Message
+		content, failed      gjson.Result
+		toolCallID, thinking string
+		calls                []trace.Part // and images
 	)
 	toolCall := func(id string, function gjson.Result) {
 		calls = append(calls, trace.Part{Type: trace.PartToolCall, ID: id,
@@ -77,7 +77,7 @@ func ChatMessage(raw gjson.Result) trace.Message {
 		switch key.Str {
 		case "role":
 			m.Role = Role(value.Str)
-		case "name":
+		case "name", "tool_name":
 			m.Name = value.Str
 		case "content", "refusal":
 			if content.String() == "" {
@@ -85,14 +85,12 @@ func ChatMessage(raw gjson.Result) trace.Message {
 			}
 		case "reasoning", "reasoning_content", "thinking":
 			thinking = cmp.Or(thinking, value.Str)
-		case "tool_name":
-			m.Name = value.Str
 		case "images":
 			if len(value.Array()) > 0 {
 				calls = append(calls, trace.Part{Type: trace.PartOther, Name: key.Str, Text: value.Raw})
 			}
 		case "tool_call_id":
-			answers = value.String()
+			toolCallID = value.String()
 		case "is_error":
 			failed = value
 		case "function_call":
@@ -107,7 +105,7 @@ func ChatMessage(raw gjson.Result) trace.Message {
 		return true
 	})
 	if m.Role == trace.RoleTool {
-		return trace.Message{Role: m.Role, Parts: []trace.Part{ToolResult(answers, m.Name, ContentText(content), failed)}}
+		return trace.Message{Role: m.Role, Parts: []trace.Part{ToolResult(toolCallID, m.Name, ContentText(content), failed)}}
 	}
 	if thinking != "" {
 		m.Parts = append(m.Parts, trace.Part{Type: trace.PartReasoning, Text: thinking})
@@ -133,11 +131,9 @@ func addChatText(body, text string) (string, error) {
 		return true
 	})
 	switch {
-	case content.Type == gjson.String:
-		return appendParagraph(body, content, text), nil
-	case content.IsArray():
-		return appendElement(body, content, textBlock(text)), nil
-	case content.Exists():
+	case content.Type == gjson.String || content.IsArray():
+		return extend(body, content, text, textBlock(text))
+	case content.Exists(): // such as null
 		return splice(body, content.Index, content.Index+len(content.Raw), quote(text)), nil
 	}
 	message := `{"role":"system","content":` + quote(text) + `}`

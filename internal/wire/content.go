@@ -72,7 +72,7 @@ func ContentText(content gjson.Result) string {
 func ToolResult(id, name, text string, flag gjson.Result) trace.Part {
 	failed := flag.Bool()
 	if flag.Type == gjson.Null {
-		failed = LooksLikeError(text)
+		failed = looksLikeError(text)
 	}
 	return trace.Part{Type: trace.PartToolResult, ID: id, Name: name, Text: text, IsError: failed}
 }
@@ -81,11 +81,11 @@ var errorOpening = regexp.MustCompile(`^((?i:error)(\s*[:\[(!]|\s+(-|\d|[a-z]+in
 	`|[\w.]*[a-z](Error|Exception)\b[:(]|Exception:|Traceback \(most recent|<tool_use_error>|fatal:|Failed( to|:)|An error occurred` +
 	`|(?i:exit ?code):? -?[1-9]|(?i:connection (refused|reset|timed out)|permission denied)|(ba|z)?sh: .*not found|HTTP(/[\d.]+)? [45]\d\d\b)`)
 
-// topic opens many a page that a search finds.
-const topic = "error handling in"
+// notAnError opens as errors do, and is the title of many a page that a search finds.
+const notAnError = "error handling in"
 
-// LooksLikeError reports whether a tool's result opens as errors do, or is a JSON object that reports one.
-func LooksLikeError(text string) bool {
+// looksLikeError reports whether a tool's result opens as errors do, or is a JSON object that reports one.
+func looksLikeError(text string) bool {
 	text = strings.TrimSpace(text)
 	if strings.HasPrefix(text, "{") {
 		r := gjson.Parse(text)
@@ -95,7 +95,7 @@ func LooksLikeError(text string) bool {
 		return r.Get("status").Str == "error" || first(r, "isError", "is_error").Type == gjson.True ||
 			first(r, "success", "ok").Type == gjson.False
 	}
-	return errorOpening.MatchString(text[:min(len(text), 120)]) && !strings.EqualFold(text[:min(len(text), len(topic))], topic)
+	return errorOpening.MatchString(text[:min(len(text), 120)]) && !strings.EqualFold(text[:min(len(text), len(notAnError))], notAnError)
 }
 
 // Role maps a provider's or a log's name for a role.

@@ -3,8 +3,6 @@ package wire
 import (
 	"strings"
 
-	"github.com/tidwall/sjson"
-
 	"whet/internal/filter"
 )
 
@@ -90,21 +88,3 @@ func (c *choices) get(index int64) *prose {
 	}
 	return c.byIndex[index]
 }
-
-// setRaw returns doc with a value set, or as it is if it has no such place.
-func setRaw(doc, path, raw string) string {
-	if edited, err := sjson.SetRaw(doc, path, raw); err == nil {
-		return edited
-	}
-	return doc
-}
-
-// setText keeps the provider's spelling of text that stays the same.
-func setText(doc, path, was, text string) string {
-	if text == was {
-		return doc
-	}
-	return setRaw(doc, path, quote(text))
-}
-
-func list(elements []string) string { return "[" + strings.Join(elements, ",") + "]" }

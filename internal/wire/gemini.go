@@ -18,11 +18,11 @@ var Gemini = Dialect{
 		return strings.HasSuffix(path, ":generateContent") || strings.HasSuffix(path, ":streamGenerateContent")
 	},
 	Split:     splitGemini,
-	Message:   func(raw string) trace.Message { return GeminiMessage(gjson.Parse(raw)) },
+	Message:   func(raw string) trace.Message { return geminiMessage(gjson.Parse(raw)) },
 	AddText:   addGeminiText,
 	Attach:    attachGemini,
 	NewReader: func() Reader { return &geminiReader{} },
-	NextEvent: NextSSE,
+	NextEvent: nextSSE,
 	NewEditor: newGeminiEditor,
 	Model: func(path string) string {
 		model, _, _ := strings.Cut(path[strings.LastIndexByte(path, '/')+1:], ":")
@@ -65,8 +65,8 @@ func geminiContents(contents gjson.Result) [][]gjson.Result {
 	return runs(contents.Array(), func(c gjson.Result) bool { return Role(c.Get("role").Str) == trace.RoleAssistant })
 }
 
-// GeminiMessage reads a content, or a list of contents that make one message.
-func GeminiMessage(contents gjson.Result) trace.Message {
+// geminiMessage reads a content, or a list of contents that make one message.
+func geminiMessage(contents gjson.Result) trace.Message {
 	var (
 		m     trace.Message
 		parts geminiParts
@@ -119,7 +119,8 @@ func (g *geminiParts) add(content gjson.Result, fragments bool) {
 		if isText && p.Text == "" && p.Signature == "" {
 			continue
 		}
-		if !fragments || !isText || last < 0 || g.parts[last].Type != p.Type || p.Signature != "" || g.parts[last].Signature != "" {
+		continues := fragments && isText && last >= 0 && g.parts[last].Type == p.Type && p.Signature == "" && g.parts[last].Signature == ""
+		if !continues {
 			g.parts, g.texts = append(g.parts, p), append(g.texts, &strings.Builder{})
 		}
 		g.texts[len(g.texts)-1].WriteString(p.Text)
@@ -165,8 +166,8 @@ func attachGemini(body string, index int, text string) (string, error) {
 	return addGeminiPart(body, messages[index][0], text)
 }
 
-// GeminiUsage reads usageMetadata, which leaves out counts that are zero.
-func GeminiUsage(u gjson.Result) trace.Usage {
+// geminiUsage reads usageMetadata, which leaves out counts that are zero.
+func geminiUsage(u gjson.Result) trace.Usage {
 	if !u.Get("promptTokenCount").Exists() {
 		return trace.Usage{}
 	}
@@ -201,7 +202,7 @@ func (g *geminiReader) chunk(chunk gjson.Result) {
 	r := &g.reply
 	r.ID, r.Model = cmp.Or(r.ID, chunk.Get("responseId").Str), cmp.Or(r.Model, chunk.Get("modelVersion").Str)
 	r.Error, r.FinishReason = cmp.Or(r.Error, errorText(chunk.Get("error"))), cmp.Or(r.FinishReason, chunk.Get("promptFeedback.blockReason").Str)
-	if usage := GeminiUsage(chunk.Get("usageMetadata")); usage.Input != nil {
+	if usage := geminiUsage(chunk.Get("usageMetadata")); usage.Input != nil {
 		r.Usage = usage
 	}
 	for _, candidate := range chunk.Get("candidates").Array() {

@@ -19,7 +19,7 @@ var OllamaChat = Dialect{
 	AddText:   AddOllamaText,
 	Attach:    attachChat,
 	NewReader: func() Reader { return &ollamaReader{} },
-	NextEvent: NextLine,
+	NextEvent: nextLine,
 	NewEditor: func(f filter.Filter) Editor { return &ollamaEditor{prose: prose{filter: f}, path: "message.content"} },
 }
 
@@ -32,7 +32,7 @@ var OllamaGenerate = Dialect{
 	AddText:   addGenerateText,
 	Attach:    func(body string, _ int, text string) (string, error) { return extendField(body, "prompt", text) },
 	NewReader: OllamaChat.NewReader,
-	NextEvent: NextLine,
+	NextEvent: nextLine,
 	NewEditor: func(f filter.Filter) Editor { return &ollamaEditor{prose: prose{filter: f}, path: "response"} },
 	Chains:    true,
 }
@@ -131,51 +131,4 @@ func (o *ollamaReader) Reply() Reply {
 	reply := o.reply
 	reply.Message = assistantMessage(o.thinking.String(), o.text.String(), o.calls)
 	return reply
-}
-
-type ollamaEditor struct {
-	prose
-	path string // of the text
-	last Event
-}
-
-func (o *ollamaEditor) text(doc string) (was, text string) {
-	line := gjson.Parse(doc)
-	if noteChat(&o.prose, line.Get("message")); line.Get("thinking").Str != "" {
-		o.reasoned()
-	}
-	was = line.Get(o.path).Str
-	return was, o.next(was)
-}
-
-func (o *ollamaEditor) Body(body string) string {
-	o.whole = true
-	was, text := o.text(body)
-	return setText(body, o.path, was, text+o.end())
-}
-
-func (o *ollamaEditor) Event(e Event) (out []Event) {
-	was, text := o.text(e.Data)
-	if gjson.Get(e.Data, o.path).Exists() {
-		o.last = e
-	}
-	if gjson.Get(e.Data, "done").Bool() || gjson.Get(e.Data, "error").Exists() {
-		if held := o.end(); held != "" {
-			out, text = o.say(text+held), ""
-		}
-	}
-	return append(out, e.with(setText(e.Data, o.path, was, text)))
-}
-
-func (o *ollamaEditor) End() []Event { return o.say(o.end()) }
-
-func (o *ollamaEditor) say(text string) []Event {
-	if text == "" {
-		return nil
-	}
-	doc := splitFields(o.last.Data, func(key string, _ gjson.Result) bool { return key != "model" && key != "created_at" })
-	if o.path != "response" {
-		doc = setRaw(doc, "message.role", `"assistant"`)
-	}
-	return []Event{o.last.with(setRaw(setRaw(doc, o.path, quote(text)), "done", "false"))}
 }

@@ -17,11 +17,11 @@ var Responses = Dialect{
 	Name:      "openai-responses",
 	Match:     func(path string) bool { return strings.HasSuffix(path, "/responses") },
 	Split:     splitResponses,
-	Message:   func(raw string) trace.Message { return ResponsesMessage(gjson.Parse(raw)) },
+	Message:   func(raw string) trace.Message { return responsesMessage(gjson.Parse(raw)) },
 	AddText:   addResponsesText,
 	Attach:    attachResponses,
 	NewReader: func() Reader { return &responsesReader{items: map[int64]*responsesItem{}} },
-	NextEvent: NextSSE,
+	NextEvent: nextSSE,
 	NewEditor: newResponsesEditor,
 	Chains:    true,
 }
@@ -83,8 +83,8 @@ func itemRole(item gjson.Result) trace.Role {
 	return trace.RoleAssistant
 }
 
-// ResponsesMessage reads an item of input or output, or a list of items that make one message.
-func ResponsesMessage(items gjson.Result) (m trace.Message) {
+// responsesMessage reads an item of input or output, or a list of items that make one message.
+func responsesMessage(items gjson.Result) (m trace.Message) {
 	for _, item := range items.Array() {
 		m.Role, m.Parts = itemRole(item), append(m.Parts, itemParts(item)...)
 	}
@@ -192,7 +192,7 @@ func (r *responsesReader) Event(e Event) bool {
 
 func (r *responsesReader) Reply() Reply {
 	reply := r.reply
-	reply.Message = trace.Message{Role: trace.RoleAssistant, Parts: ResponsesMessage(r.output).Parts}
+	reply.Message = trace.Message{Role: trace.RoleAssistant, Parts: responsesMessage(r.output).Parts}
 	if len(reply.Message.Parts) > 0 {
 		return reply
 	}

@@ -15,8 +15,8 @@ import (
 // responsesEditor edits alike the deltas and the four events that repeat their text.
 type responsesEditor struct {
 	prose
-	delta     Event // the last one, as the model for those that release held text
-	was, now  strings.Builder
+	delta     Event             // the last one, as the model for those that release held text
+	was, now  strings.Builder   // the part under way, before and after the filter
 	delivered map[string]string // by the original text of a part
 	// waiting is the end of a part of which nothing is left. It gets the stand-in, unless more output follows.
 	waiting []Event
@@ -30,10 +30,13 @@ func newResponsesEditor(f filter.Filter) Editor {
 func (r *responsesEditor) Body(body string) string {
 	r.whole = true
 	output, last := gjson.Get(body, "output"), ""
-	for _, p := range ResponsesMessage(output).Parts {
+	for _, p := range responsesMessage(output).Parts {
 		r.note(p.Type)
 	}
-	eachOutputText(output, "output", func(_, text string) { r.delivered[text], last = r.next(text), text })
+	eachOutputText(output, "output", func(_, text string) {
+		r.delivered[text] = r.next(text)
+		last = text
+	})
 	r.delivered[last] += r.end()
 	return r.editResponse(body, "")
 }
@@ -82,15 +85,17 @@ func (r *responsesEditor) Event(e Event) (out []Event) {
 		r.now.WriteString(text)
 		r.delta, e = e, e.with(setText(e.Data, "delta", was, text))
 	case "response.output_text.done":
-		if held := r.flush(); r.emptied && !r.shown {
+		held := r.flush()
+		if r.emptied && !r.shown {
 			r.waiting = append(r.waiting, e)
 			return nil
-		} else if r.was.Len() > 0 {
+		}
+		if r.was.Len() > 0 {
 			out = r.release(e, held)
 			r.settle()
 		}
 	case "response.output_item.added", "response.content_part.added":
-		for _, p := range ResponsesMessage(data.Get("item")).Parts {
+		for _, p := range responsesMessage(data.Get("item")).Parts {
 			r.note(p.Type)
 		}
 		out = r.release(e, "")
@@ -139,6 +144,7 @@ func (r *responsesEditor) release(next Event, text string) (out []Event) {
 	return out
 }
 
+// edit puts the delivered text in an event that repeats it, and renumbers the event.
 func (r *responsesEditor) edit(e Event) Event {
 	doc, data := e.Data, gjson.Parse(e.Data)
 	switch cmp.Or(data.Get("type").Str, e.Name) {

@@ -23,7 +23,9 @@ func (e Event) with(data string) Event {
 	if data == e.Data && e.Raw != "" {
 		return e
 	}
-	if e.Data, e.Raw = data, data+"\n"; e.line {
+	e.Data = data
+	if e.line {
+		e.Raw = data + "\n"
 		return e
 	}
 	if e.Raw = "data: " + strings.ReplaceAll(data, "\n", "\ndata: ") + "\n\n"; e.Name != "" {
@@ -37,10 +39,10 @@ const maxEvent = 128 << 20
 
 var errEventSize = errors.New("an event is too large to read")
 
-// NextSSE reads one server-sent event. It never reads past the blank line that
+// nextSSE reads one server-sent event. It never reads past the blank line that
 // ends it, and lines may be of any length and end in LF, CRLF or CR.
 // With an error, Raw has the bytes that were read.
-func NextSSE(r *bufio.Reader) (Event, error) {
+func nextSSE(r *bufio.Reader) (Event, error) {
 	var (
 		e          Event
 		raw        strings.Builder
@@ -70,8 +72,8 @@ func NextSSE(r *bufio.Reader) (Event, error) {
 	}
 }
 
-// NextLine reads one event of newline-delimited JSON.
-func NextLine(r *bufio.Reader) (Event, error) {
+// nextLine reads one event of newline-delimited JSON.
+func nextLine(r *bufio.Reader) (Event, error) {
 	var raw strings.Builder
 	line, err := readLine(r, &raw)
 	if err != nil && (line == "" || !errors.Is(err, io.EOF)) {

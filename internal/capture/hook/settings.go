@@ -21,16 +21,21 @@ var ours = regexp.MustCompile(`(?i)^('.*whet.*'|\S*whet\S*) hook --dir |^('.*'|\
 // Install returns settings with command as Whet's hook for every event. All else keeps its value and its order.
 func Install(settings, command string) (string, error) {
 	quoted, _ := json.Marshal(command) // a string always encodes
+	group := `{"hooks":[{"type":"command","command":` + string(quoted) + `}]}`
 	return edit(settings, func(text string) (string, error) {
 		text, err := remove(text)
+		if err != nil {
+			return "", err
+		}
 		for _, event := range events {
 			if groups := gjson.Get(text, "hooks."+event); groups.Exists() && !groups.IsArray() {
 				return "", fmt.Errorf("hooks.%s is not a list; repair it first", event)
-			} else if err == nil {
-				text, err = sjson.SetRaw(text, "hooks."+event+".-1", `{"hooks":[{"type":"command","command":`+string(quoted)+`}]}`)
+			}
+			if text, err = sjson.SetRaw(text, "hooks."+event+".-1", group); err != nil {
+				return "", err
 			}
 		}
-		return text, err
+		return text, nil
 	})
 }
 
@@ -70,51 +75,55 @@ var firstIndent = regexp.MustCompile(`\n([ \t]+)"`)
 
 // indentHooks lays out the value of hooks, and leaves every other byte alone.
 func indentHooks(text string) (string, error) {
-	hooks, indent := gjson.Get(text, "hooks"), "  "
+	hooks := gjson.Get(text, "hooks")
+	if !hooks.Exists() {
+		return text, nil
+	}
+	indent := "  "
 	if m := firstIndent.FindStringSubmatch(text); m != nil {
 		indent = m[1]
 	}
 	before, after := text[:hooks.Index], text[hooks.Index+len(hooks.Raw):]
-	if !hooks.Exists() {
-		return text, nil
-	}
-	if head, added := strings.CutSuffix(before, `"hooks":`); added && strings.ContainsAny(head[len(head)-1:], ",{") && strings.TrimSpace(after) == "}" {
-		if head, comma := strings.CutSuffix(head, ","); comma {
-			before = strings.TrimRight(head, " \t\r\n") + ","
-		} else {
-			before = head
+	// sjson puts a new key just before the closing brace, with no line of its own.
+	head, added := strings.CutSuffix(before, `"hooks":`)
+	if added && strings.ContainsAny(head[len(head)-1:], ",{") && strings.TrimSpace(after) == "}" {
+		if fields, comma := strings.CutSuffix(head, ","); comma {
+			head = strings.TrimRight(fields, " \t\r\n") + ","
 		}
-		before, after = before+"\n"+indent+`"hooks": `, "\n}\n"
+		before, after = head+"\n"+indent+`"hooks": `, "\n}\n"
 	}
 	var laidOut bytes.Buffer
 	err := json.Indent(&laidOut, []byte(hooks.Raw), indent, indent)
 	return before + laidOut.String() + after, err
 }
 
-// remove deletes Whet's hooks, and what held nothing else.
+// remove deletes Whet's hooks. It goes backwards, since a deletion moves what follows.
 func remove(text string) (_ string, err error) {
-	var paths []string
 	for _, event := range events {
 		for i, group := range slices.Backward(gjson.Get(text, "hooks."+event).Array()) {
 			for j, hook := range slices.Backward(group.Get("hooks").Array()) {
-				if ours.MatchString(hook.Get("command").Str) {
-					paths = append(paths, fmt.Sprintf("hooks.%s.%d.hooks.%d", event, i, j))
+				if !ours.MatchString(hook.Get("command").Str) {
+					continue
+				}
+				if text, err = removeHook(text, event, i, j); err != nil {
+					return "", err
 				}
 			}
 		}
 	}
-	for _, path := range paths {
-		steps := strings.Split(path, ".")
-		// Each pair is what to look at, and what to delete if that is now empty.
-		for _, n := range [][2]int{{5, 5}, {4, 3}, {2, 2}, {1, 1}} {
-			left := gjson.Get(text, strings.Join(steps[:n[0]], ".")+"|@ugly").Raw
-			if n[0] < 5 && left != "[]" && left != "{}" {
-				break
-			}
-			if text, err = sjson.Delete(text, strings.Join(steps[:n[1]], ".")); err != nil {
-				return "", err
-			}
-		}
-	}
 	return text, nil
+}
+
+// removeHook deletes one hook, and then its group, its event and hooks itself, as far as they held nothing else.
+func removeHook(text, event string, group, hook int) (string, error) {
+	eventPath := "hooks." + event
+	groupPath := fmt.Sprintf("%s.%d", eventPath, group)
+	text, err := sjson.Delete(text, fmt.Sprintf("%s.hooks.%d", groupPath, hook))
+	for _, holder := range []struct{ path, contents string }{{groupPath, groupPath + ".hooks"}, {eventPath, eventPath}, {"hooks", "hooks"}} {
+		if left := gjson.Get(text, holder.contents+"|@ugly").Raw; err != nil || left != "[]" && left != "{}" {
+			break
+		}
+		text, err = sjson.Delete(text, holder.path)
+	}
+	return text, err
 }

@@ -24,6 +24,8 @@ const (
 	maxBytes = 8 << 20
 )
 
+const readBuffer = 256 << 10
+
 // Drain moves everything that has been appended, by any process, into the store.
 func Drain(ctx context.Context, ws workspace.Dir, st *store.Store) error {
 	if segments, err := list(ws.Journal()); err != nil || len(segments) == 0 {
@@ -75,6 +77,10 @@ func list(dir string) (names []string, err error) {
 	return names, err
 }
 
+// cursorOf names the cursor that says how many of a segment's bytes are stored.
+func cursorOf(segment string) string { return "journal:" + segment }
+
+// abandoned reports whether a writer has ended, and if so removes its lock.
 func abandoned(dir, writer string) bool {
 	lock := flock.New(lockPath(dir, writer))
 	free, _ := lock.TryLock() // in doubt, the segment stays
@@ -86,7 +92,7 @@ func abandoned(dir, writer string) bool {
 }
 
 func drainSegment(ctx context.Context, st *store.Store, path string, finished bool) error {
-	cursor := "journal:" + filepath.Base(path)
+	cursor := cursorOf(filepath.Base(path))
 	offset, err := store.Cursor(ctx, st, cursor)
 	if err != nil {
 		return err
@@ -111,10 +117,12 @@ func drainFrames(ctx context.Context, st *store.Store, path, cursor string, offs
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	r := &reader{Reader: bufio.NewReaderSize(io.NewSectionReader(file, offset, end-offset), int(min(end-offset, 256<<10))), offset: offset, end: end}
+	unread := io.NewSectionReader(file, offset, end-offset)
+	r := &reader{Reader: bufio.NewReaderSize(unread, int(min(unread.Size(), readBuffer))), offset: offset, end: end}
 	// While one chunk is stored, the next is read.
 	next := make(chan chunk, 1)
-	for next <- r.read(); ; {
+	next <- r.read()
+	for {
 		c := <-next
 		if c.err != nil {
 			return c.err
@@ -124,7 +132,7 @@ func drainFrames(ctx context.Context, st *store.Store, path, cursor string, offs
 		}
 		go func() { next <- r.read() }()
 		if err := c.store(ctx, st, cursor); err != nil {
-			<-next
+			<-next // the file must stay open until that read has ended
 			return err
 		}
 	}

@@ -20,7 +20,10 @@ import (
 // A frame is its payload's length and CRC-32C, then the payload: the batch's rows as JSON, then
 // each pin's text and arms, then each blob's hash and data. Every piece is preceded by its length.
 // Text and arms stand apart because most pins share them, and reading them as JSON each time is slow.
-const headerSize = 8
+const (
+	lengthSize = 4
+	headerSize = lengthSize + crc32.Size
+)
 
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -36,24 +39,28 @@ func encode(buf []byte, b *trace.Batch) ([]byte, error) {
 	for i := range slim.Pins {
 		slim.Pins[i].Text, slim.Pins[i].Arms = "", nil
 	}
-	const rowsAt = headerSize + 4
+	const rowsAt = headerSize + lengthSize
 	frame, err := json.Append(append(buf[:0], make([]byte, rowsAt)...), &slim, 0)
 	if err != nil {
 		return nil, err
 	}
 	binary.LittleEndian.PutUint32(frame[headerSize:], uint32(len(frame)-rowsAt))
-	length := func(n int) []byte { return binary.LittleEndian.AppendUint32(frame, uint32(n)) }
 	for _, pin := range b.Pins {
 		arms := trace.ArmsJSON(pin.Arms)
-		frame = append(length(len(pin.Text)), pin.Text...)
-		frame = append(length(len(arms)), arms...)
+		frame = append(appendLength(frame, len(pin.Text)), pin.Text...)
+		frame = append(appendLength(frame, len(arms)), arms...)
 	}
 	for _, blob := range b.Blobs {
-		frame = append(append(length(len(blob.Hash)+len(blob.Data)), blob.Hash[:]...), blob.Data...)
+		frame = appendLength(frame, len(blob.Hash)+len(blob.Data))
+		frame = append(append(frame, blob.Hash[:]...), blob.Data...)
 	}
 	binary.LittleEndian.PutUint32(frame, uint32(len(frame)-headerSize))
-	binary.LittleEndian.PutUint32(frame[4:], crc32.Checksum(frame[headerSize:], castagnoli))
+	binary.LittleEndian.PutUint32(frame[lengthSize:], crc32.Checksum(frame[headerSize:], castagnoli))
 	return frame, nil
+}
+
+func appendLength(frame []byte, n int) []byte {
+	return binary.LittleEndian.AppendUint32(frame, uint32(n))
 }
 
 // shared is the text and the arms of the pins read so far, by their bytes.
@@ -93,32 +100,44 @@ func readFrame(r io.Reader, left int64, pins shared) (b *trace.Batch, size int64
 	if _, err := io.ReadFull(r, payload); err != nil {
 		return nil, 0, err
 	}
-	if crc32.Checksum(payload, castagnoli) != binary.LittleEndian.Uint32(header[4:]) {
+	if crc32.Checksum(payload, castagnoli) != binary.LittleEndian.Uint32(header[lengthSize:]) {
 		return nil, size, errDamaged
 	}
-	piece := func() (p []byte) {
-		if len(payload) < 4 || int64(binary.LittleEndian.Uint32(payload)) > int64(len(payload)-4) {
+	b, err = decode(payload, pins)
+	return b, size, err
+}
+
+// decode reads a frame's payload.
+func decode(payload []byte, pins shared) (*trace.Batch, error) {
+	piece := func() []byte {
+		if len(payload) < lengthSize {
 			return nil
 		}
-		end := 4 + int(binary.LittleEndian.Uint32(payload))
-		p, payload = payload[4:end], payload[end:]
+		end := lengthSize + int64(binary.LittleEndian.Uint32(payload))
+		if end > int64(len(payload)) {
+			return nil
+		}
+		p := payload[lengthSize:end]
+		payload = payload[end:]
 		return p
 	}
-	b = &trace.Batch{}
+	b := &trace.Batch{}
 	if json.Unmarshal(piece(), b) != nil {
-		return nil, size, errDamaged
+		return nil, errDamaged
 	}
 	for i := range b.Pins {
-		if pins.fill(&b.Pins[i], piece(), piece()) != nil {
-			return nil, size, errDamaged
+		text, arms := piece(), piece()
+		if pins.fill(&b.Pins[i], text, arms) != nil {
+			return nil, errDamaged
 		}
 	}
-	for hashSize := len(trace.Hash{}); len(payload) > 0; {
+	const hashSize = len(trace.Hash{})
+	for len(payload) > 0 {
 		p := piece()
 		if len(p) < hashSize {
-			return nil, size, errDamaged
+			return nil, errDamaged
 		}
 		b.Add(trace.Blob{Hash: trace.Hash(p), Data: p[hashSize:]})
 	}
-	return b, size, nil
+	return b, nil
 }

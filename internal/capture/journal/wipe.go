@@ -23,15 +23,22 @@ func Wipe(ctx context.Context, ws workspace.Dir, st *store.Store) error {
 	defer unlock()
 	segments, err := list(ws.Journal())
 	for _, name := range segments {
-		drained, cursorErr := store.Cursor(ctx, st, "journal:"+name)
-		file, openErr := os.OpenFile(filepath.Join(ws.Journal(), name), os.O_WRONLY, 0)
-		if err := errors.Join(cursorErr, openErr); err != nil {
-			return err
-		}
-		_, writeErr := io.CopyN(file, zeros{}, drained)
-		err = errors.Join(err, writeErr, file.Close())
+		err = errors.Join(err, wipeSegment(ctx, st, filepath.Join(ws.Journal(), name)))
 	}
 	return err
+}
+
+func wipeSegment(ctx context.Context, st *store.Store, path string) error {
+	drained, err := store.Cursor(ctx, st, cursorOf(filepath.Base(path)))
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(file, zeros{}, drained)
+	return errors.Join(err, file.Close())
 }
 
 type zeros struct{}

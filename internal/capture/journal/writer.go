@@ -20,10 +20,12 @@ const (
 	maxQueued = 128 << 20
 	// segmentSize is where a segment is closed, so that it can be deleted once drained.
 	segmentSize = 16 << 20
+	// maxRecycled is the largest buffer that is worth keeping.
+	maxRecycled = 1 << 20
 )
 
-// ErrSlow means that an append is still queued. It is probably not lost.
-var ErrSlow = errors.New("the journal is slow")
+// errSlow means that an append is still queued. It is probably not lost.
+var errSlow = errors.New("the journal is slow")
 
 // Writer appends to this process's segments. It is safe for concurrent use.
 type Writer struct {
@@ -55,7 +57,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // recycle keeps a buffer for the next frame, unless it is one of the rare large ones.
 func recycle(buf *[]byte) {
-	if *buf = (*buf)[:0]; cap(*buf) <= 1<<20 {
+	if *buf = (*buf)[:0]; cap(*buf) <= maxRecycled {
 		buffers.Put(buf)
 	}
 }
@@ -69,6 +71,7 @@ func NewWriter(dir string, onLoss func(frames int, err error)) *Writer {
 	return w
 }
 
+// claim takes the lock that shows this writer to be alive.
 func (w *Writer) claim() error {
 	if w.alive.Locked() {
 		return nil
@@ -94,7 +97,7 @@ func (w *Writer) Append(b *trace.Batch) error {
 	case <-g.written:
 		return g.err
 	case <-timeout.C:
-		return ErrSlow
+		return errSlow
 	}
 }
 

@@ -14,11 +14,14 @@ import (
 type bareMessages struct {
 	*file
 	dates     DateOrder
-	array     int
+	array     int // the one that the messages so far are in
 	dialogues []*gathered
-	named     map[[2]string]*gathered // by agent and conversation
+	named     map[dialogueName]*gathered
 	repeats   map[string]int
 }
+
+// dialogueName is empty for all messages that name no conversation, whatever their agent.
+type dialogueName struct{ agent, conversation string }
 
 // gathered is a dialogue with its messages as they were written, and the line of the first.
 type gathered struct {
@@ -31,13 +34,14 @@ func (b *bareMessages) add(r record, fields row) {
 	if r.array != b.array {
 		b.flush()
 	}
-	if b.array = r.array; b.named == nil {
-		b.named, b.repeats = map[[2]string]*gathered{}, map[string]int{}
+	b.array = r.array
+	if b.named == nil {
+		b.named, b.repeats = map[dialogueName]*gathered{}, map[string]int{}
 	}
 	key := fields.label("conversation")
-	name := [2]string{"", key}
+	name := dialogueName{conversation: key}
 	if key != "" {
-		name[0] = fields.label("agent")
+		name.agent = fields.label("agent")
 	}
 	d := b.named[name]
 	if d == nil {

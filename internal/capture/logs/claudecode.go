@@ -99,19 +99,11 @@ type claudeMark struct {
 	position   assemble.Position
 }
 
-// claudeReply gathers one response, which spans several lines with tool results between them.
+// claudeReply is a reply whose lines are still coming.
 type claudeReply struct {
-	message trace.Message
-	call    trace.Call
+	reply
 	request string
-	results []input
-	end     *claudeMark
-}
-
-// input is a message that waits for the response before it to end.
-type input struct {
-	message trace.Message
-	entry   assemble.Entry
+	end     *claudeMark // shared by all of its lines, and given its position by flush
 }
 
 func readClaudeCode(f *file) error {
@@ -135,6 +127,7 @@ func readClaudeCode(f *file) error {
 	return nil
 }
 
+// other takes a line that is no message. Later lines may still name it as their parent.
 func (c *claudeReader) other(l claudeLine) {
 	c.ignore(cmp.Or(l.kind, "untyped"))
 	if mark := c.marks[l.parent]; mark != nil && l.uuid != "" {
@@ -151,6 +144,7 @@ func (c *claudeReader) other(l claudeLine) {
 	}
 }
 
+// transcript returns the one that a line belongs to, and opens it if need be.
 func (c *claudeReader) transcript(l claudeLine) *claudeTranscript {
 	if mark := c.marks[l.parent]; mark != nil && mark.transcript.session == l.session && l.sidechain == (mark.transcript.subagent != "") {
 		return mark.transcript
@@ -220,9 +214,6 @@ func claudeContent(content gjson.Result) []trace.Part {
 	return parts
 }
 
-// uniqueID is the least length of a provider's message id. Shorter ones come from local servers, which repeat them.
-const uniqueID = 20
-
 func (c *claudeReader) assistant(t *claudeTranscript, l claudeLine) {
 	id, model, parts := l.message.Get("id").Str, l.message.Get("model").Str, claudeContent(l.message.Get("content"))
 	if model == "<synthetic>" { // written by Claude Code, not by a model
@@ -231,14 +222,14 @@ func (c *claudeReader) assistant(t *claudeTranscript, l claudeLine) {
 	}
 	if r := t.reply; r == nil || id == "" || r.call.ResponseID != id || r.request != l.request {
 		t.flush()
-		call := trace.Call{ID: id, ResponseID: id, Model: model, StartedAt: t.Now(), Partial: true, Meta: trace.Meta("").With("cwd", l.cwd)}
+		call := trace.Call{ID: id, ResponseID: id, Model: model, StartedAt: t.Now(), Meta: trace.Meta("").With("cwd", l.cwd)}
 		if len(id) < uniqueID {
 			call.ID = trace.HashID(id, l.at.String(), l.request)
 		}
 		if id == "" || len(id) < uniqueID && l.at.IsZero() {
 			call.ID = l.uuid
 		}
-		t.reply = &claudeReply{message: trace.Message{Role: trace.RoleAssistant}, call: call, request: l.request, end: &claudeMark{transcript: t}}
+		t.reply = &claudeReply{reply: newReply(call), request: l.request, end: &claudeMark{transcript: t}}
 	}
 	r := t.reply
 	for _, part := range parts {
@@ -251,9 +242,7 @@ func (c *claudeReader) assistant(t *claudeTranscript, l claudeLine) {
 		r.call.Usage = u
 	}
 	r.call.FinishReason = cmp.Or(l.message.Get("stop_reason").Str, r.call.FinishReason)
-	if !l.at.IsZero() {
-		r.call.LatencyMS = new(max(0, l.at.Sub(r.call.StartedAt).Milliseconds()))
-	}
+	r.lastsUntil(l.at)
 	c.marks[l.uuid] = r.end
 }
 
@@ -269,15 +258,12 @@ func (c *claudeReader) synthetic(l claudeLine, text string) {
 	})
 }
 
-// flush adds the gathered response, and then the results that came while it was written.
+// flush ends the reply that is being gathered, if any.
 func (t *claudeTranscript) flush() {
 	r := t.reply
 	if r == nil {
 		return
 	}
-	t.Reply(r.message, r.call)
-	for _, in := range r.results {
-		t.Input(in.message, in.entry)
-	}
+	r.addTo(t.Transcript)
 	t.reply, r.end.position = nil, t.Position()
 }

@@ -37,17 +37,15 @@ type codexReader struct {
 	model   string
 	at      time.Time
 	items   int
-	total   [4]int64 // the last cumulative input, cache read, cache write and output
-	unspent [4]int64 // what of that no call has taken
+	total   codexCounts // the last cumulative counts
+	unspent codexCounts // what of that no call has taken
 	reply   *codexReply
 }
 
-// codexReply gathers the items of one response, and the results that follow it.
+// codexReply is a reply whose items are still coming.
 type codexReply struct {
-	message trace.Message
-	call    trace.Call
-	counted bool
-	results []input
+	reply
+	counted bool // its token counts have come, which ends it
 }
 
 func readCodex(f *file) error {
@@ -158,34 +156,40 @@ func (c *codexReader) wrote(own string, parts ...trace.Part) {
 		if len(own) < uniqueID || strings.Contains(own, " ") {
 			own = c.key + "/" + strconv.Itoa(c.items)
 		}
-		c.reply = &codexReply{message: trace.Message{Role: trace.RoleAssistant}, call: trace.Call{ID: own, Model: c.model, StartedAt: c.t.Now(), Partial: true}}
+		c.reply = &codexReply{reply: newReply(trace.Call{ID: own, Model: c.model, StartedAt: c.t.Now()})}
 	}
 	c.reply.message.Parts = append(c.reply.message.Parts, parts...)
-	if !c.at.IsZero() {
-		c.reply.call.LatencyMS = new(max(0, c.at.Sub(c.reply.call.StartedAt).Milliseconds()))
-	}
+	c.reply.lastsUntil(c.at)
 }
 
-func codexCounts(u gjson.Result) (counts [4]int64) {
-	for i, name := range []string{"input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"} {
-		counts[i] = u.Get(name).Int()
-	}
-	return counts
+type codexCounts struct{ input, cacheRead, cacheWrite, output int64 }
+
+func readCodexCounts(u gjson.Result) codexCounts {
+	return codexCounts{u.Get("input_tokens").Int(), u.Get("cached_input_tokens").Int(),
+		u.Get("cache_write_input_tokens").Int(), u.Get("output_tokens").Int()}
+}
+
+func (c codexCounts) plus(o codexCounts) codexCounts {
+	return codexCounts{c.input + o.input, c.cacheRead + o.cacheRead, c.cacheWrite + o.cacheWrite, c.output + o.output}
+}
+
+func (c codexCounts) since(o codexCounts) codexCounts {
+	return codexCounts{max(0, c.input-o.input), max(0, c.cacheRead-o.cacheRead), max(0, c.cacheWrite-o.cacheWrite), max(0, c.output-o.output)}
 }
 
 // count takes the growth of the totals, since the same event is written several times.
 func (c *codexReader) count(info gjson.Result) {
-	total := codexCounts(info.Get("total_token_usage"))
-	if total == c.total || total == [4]int64{} {
+	var none codexCounts
+	total := readCodexCounts(info.Get("total_token_usage"))
+	if total == c.total || total == none {
 		return
 	}
-	restarted := total[0] < c.total[0] || c.total == [4]int64{} && c.session.Get("forked_from_id").Str != ""
-	for i, last := range codexCounts(info.Get("last_token_usage")) {
-		if !restarted {
-			last = max(0, total[i]-c.total[i])
-		}
-		c.unspent[i] += last
+	spent := total.since(c.total)
+	// A fork's first total includes its parent's.
+	if total.input < c.total.input || c.total == none && c.session.Get("forked_from_id").Str != "" {
+		spent = readCodexCounts(info.Get("last_token_usage"))
 	}
+	c.unspent = c.unspent.plus(spent)
 	if c.total = total; c.reply != nil {
 		c.reply.counted = true
 	}
@@ -197,11 +201,9 @@ func (c *codexReader) flush() {
 		return
 	}
 	if u := c.unspent; r.counted {
-		r.call.Usage, c.unspent = trace.Usage{Input: &u[0], CacheRead: &u[1], CacheWrite: &u[2], Output: &u[3]}, [4]int64{}
+		r.call.Usage = trace.Usage{Input: &u.input, CacheRead: &u.cacheRead, CacheWrite: &u.cacheWrite, Output: &u.output}
+		c.unspent = codexCounts{}
 	}
-	c.t.Reply(r.message, r.call)
-	for _, in := range r.results {
-		c.t.Input(in.message, in.entry)
-	}
+	r.addTo(c.t)
 	c.reply = nil
 }

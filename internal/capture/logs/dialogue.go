@@ -31,6 +31,9 @@ type step struct {
 	call  trace.Call // what the log knows of the call that wrote it
 }
 
+// maxMetaValue is the longest field of a record that is kept as meta. Longer ones are content.
+const maxMetaValue = 200
+
 // add stores a dialogue.
 func (f *file) add(d dialogue) {
 	row, steps := d.row, d.steps
@@ -38,18 +41,20 @@ func (f *file) add(d dialogue) {
 		f.ignore("empty message list")
 		return
 	}
-	started, _ := f.opts.Dates.parse(row.get("timestamp")) // the conversation is worth more than its date
-	started = cmp.Or(started, steps[0].at, steps[min(1, len(steps)-1)].at)
+	started, _ := f.opts.Dates.parse(row.get("timestamp"))                 // the conversation is worth more than its date
+	started = cmp.Or(started, steps[0].at, steps[min(1, len(steps)-1)].at) // a system prompt often has no time
 	c := trace.Conversation{
 		Agent: f.agent(row.label("agent")), Key: row.label("conversation"), User: row.label("user"), Source: f.format.Name,
 		StartedAt: cmp.Or(started, f.modified), Untimed: started.IsZero(), Outcome: number(row.get("outcome")),
 		// Nested fields stay out: a benchmark's expected actions must not reach a detector.
-		Meta: row.meta(func(v gjson.Result) bool { return v.Type != gjson.JSON && len(v.Raw) <= 200 }),
+		Meta: row.meta(func(v gjson.Result) bool { return v.Type != gjson.JSON && len(v.Raw) <= maxMetaValue }),
 	}
 	if c.ID = trace.ConversationID(c.Agent, c.Key); c.Key == "" {
 		c.ID = f.listID(c.Agent, steps, d.place)
-		if n := d.repeats[c.ID]; d.repeats != nil {
-			if d.repeats[c.ID]++; n > 0 {
+		if d.repeats != nil {
+			n := d.repeats[c.ID]
+			d.repeats[c.ID]++
+			if n > 0 {
 				c.ID = trace.HashID(c.ID, strconv.Itoa(n))
 			}
 		}

@@ -15,8 +15,9 @@ import (
 func decoded(r *bufio.Reader) *bufio.Reader {
 	through := func(t transform.Transformer) { r = bufio.NewReaderSize(transform.NewReader(r, t), headSize) }
 	switch start, _ := r.Peek(4); {
-	case len(start) > 0 && start[0] >= 0xef:
+	case len(start) > 0 && start[0] >= 0xef: // as every byte-order mark starts
 		through(unicode.BOMOverride(transform.Nop))
+	// Without a mark, UTF-16 shows in the zero half of each ASCII character.
 	case len(start) == 4 && start[0] != 0 && start[1] == 0 && start[2] != 0 && start[3] == 0:
 		through(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder())
 	case len(start) == 4 && start[0] == 0 && start[1] != 0 && start[2] == 0 && start[3] != 0:

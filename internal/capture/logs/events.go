@@ -70,16 +70,17 @@ func readEvents(f *file) error {
 	if f.scanner == nil {
 		f.scanner = &scanner{r: f.text, line: 1}
 	}
-	var (
-		lines, agent = f.scanner, f.agent("")
-		last         time.Time
-	)
+	lines, agent := f.scanner, f.agent("")
+	var last time.Time
 	conversation, chain, _ := strings.Cut(f.mark.State, " ")
 	for f.pace(f.ctx) {
 		r := record{line: lines.line, offset: lines.offset}
-		err := lines.readLine()
-		if err != nil && (!errors.Is(err, io.EOF) || len(lines.buf) == 0 || f.opts.follower != nil) {
-			return ignoreEOF(err)
+		switch err := lines.readLine(); {
+		case err == nil:
+		case !errors.Is(err, io.EOF):
+			return err
+		case len(lines.buf) == 0 || f.opts.follower != nil: // a last line without its end may still grow
+			return nil
 		}
 		line := strings.TrimSpace(strings.TrimPrefix(string(lines.buf), "\ufeff"))
 		if line == "" {
@@ -109,11 +110,4 @@ func readEvents(f *file) error {
 		f.rows.Event(e)
 	}
 	return nil
-}
-
-func ignoreEOF(err error) error {
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
 }

@@ -111,22 +111,47 @@ func (m FieldMap) row(record gjson.Result) row {
 		return r
 	}
 	var all []pair
-	record.ForEach(func(key, value gjson.Result) bool {
+	for key, value := range record.ForEach {
 		all = append(all, pair{key.Str, value})
-		return true
-	})
+	}
 	taken := make([]bool, len(all))
 	for name, path := range m {
-		if i := slices.IndexFunc(all, func(p pair) bool { return p.key == path }); i >= 0 {
-			r.values[name], taken[i] = all[i].value, true
+		i := indexOf(all, path) // a key may have dots of its own
+		if i >= 0 {
+			r.values[name] = all[i].value
 		} else {
-			r.values[name] = record.Get(strings.TrimPrefix(path, "$."))
-			root, _, _ := strings.Cut(strings.TrimPrefix(path, "$."), ".")
-			if i := slices.IndexFunc(all, func(p pair) bool { return p.key == root }); i >= 0 {
-				taken[i] = true
-			}
+			path = strings.TrimPrefix(path, "$.")
+			r.values[name] = record.Get(path)
+			root, _, _ := strings.Cut(path, ".")
+			i = indexOf(all, root)
+		}
+		if i >= 0 {
+			taken[i] = true
 		}
 	}
+	for name, i := range m.likeliest(all, taken) {
+		r.values[name], taken[i] = all[i].value, true
+	}
+	if at := r.values["timestamp"].Str; timeOfDay.MatchString(at) { // its date has a column of its own
+		if i := slices.IndexFunc(all, func(p pair) bool { return fold(p.key) == "date" || fold(p.key) == "day" }); i >= 0 {
+			r.values["timestamp"] = textValue(all[i].value.String() + " " + at)
+			taken[i] = true
+		}
+	}
+	for i, p := range all {
+		if !taken[i] {
+			r.others = append(r.others, p)
+		}
+	}
+	return r
+}
+
+func indexOf(pairs []pair, key string) int {
+	return slices.IndexFunc(pairs, func(p pair) bool { return p.key == key })
+}
+
+// likeliest gives each field that is not mapped the index of the pair with the most usual name for it.
+func (m FieldMap) likeliest(all []pair, taken []bool) map[string]int {
 	best := map[string]int{}
 	for i, p := range all {
 		usual, known := usualNames[fold(p.key)]
@@ -138,28 +163,14 @@ func (m FieldMap) row(record gjson.Result) row {
 		}
 	}
 	// In {"user": …, "assistant": …} the user field is what was said.
-	if i, ok := best["response"]; ok && fold(all[i].key) == "assistant" && m["query"] == "" {
-		if _, hasQuery := best["query"]; !hasQuery {
-			if user, ok := best["user"]; ok {
-				best["query"] = user
-				delete(best, "user")
-			}
-		}
+	response, hasResponse := best["response"]
+	user, hasUser := best["user"]
+	_, hasQuery := best["query"]
+	if hasResponse && hasUser && !hasQuery && m["query"] == "" && fold(all[response].key) == "assistant" {
+		best["query"] = user
+		delete(best, "user")
 	}
-	for name, i := range best {
-		r.values[name], taken[i] = all[i].value, true
-	}
-	if at := r.values["timestamp"].Str; timeOfDay.MatchString(at) { // its date has a column of its own
-		if i := slices.IndexFunc(all, func(p pair) bool { return fold(p.key) == "date" || fold(p.key) == "day" }); i >= 0 {
-			r.values["timestamp"], taken[i] = textValue(all[i].value.String()+" "+at), true
-		}
-	}
-	for i, p := range all {
-		if !taken[i] {
-			r.others = append(r.others, p)
-		}
-	}
-	return r
+	return best
 }
 
 var (
@@ -185,9 +196,7 @@ func (r row) has(name string) bool { return r.values[name].Exists() }
 func (r row) label(name string) string {
 	v := r.get(name)
 	if v.IsObject() {
-		if v = v.Get("id"); !v.Exists() {
-			v = r.get(name).Get("name")
-		}
+		v = v.Get("[id,name].0")
 	}
 	if v.Type == gjson.JSON {
 		return ""

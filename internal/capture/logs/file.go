@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -24,6 +25,11 @@ const (
 	sampleBytes   = 4 << 20
 )
 
+var (
+	gzipMagic = []byte{0x1f, 0x8b}
+	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
+)
+
 // file is one log being read.
 type file struct {
 	*importer
@@ -37,7 +43,7 @@ type file struct {
 	head    string
 	scanner *scanner // nil if the file is not JSON
 	table   *table   // set if it is CSV or TSV
-	sample  []record
+	sample  []record // read, and not yet yielded
 	scanned int
 	// inside is the field whose list holds the records, if they are wrapped, and unwrapped counts them.
 	inside    string
@@ -48,19 +54,44 @@ type file struct {
 	err  error // what ended the records early
 }
 
+// readAll detects the format of source and reads it. ready is called in between.
+func (f *file) readAll(source io.Reader, ready func()) error {
+	done, err := f.open(&countingReader{source, f.importer})
+	defer done()
+	if err != nil {
+		return err
+	}
+	if f.err == nil && len(f.sample) == 0 && (f.scanner != nil || f.table != nil || strings.TrimSpace(f.head) == "") {
+		f.report.EmptyFiles++
+		return nil
+	}
+	f.format = f.detect()
+	// Events are the one format without records. A format that was asked for may be of the wrong sort.
+	if f.format == nil || (len(f.sample) == 0) != (f.format == &eventLog) {
+		if f.err != nil {
+			return f.err
+		}
+		return f.unknown()
+	}
+	f.report.Files++
+	f.report.Formats[f.format.Name]++
+	ready()
+	return errors.Join(f.format.read(f), f.err)
+}
+
 // open decodes r and samples it. done releases the decoders.
 func (f *file) open(r io.Reader) (done func(), err error) {
 	done = func() {}
 	f.text = bufio.NewReaderSize(r, headSize)
 	raw := f.text
-	switch magic, _ := f.text.Peek(4); {
-	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
+	switch magic, _ := f.text.Peek(len(zstdMagic)); {
+	case bytes.HasPrefix(magic, gzipMagic):
 		z, err := gzip.NewReader(f.text)
 		if err != nil {
 			return done, fmt.Errorf("damaged gzip data: %w", err)
 		}
 		f.text = bufio.NewReaderSize(z, headSize)
-	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+	case bytes.Equal(magic, zstdMagic):
 		z, err := zstd.NewReader(f.text, zstd.WithDecoderConcurrency(1))
 		if err != nil {
 			return done, fmt.Errorf("damaged zstd data: %w", err)
@@ -86,6 +117,7 @@ func (f *file) open(r io.Reader) (done func(), err error) {
 	return done, nil
 }
 
+// scan reads one more record. An error other than the end of the file is left in f.err.
 func (f *file) scan() (record, bool) {
 	var (
 		r   record

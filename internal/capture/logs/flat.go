@@ -153,8 +153,8 @@ func flatTools(list gjson.Result) (requests, results []trace.Part) {
 	return requests, results
 }
 
-// span is the time that one conversation of a stream covers.
-type span struct {
+// period is the time that one conversation of a stream covers.
+type period struct {
 	id         string
 	start, end time.Time
 }
@@ -163,7 +163,7 @@ type span struct {
 // gap of c's time, from this import or an earlier one, or else starts one at the given turn.
 func (f *file) conversationAt(c trace.Conversation, turn string) string {
 	at, gap := c.StartedAt, time.Duration(f.cfg.Agent(c.Agent).IdleGap)
-	var s *span
+	var s *period
 	for _, known := range slices.Backward(f.streams[c.Stream]) {
 		if !at.Before(known.start.Add(-gap)) && !at.After(known.end.Add(gap)) {
 			s = known
@@ -171,14 +171,14 @@ func (f *file) conversationAt(c trace.Conversation, turn string) string {
 		}
 	}
 	if s == nil {
-		s = &span{id: trace.HashID("conversation", c.Agent, "flat", turn), start: at, end: at}
+		s = &period{id: trace.HashID("conversation", c.Agent, "flat", turn), start: at, end: at}
 		stored, err := store.Conversations(f.ctx, f.st, "WHERE stream = ? AND stream <> '' AND ended_at >= ? ORDER BY ended_at LIMIT 1",
 			c.Stream, at.Add(-gap).UnixMilli())
 		if err != nil {
 			f.fail(err)
 		}
 		if len(stored) > 0 && !at.Before(stored[0].StartedAt.Add(-gap)) {
-			s = &span{id: stored[0].ID, start: stored[0].StartedAt, end: stored[0].EndedAt}
+			s = &period{id: stored[0].ID, start: stored[0].StartedAt, end: stored[0].EndedAt}
 		}
 		f.streams[c.Stream] = append(f.streams[c.Stream], s)
 	}

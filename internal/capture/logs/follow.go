@@ -20,7 +20,10 @@ import (
 )
 
 // pollEvery is how often files are looked at, unless reading them takes so long that resting is due.
-const pollEvery = 300 * time.Millisecond
+const (
+	pollEvery = 300 * time.Millisecond
+	maxRest   = 10 * time.Second
+)
 
 // follower is what Follow remembers from one pass to the next.
 type follower struct {
@@ -37,11 +40,27 @@ type place struct {
 	Print    string `json:"print,omitempty"` // of the bytes before the mark, which tells a new file under the old name
 }
 
+// mark is a point in a file of lines from which reading can be taken up again.
+type mark struct {
+	Offset int64  `json:"offset"`
+	Line   int    `json:"line"`
+	Nth    int    `json:"nth"`
+	State  string `json:"state,omitempty"` // what the format must remember of the lines before
+}
+
+// markAt says that r and what follows can be read without what came before.
+func (f *file) markAt(r record, state string) {
+	if f.raw && r.offset > 0 {
+		f.mark = mark{Offset: r.offset, Line: r.line, Nth: r.nth, State: state}
+	}
+}
+
 // Follow imports paths, and then whatever is added to them, until ctx ends. tell gets
 // the report of each pass that has news. What has been read is remembered in the store.
 func Follow(ctx context.Context, st *store.Store, cfg func() *config.Config, paths []string, opts Options, tell func(Report, error)) {
-	opts.follower = &follower{places: map[string]place{}, told: map[string]bool{}}
-	for fo := opts.follower; ctx.Err() == nil; {
+	fo := &follower{places: map[string]place{}, told: map[string]bool{}}
+	opts.follower = fo
+	for ctx.Err() == nil {
 		started := time.Now()
 		fo.changed = map[string]place{}
 		report, err := Import(ctx, st, cfg(), withRotated(paths), opts)
@@ -57,11 +76,12 @@ func Follow(ctx context.Context, st *store.Store, cfg func() *config.Config, pat
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(min(max(pollEvery, 2*time.Since(started)), 10*time.Second)):
+		case <-time.After(min(max(pollEvery, 2*time.Since(started)), maxRest)):
 		}
 	}
 }
 
+// repeats reports whether a problem has been told, and notes that it now has.
 func (fo *follower) repeats(problem string) bool {
 	told := fo.told[problem]
 	fo.told[problem] = true
@@ -101,7 +121,7 @@ func (f *file) follow(opened *os.File, size int64) error {
 		f.report.EmptyFiles++
 		return nil
 	}
-	err := f.readAll(io.NewSectionReader(opened, 0, size), func() {
+	err := f.readAll(io.NewSectionReader(opened, 0, size), func() { // the format is known, so skip to the mark
 		if was.Mark.Offset == 0 || was.Mark.Offset > size || was.Print != fingerprint(opened, was.Mark.Offset) {
 			return
 		}

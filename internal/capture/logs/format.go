@@ -48,6 +48,7 @@ func (f *file) sampled(test func(gjson.Result) bool) bool {
 	return slices.ContainsFunc(f.sample[:min(len(f.sample), sampleRecords)], func(r record) bool { return r.damage == "" && test(r.json) })
 }
 
+// detect returns the format of the file or of the records wrapped in it, else the one that was asked for, else nil.
 func (f *file) detect() *Format {
 	formats := Formats
 	if f.opts.Format != nil {
@@ -82,28 +83,28 @@ func (f *file) unknown() error {
 	const example = "--map query=FIELD --map response=FIELD"
 	switch line, _, _ := strings.Cut(strings.TrimSpace(f.head), "\n"); {
 	case len(keys) > 0 && len(f.opts.Map) > 0:
-		return &UnknownError{Found: "JSON records with the fields " + strings.Join(keys, ", "),
-			Advice: "no record has both a query and a response under the paths given; check each --map (nested fields are written a.b)"}
+		return &unknownError{found: "JSON records with the fields " + strings.Join(keys, ", "),
+			advice: "no record has both a query and a response under the paths given; check each --map (nested fields are written a.b)"}
 	case len(keys) > 0:
-		return &UnknownError{Found: "JSON records with the fields " + strings.Join(keys, ", "),
-			Advice: "name the fields that hold the user's message and the agent's reply: " + example}
+		return &unknownError{found: "JSON records with the fields " + strings.Join(keys, ", "),
+			advice: "name the fields that hold the user's message and the agent's reply: " + example}
 	case len(f.sample) == 0 && len(columnsOf(f.head)) > 0:
-		return &UnknownError{Found: "a table with the columns " + f.quote(strings.Join(columnsOf(f.head), ", ")),
-			Advice: "name the columns that hold the user's message and the agent's reply: " + example}
+		return &unknownError{found: "a table with the columns " + f.quote(strings.Join(columnsOf(f.head), ", ")),
+			advice: "name the columns that hold the user's message and the agent's reply: " + example}
 	case strings.ContainsRune(f.head, 0):
-		return &UnknownError{Found: "binary data", Advice: "unpack it first; only gzip and zstd are read directly, and --map needs named fields"}
+		return &unknownError{found: "binary data", advice: "unpack it first; only gzip and zstd are read directly, and --map needs named fields"}
 	case len(f.sample) > 0 && f.sample[0].damage != "":
-		return &UnknownError{Found: fmt.Sprintf("damaged JSON at line %d (%s)", f.sample[0].line, f.sample[0].damage),
-			Advice: "repair it, and use --map if its fields have unusual names"}
+		return &unknownError{found: fmt.Sprintf("damaged JSON at line %d (%s)", f.sample[0].line, f.sample[0].damage),
+			advice: "repair it, and use --map if its fields have unusual names"}
 	default:
-		return &UnknownError{Found: fmt.Sprintf("text that starts %q", f.quote(line)),
-			Advice: "write one JSON object a line and name its fields: " + example}
+		return &unknownError{found: fmt.Sprintf("text that starts %q", f.quote(line)),
+			advice: "write one JSON object a line and name its fields: " + example}
 	}
 }
 
-// UnknownError is a file in no known format.
-type UnknownError struct{ Found, Advice string }
+// unknownError is a file in no known format.
+type unknownError struct{ found, advice string }
 
-func (e *UnknownError) Error() string {
-	return fmt.Sprintf("not a known log format: found %s; %s", e.Found, e.Advice)
+func (e *unknownError) Error() string {
+	return fmt.Sprintf("not a known log format: found %s; %s", e.found, e.advice)
 }

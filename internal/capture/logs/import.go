@@ -71,14 +71,14 @@ type importer struct {
 
 	read, total int64
 	aliases     map[string]string // those made in this run, which the store may not have yet
-	streams     map[string][]*span
+	streams     map[string][]*period
 }
 
 func newImporter(st *store.Store, cfg *config.Config, opts Options, fail context.CancelCauseFunc) *importer {
 	im := &importer{
 		st: st, cfg: cfg, opts: opts, redactor: redact.New(cfg.Redact), batches: make(chan *trace.Batch, 1), fail: fail,
 		report:  Report{Formats: map[string]int{}, Ignored: map[string]int{}, Agents: []string{}, Skipped: []Skip{}},
-		aliases: map[string]string{}, streams: map[string][]*span{},
+		aliases: map[string]string{}, streams: map[string][]*period{},
 	}
 	im.rows = im.newRows()
 	return im
@@ -193,8 +193,8 @@ func (im *importer) importPath(ctx context.Context, path string, files []string)
 			return nil
 		}
 		err := im.importFile(ctx, name)
-		if unknown, ok := errors.AsType[*UnknownError](err); ok && name != path {
-			im.skip(name, "not a known log format: found "+unknown.Found)
+		if unknown, ok := errors.AsType[*unknownError](err); ok && name != path {
+			im.skip(name, "not a known log format: found "+unknown.found)
 			skipped++
 		} else if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", name, err))
@@ -224,29 +224,6 @@ func (im *importer) importFile(ctx context.Context, name string) error {
 		}
 	}
 	return f.readAll(source, func() {})
-}
-
-// readAll detects the format of source and reads it. ready is called in between.
-func (f *file) readAll(source io.Reader, ready func()) error {
-	done, err := f.open(&countingReader{source, f.importer})
-	defer done()
-	if err != nil {
-		return err
-	}
-	if f.err == nil && len(f.sample) == 0 && (f.scanner != nil || f.table != nil || strings.TrimSpace(f.head) == "") {
-		f.report.EmptyFiles++
-		return nil
-	}
-	if f.format = f.detect(); f.format == nil || (len(f.sample) == 0) != (f.format == &eventLog) {
-		if f.err != nil {
-			return f.err
-		}
-		return f.unknown()
-	}
-	f.report.Files++
-	f.report.Formats[f.format.Name]++
-	ready()
-	return errors.Join(f.format.read(f), f.err)
 }
 
 type countingReader struct {

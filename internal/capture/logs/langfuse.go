@@ -20,11 +20,15 @@ var langfuse = Format{
 
 func observationsIn(r gjson.Result) []gjson.Result {
 	for _, list := range []gjson.Result{r.Get("observations"), r.Get("trace.observations"), r.Get("data"), r} {
-		if all := list.Array(); len(all) > 0 && all[0].Get("[traceId,trace_id].0").Exists() && all[0].Get("[startTime,start_time].0").Exists() && all[0].Get("type").Exists() {
+		if all := list.Array(); len(all) > 0 && isObservation(all[0]) {
 			return all
 		}
 	}
 	return nil
+}
+
+func isObservation(o gjson.Result) bool {
+	return o.Get("[traceId,trace_id].0").Exists() && o.Get("[startTime,start_time].0").Exists() && o.Get("type").Exists()
 }
 
 func decodeLangfuse(r gjson.Result) (e otlp.Export, ok bool) {

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"whet/internal/trace"
-
 	"github.com/tidwall/gjson"
+
+	"whet/internal/trace"
 )
 
 // maxRecord bounds the memory that one line, or one element of an array, can take.
@@ -64,11 +64,16 @@ func newScanner(r *bufio.Reader, head string) *scanner {
 	switch {
 	case arrayStart.MatchString(head), documentStart.MatchString(head):
 		return &scanner{r: r, line: 1}
-	case strings.HasPrefix(head, "{"), len(objectLine.FindAllStringIndex(head, -1))*2 > strings.Count(head, "\n"),
-		objectLine.MatchString(head) && !eventLines(head):
+	case strings.HasPrefix(head, "{"), hasObjectLines(head):
 		return &scanner{r: r, line: 1, byLine: true}
 	}
 	return nil
+}
+
+// hasObjectLines reports whether a file that opens with other text is JSONL. A few objects among events do not make it so.
+func hasObjectLines(head string) bool {
+	objects := len(objectLine.FindAllStringIndex(head, -1))
+	return objects*2 > strings.Count(head, "\n") || objects > 0 && !eventLines(head)
 }
 
 // next returns io.EOF after the last record.
@@ -166,6 +171,7 @@ func (s *scanner) readByte() (byte, error) {
 	return c, err
 }
 
+// nextValue reads the next document, or the next element of a top-level array.
 func (s *scanner) nextValue() (record, error) {
 	for {
 		c, err := s.readByte()
@@ -236,7 +242,8 @@ func (s *scanner) value(r record) (record, error) {
 
 // resume skips to the next line that opens a record at the damaged one's indentation.
 func (s *scanner) resume(indent int) error {
-	for blank := false; ; {
+	blank := false // the line is white space so far
+	for {
 		next, err := s.r.Peek(1)
 		if errors.Is(err, io.EOF) {
 			return nil

@@ -36,11 +36,14 @@ var (
 	codeBlock = regexp.MustCompile("(?s)```[^\n]*\n(.*?)```")
 )
 
+var userRoles = []string{"user", "human", "customer"}
+
 // isPlainRole tells a role from a speaker's name.
 func isPlainRole(name string) bool {
-	return wire.Role(name) != trace.RoleUser || slices.Contains([]string{"user", "human", "customer"}, strings.ToLower(strings.TrimSpace(name)))
+	return wire.Role(name) != trace.RoleUser || slices.Contains(userRoles, strings.ToLower(strings.TrimSpace(name)))
 }
 
+// speakerList returns a record's messages, unless they plainly have roles and no speakers.
 func speakerList(r gjson.Result) gjson.Result {
 	for _, key := range []string{"history", "chat_history"} {
 		if list := r.Get(key); list.IsArray() {
@@ -52,8 +55,9 @@ func speakerList(r gjson.Result) gjson.Result {
 		return gjson.Result{}
 	}
 	roles := list.Get("#.role").Array()
-	if len(roles) > 0 && (slices.ContainsFunc(roles, func(role gjson.Result) bool { return wire.Role(role.Str) == trace.RoleAssistant }) ||
-		!slices.ContainsFunc(roles, func(role gjson.Result) bool { return !isPlainRole(role.Str) })) {
+	hasAssistant := slices.ContainsFunc(roles, func(role gjson.Result) bool { return wire.Role(role.Str) == trace.RoleAssistant })
+	hasName := slices.ContainsFunc(roles, func(role gjson.Result) bool { return !isPlainRole(role.Str) })
+	if hasAssistant || len(roles) > 0 && !hasName { // an ordinary message list
 		return gjson.Result{}
 	}
 	return list
@@ -98,7 +102,7 @@ func readSpeakers(_ *file, r gjson.Result, d *dialogue) string {
 		case name == "":
 			return fmt.Sprintf("message %d has no speaker", i+1)
 		case s.Has(trace.PartToolResult):
-		case role == "user" || role == "human" || role == "customer" || role == "system":
+		case slices.Contains(userRoles, role) || role == "system":
 			s.Role, s.Name = wire.Role(role), ""
 		case code != nil && last >= 0:
 			d.steps[last].Parts = append(d.steps[last].Parts, textToolCall(name, "code", lastCode(d.steps)))

@@ -20,7 +20,7 @@ const titleLines = 30
 // the bare quotes of real files, or lets one of them swallow the following rows.
 type table struct {
 	lines     *scanner
-	growing   bool
+	growing   bool // the last line may still be unfinished
 	separator string
 	header    []string
 	headerAt  int // its line
@@ -65,6 +65,7 @@ func columnsOf(head string) []string {
 	return nil
 }
 
+// object makes a record of a row.
 func (t *table) object(cells []string) gjson.Result {
 	b := []byte{'{'}
 	for i, name := range t.header {
@@ -148,14 +149,16 @@ func splitRow(row, separator string) (cells []string, open bool) {
 	return cells, false
 }
 
+// closingQuote returns the index of the first quote that is not doubled, or -1.
 func closingQuote(s string) int {
 	for i := 0; i < len(s); i++ {
 		if s[i] != '"' {
 			continue
 		}
-		if i++; i == len(s) || s[i] != '"' {
-			return i - 1
+		if !strings.HasPrefix(s[i:], `""`) {
+			return i
 		}
+		i++
 	}
 	return -1
 }

@@ -16,6 +16,9 @@ import (
 	"whet/internal/wire"
 )
 
+// maxKind bounds the kind of an event or a signal.
+const maxKind = 80
+
 // Turn is one user message and the agent's reply.
 type Turn struct {
 	Place
@@ -41,17 +44,16 @@ type ToolCall struct {
 	IsError   *bool           `json:"is_error,omitempty" jsonschema:"The default is to judge by the result's text."`
 }
 
-func (t Turn) add(p *post) (view, id string, err error) {
-	if t.Query == "" && t.Response == "" {
-		return "", "", Error("a turn needs a query or a response")
-	}
-	reply, results := trace.Message{Role: trace.RoleAssistant}, trace.Message{Role: trace.RoleTool}
+// messages returns the reply with its tool calls, and their results.
+func (t Turn) messages() (reply, results trace.Message, err error) {
+	reply.Role, results.Role = trace.RoleAssistant, trace.RoleTool
 	for i, tool := range t.ToolCalls {
 		if tool.Name == "" {
-			return "", "", Error("a tool call needs a name")
+			return reply, results, Error("a tool call needs a name")
 		}
-		reply.Parts = append(reply.Parts, trace.Part{Type: trace.PartToolCall, ID: strconv.Itoa(i), Name: tool.Name, Text: gjson.ParseBytes(tool.Arguments).String()})
-		result := wire.ToolResult(strconv.Itoa(i), tool.Name, gjson.ParseBytes(tool.Result).String(), gjson.Result{})
+		id, arguments := strconv.Itoa(i), gjson.ParseBytes(tool.Arguments).String()
+		reply.Parts = append(reply.Parts, trace.Part{Type: trace.PartToolCall, ID: id, Name: tool.Name, Text: arguments})
+		result := wire.ToolResult(id, tool.Name, gjson.ParseBytes(tool.Result).String(), gjson.Result{})
 		if tool.IsError != nil {
 			result.IsError = *tool.IsError
 		}
@@ -60,11 +62,22 @@ func (t Turn) add(p *post) (view, id string, err error) {
 		}
 	}
 	reply.Parts = append(reply.Parts, trace.TextMessage(reply.Role, t.Response).Parts...)
+	return reply, results, nil
+}
+
+func (t Turn) add(p *post) (Ref, error) {
+	if t.Query == "" && t.Response == "" {
+		return Ref{}, Error("a turn needs a query or a response")
+	}
+	reply, results, err := t.messages()
+	if err != nil {
+		return Ref{}, err
+	}
 	c := p.conversation()
 	c.ID, c.User = cmp.Or(c.ID, trace.HashID("conversation", p.Agent, p.ID)), t.User
 	earlier, err := store.Value[int](p.ctx, p.tx, "SELECT count(*) FROM turn WHERE conversation_id = ?", c.ID)
 	if err != nil {
-		return "", "", err
+		return Ref{}, err
 	}
 	rows := p.rows.Open(c, "")
 	rows.OrderAfter(earlier)
@@ -79,7 +92,7 @@ func (t Turn) add(p *post) (view, id string, err error) {
 	if len(results.Parts) > 0 {
 		rows.Answer(results)
 	}
-	return "turns", rows.TurnID(), nil
+	return Ref{"turns", rows.TurnID()}, nil
 }
 
 // Event is a structured line that is no model call.
@@ -90,11 +103,11 @@ type Event struct {
 	Meta Object `json:"meta,omitempty"`
 }
 
-func (e Event) add(p *post) (view, id string, err error) {
+func (e Event) add(p *post) (Ref, error) {
 	if strings.TrimSpace(e.Kind) == "" {
-		return "", "", Error("an event needs a kind")
+		return Ref{}, Error("an event needs a kind")
 	}
-	return p.event(trace.Clip(trace.OneLine(e.Kind), 80), e.Text, e.Meta.meta())
+	return p.event(trace.Clip(trace.OneLine(e.Kind), maxKind), e.Text, e.Meta.meta()), nil
 }
 
 // Metric is a number that the agent measured.
@@ -105,14 +118,14 @@ type Metric struct {
 	Meta  Object   `json:"meta,omitempty"`
 }
 
-func (m Metric) add(p *post) (view, id string, err error) {
+func (m Metric) add(p *post) (Ref, error) {
 	if m.Name == "" || m.Value == nil {
-		return "", "", Error("a metric needs a name and a value")
+		return Ref{}, Error("a metric needs a name and a value")
 	}
 	delete(m.Meta, "name")
 	delete(m.Meta, "value")
 	value := strconv.FormatFloat(*m.Value, 'f', -1, 64)
-	return p.event("metric", m.Name+"="+value, m.Meta.meta().With("name", m.Name).WithRaw("value", value))
+	return p.event("metric", m.Name+"="+value, m.Meta.meta().With("name", m.Name).WithRaw("value", value)), nil
 }
 
 // Feedback is what a person thought of a reply.
@@ -123,30 +136,33 @@ type Feedback struct {
 	User   string `json:"user,omitempty"`
 }
 
+// votes are the outcomes that thumbs stand for.
+var votes = map[string]float64{"down": 0, "up": 1}
+
 // byThumbs leads the alias that marks an outcome as only a vote, which a later vote may replace.
 const byThumbs = "thumbs:"
 
-func (f Feedback) add(p *post) (view, id string, err error) {
-	vote := slices.Index([]string{"down", "up"}, f.Thumbs)
-	if vote < 0 && (f.Thumbs != "" || f.Text == "") {
-		return "", "", Error(`feedback needs thumbs, "up" or "down", or a text`)
+func (f Feedback) add(p *post) (Ref, error) {
+	vote, voted := votes[f.Thumbs]
+	if !voted && (f.Thumbs != "" || f.Text == "") {
+		return Ref{}, Error(`feedback needs thumbs, "up" or "down", or a text`)
 	}
 	if err := p.latestTurn(); err != nil {
-		return "", "", err
+		return Ref{}, err
 	}
 	rewarded, err := store.Value[bool](p.ctx, p.tx, `SELECT EXISTS (SELECT 1 FROM conversation WHERE id = ?1 AND outcome IS NOT NULL)
 		AND NOT EXISTS (SELECT 1 FROM aliases WHERE name = ?2 || ?1)`, p.ConversationID, byThumbs)
 	if err != nil {
-		return "", "", err
+		return Ref{}, err
 	}
-	if vote >= 0 && !rewarded {
-		p.mention(new(float64(vote)))
+	if voted && !rewarded {
+		p.mention(&vote)
 		p.rows.Alias(byThumbs+p.ConversationID, "")
 	}
-	if vote == 0 {
+	if f.Thumbs == "down" {
 		p.signal(SourcePerson, "feedback", trace.Warning, cmp.Or(f.Text, "Thumbs down, with no comment"), "")
 	}
-	return p.event("feedback", f.Text, trace.Meta("").With("thumbs", f.Thumbs).With("turn_id", p.TurnID).With("user", f.User))
+	return p.event("feedback", f.Text, trace.Meta("").With("thumbs", f.Thumbs).With("turn_id", p.TurnID).With("user", f.User)), nil
 }
 
 // FollowUp is what a person had to add or correct after a reply.
@@ -156,14 +172,14 @@ type FollowUp struct {
 	User string `json:"user,omitempty"`
 }
 
-func (f FollowUp) add(p *post) (view, id string, err error) {
+func (f FollowUp) add(p *post) (Ref, error) {
 	if strings.TrimSpace(f.Text) == "" {
-		return "", "", Error("a follow-up needs a text")
+		return Ref{}, Error("a follow-up needs a text")
 	}
 	if err := p.latestTurn(); err != nil {
-		return "", "", err
+		return Ref{}, err
 	}
-	return p.event("follow_up", f.Text, trace.Meta("").With("turn_id", p.TurnID).With("user", f.User))
+	return p.event("follow_up", f.Text, trace.Meta("").With("turn_id", p.TurnID).With("user", f.User)), nil
 }
 
 // Outcome is how a conversation ended.
@@ -172,12 +188,12 @@ type Outcome struct {
 	Reward *float64 `json:"reward" jsonschema:"Higher is better; 0 is a failure. A later one replaces it."`
 }
 
-func (o Outcome) add(p *post) (view, id string, err error) {
+func (o Outcome) add(p *post) (Ref, error) {
 	if o.Reward == nil || p.ConversationID == "" {
-		return "", "", Error("an outcome needs a reward and a conversation")
+		return Ref{}, Error("an outcome needs a reward and a conversation")
 	}
 	p.mention(o.Reward)
-	return "conversations", p.ConversationID, p.tx.Run(p.ctx, "DELETE FROM aliases WHERE name = ?", byThumbs+p.ConversationID)
+	return Ref{"conversations", p.ConversationID}, p.tx.Run(p.ctx, "DELETE FROM aliases WHERE name = ?", byThumbs+p.ConversationID)
 }
 
 // The sources of the signals that are handed in.
@@ -196,20 +212,20 @@ type Signal struct {
 	Source   string `json:"-"`
 }
 
-func (s Signal) add(p *post) (view, id string, err error) {
+func (s Signal) add(p *post) (Ref, error) {
 	severity := trace.Severity(cmp.Or(s.Severity, string(trace.Warning)))
 	if !slices.Contains([]trace.Severity{trace.Info, trace.Warning, trace.Critical}, severity) {
-		return "", "", Error("the severity must be info, warning or critical")
+		return Ref{}, Error("the severity must be info, warning or critical")
 	}
 	if strings.TrimSpace(s.Evidence) == "" {
-		return "", "", Error("a signal needs evidence")
+		return Ref{}, Error("a signal needs evidence")
 	}
 	p.mention(nil)
-	kind := trace.Clip(p.redactor.Name(trace.OneLine(s.Kind)), 80)
-	return "signals", p.signal(cmp.Or(s.Source, SourceAgent), cmp.Or(kind, "reported"), severity, s.Evidence, s.Remedy), nil
+	kind := cmp.Or(trace.Clip(p.redactor.Name(trace.OneLine(s.Kind)), maxKind), "reported")
+	return p.signal(cmp.Or(s.Source, SourceAgent), kind, severity, s.Evidence, s.Remedy), nil
 }
 
-func (p *post) signal(source, kind string, severity trace.Severity, evidence, remedy string) string {
+func (p *post) signal(source, kind string, severity trace.Severity, evidence, remedy string) Ref {
 	evidence = p.redactor.String(evidence)
 	s := trace.Signal{
 		ID: trace.SignalID(source, kind, p.Agent, p.ID), Agent: p.Agent, ConversationID: p.ConversationID, TurnID: p.TurnID, CallID: p.CallID,
@@ -217,5 +233,5 @@ func (p *post) signal(source, kind string, severity trace.Severity, evidence, re
 		Detail: trace.Detail{Summary: trace.Clip(trace.OneLine(evidence), 200), Remedy: trace.Remedy{Said: p.redactor.String(remedy)}},
 	}
 	p.signals = append(p.signals, s)
-	return s.ID
+	return Ref{"signals", s.ID}
 }

@@ -28,8 +28,8 @@ func (e Error) Error() string { return string(e) }
 // Item is anything that can be posted.
 type Item interface {
 	place() Place
-	// add returns the view and the id of the row that it made.
-	add(p *post) (view, id string, err error)
+	// add names the row that it made.
+	add(p *post) (Ref, error)
 }
 
 // Place says what an item is, and where it belongs.
@@ -62,10 +62,12 @@ type post struct {
 func Store(ctx context.Context, st *store.Store, r *redact.Redactor, cfg *config.Config, items []Item) (refs []Ref, err error) {
 	err = st.Update(ctx, func(tx *store.Tx) error {
 		for i, item := range items {
-			ref, err := (&post{Place: item.place(), ctx: ctx, tx: tx, redactor: r, rows: assemble.New(r, cfg)}).store(item)
+			p := &post{Place: item.place(), ctx: ctx, tx: tx, redactor: r, rows: assemble.New(r, cfg)}
+			ref, err := p.store(item)
 			if err != nil && len(items) > 1 {
-				return fmt.Errorf("item %d: %w", i+1, err)
-			} else if err != nil {
+				err = fmt.Errorf("item %d: %w", i+1, err)
+			}
+			if err != nil {
 				return err
 			}
 			refs = append(refs, ref)
@@ -79,16 +81,18 @@ func (p *post) store(item Item) (ref Ref, err error) {
 	if err := p.resolve(); err != nil {
 		return ref, err
 	}
-	switch content, _ := json.Marshal(item); { // it was decoded from JSON
+	// Stored ids hash the items' type names and fields, so none of those can be renamed.
+	switch {
 	case p.ID != "":
 		p.ID = trace.HashID(fmt.Sprintf("%T", item), p.ConversationID, p.ID)
 	case !p.At.IsZero():
+		content, _ := json.Marshal(item) // it was decoded from JSON
 		p.ID = trace.HashID(string(content))
 	default:
 		p.ID = trace.NewID()
 	}
 	p.At = cmp.Or(p.At, time.Now())
-	if ref.View, ref.ID, err = item.add(p); err != nil {
+	if ref, err = item.add(p); err != nil {
 		return ref, err
 	}
 	b := p.rows.Take()
@@ -146,11 +150,11 @@ func (p *post) mention(outcome *float64) {
 	}
 }
 
-func (p *post) event(kind, text string, meta trace.Meta) (view, id string, err error) {
+func (p *post) event(kind, text string, meta trace.Meta) Ref {
 	p.mention(nil)
-	id = trace.HashID("event", p.Agent, p.ID)
+	id := trace.HashID("event", p.Agent, p.ID)
 	p.rows.Event(trace.Event{ID: id, Agent: p.Agent, ConversationID: p.ConversationID, At: p.At, Kind: kind, Text: text, Meta: meta})
-	return "events", id, nil
+	return Ref{"events", id}
 }
 
 // latestTurn places an item that names only a conversation at its last turn so far.

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"regexp"
@@ -29,16 +30,18 @@ type Route struct {
 func NewRoute(getenv func(string) string, given map[string]string) Route {
 	r := Route{Upstreams: map[string]string{}, paths: map[string]string{}}
 	for _, base := range baseURLs {
-		own, path := getenv(base.names[0]), base.upstream+base.suffix
-		if own == "" {
-			own = getenv(base.names[len(base.names)-1])
+		own := ""
+		for _, name := range base.names {
+			own = cmp.Or(own, getenv(name))
 		}
+		path := base.upstream + base.suffix
 		switch {
 		case given[base.upstream] != "" || own == "":
 		case throughWhet(own):
 			continue
 		default:
-			r.Upstreams[base.upstream], path = absolute(own), base.upstream
+			r.Upstreams[base.upstream] = absolute(own)
+			path = base.upstream // own has the suffix already
 		}
 		for _, name := range base.names {
 			r.paths[name] = path

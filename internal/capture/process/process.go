@@ -2,7 +2,6 @@
 package process
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,14 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"whet/internal/capture/logs"
 	"whet/internal/trace"
 )
 
@@ -32,10 +28,11 @@ type Command struct {
 	Note func(trace.Event)
 }
 
-// The exit codes that shells give to a command that did not start.
+// The exit codes that shells give to a command that has none of its own.
 const (
 	notRunnable = 126
 	notFound    = 127
+	signalled   = 128 // plus the signal's number
 )
 
 // pipeGrace is how long a child's own children may keep its output open after it has ended.
@@ -44,8 +41,11 @@ const pipeGrace = 2 * time.Second
 // Run runs the command to its end, and returns its exit code as a shell would. err says why it did not start.
 func (c Command) Run() (code int, err error) {
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
-	stdout, stderr := &watcher{to: c.Stdout, note: c.Note}, &watcher{to: c.Stderr, note: c.Note, errors: true}
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = c.Env, c.Stdin, stdout, stderr, pipeGrace
+	stdout := &watcher{to: c.Stdout, note: c.Note}
+	stderr := &watcher{to: c.Stderr, note: c.Note, stderr: true}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, stdout, stderr
+	cmd.Env = c.Env
+	cmd.WaitDelay = pipeGrace
 
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, forwarded...)
@@ -71,7 +71,7 @@ func (c Command) Run() (code int, err error) {
 		_ = cmd.Wait() // the state says how it ended
 		code = cmd.ProcessState.ExitCode()
 		if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-			code, meta = 128+int(status.Signal()), meta.With("signal", status.Signal().String())
+			code, meta = signalled+int(status.Signal()), meta.With("signal", status.Signal().String())
 		}
 	}
 	signal.Stop(signals)
@@ -79,46 +79,6 @@ func (c Command) Run() (code int, err error) {
 	forwarding.Wait()
 	stdout.endLine()
 	stderr.endLine()
-	c.Note(trace.Event{Kind: "exit", Text: fmt.Sprint("exit code ", code), Meta: meta.WithRaw("code", strconv.Itoa(code))})
+	c.Note(exitEvent(code, meta))
 	return code, err
-}
-
-// maxLine is how much of one line is looked at.
-const maxLine = 16 << 10
-
-// watcher passes output on at once, and reads its lines.
-type watcher struct {
-	to     io.Writer
-	note   func(trace.Event)
-	errors bool
-	line   []byte
-}
-
-func (w *watcher) Write(p []byte) (int, error) {
-	n, err := w.to.Write(p)
-	for piece := range bytes.Lines(p) {
-		w.line = append(w.line, piece[:min(len(piece), maxLine-len(w.line))]...)
-		if piece[len(piece)-1] == '\n' {
-			w.endLine()
-		}
-	}
-	return n, err
-}
-
-var (
-	errorLine = regexp.MustCompile(`(?i)\b(error|fatal|panic|critical|exception|failed|failure|segmentation fault|denied|refused|not found|no such file|cannot|timed out)\b|[a-z](Error|Exception)\b`)
-	// A stack's own lines are indented, and a summary may count no errors.
-	harmlessLine = regexp.MustCompile(`(?i)^\s|\b(0|no) (errors?|failed|failures?)\b|^\W*(\S+\s+){0,2}\W*(debug|info|warn(ing)?)\b`)
-)
-
-func (w *watcher) endLine() {
-	line := strings.TrimRight(string(w.line), "\r\n")
-	w.line = w.line[:0]
-	if e, ok := logs.ParseEvent(line); ok {
-		w.note(e)
-	} else if w.errors {
-		if line = logs.Uncoloured(line); errorLine.MatchString(line) && !harmlessLine.MatchString(line) {
-			w.note(trace.Event{Kind: "stderr", Text: line})
-		}
-	}
 }

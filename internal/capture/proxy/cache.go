@@ -3,8 +3,6 @@ package proxy
 import (
 	"hash/maphash"
 	"sync"
-
-	"whet/internal/trace"
 )
 
 // recent is a map that forgets what has not been used for a while. It holds between limit and twice that many entries.
@@ -34,18 +32,6 @@ func (r *recent[K, V]) put(key K, value V) {
 	r.young[key] = value
 }
 
-// summary is what the proxy needs to know of a message without reading it again.
-type summary struct {
-	blob      trace.Hash
-	key       trace.Key
-	signature trace.Key // 0 if it has no signed thinking
-	sender    string    // in a group chat
-	assistant bool
-	opensTurn bool
-	hasResult bool
-	sensitive bool
-}
-
 // fingerprint identifies a message's JSON. Its 128 bits are seeded, so no client can aim at a collision.
 type fingerprint [2]uint64
 
@@ -57,8 +43,10 @@ type messageCache struct {
 	known recent[fingerprint, summary]
 }
 
+const recentMessages = 25_000
+
 func newMessageCache() *messageCache {
-	return &messageCache{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, known: newRecent[fingerprint, summary](25_000)}
+	return &messageCache{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, known: newRecent[fingerprint, summary](recentMessages)}
 }
 
 // fingerprint takes the kind of text too, since the same JSON reads differently in each dialect.

@@ -15,9 +15,6 @@ import (
 	"whet/internal/wire"
 )
 
-// conversationHeaders name a conversation: Whet's own header, then those that clients send anyway.
-var conversationHeaders = []string{"X-Whet-Conversation", "X-Claude-Code-Session-Id", "Session_id", "Session-Id"}
-
 // exchange is one call on its way through.
 type exchange struct {
 	*Proxy
@@ -89,21 +86,7 @@ func (x *exchange) prepare(raw string) (body string, changed bool, err error) {
 	return body, true, nil
 }
 
-// applyPin adds the pin's text, or puts a distilled prompt in the place of the system prompt that it was made from.
-func (x *exchange) applyPin(body string) (string, error) {
-	rewrite := x.pin.Rewrite
-	if rewrite.From == "" || len(x.sent.System) != 1 || x.sent.Closed {
-		return x.addText(body)
-	}
-	if system := x.dialect.Message(x.sent.System[0]); rewrite.Fits(system) {
-		if replaced, ok := wire.ReplaceSystem(body, system.Text(), rewrite.To); ok {
-			defer func(text string) { x.pin.Text = text }(x.pin.Text) // the pin is recorded whole
-			body, x.pin.Text = replaced, rewrite.Added
-		}
-	}
-	return x.addText(body)
-}
-
+// readRequest takes from the headers and the messages all that later steps need.
 func (x *exchange) readRequest() {
 	header, redactor := x.request.Header, x.setup.Redactor
 	x.user = strings.Clone(redactor.Name(cmp.Or(header.Get("X-Whet-User"), x.sent.User)))
@@ -117,16 +100,16 @@ func (x *exchange) readRequest() {
 	x.cache, x.fresh = x.seen.Load(), map[fingerprint]summary{}
 	kind := x.dialect.Name
 	if x.settings.SenderPrefix.Regexp != nil {
-		kind += " " + x.agent
+		kind += " " + x.agent // the same message has another sender for another agent
 	}
 	x.history = make(history, len(x.sent.Messages))
 	for i, raw := range x.sent.Messages {
-		if x.history[i] = x.summarise(kind, raw, x.readMessage); x.history[i].opensTurn {
-			x.speaker = x.history[i].sender
-		}
+		x.history[i] = x.summarise(kind, raw, x.readMessage)
 	}
-	if x.reply = x.history.lastReply(); x.speaker == "" || header.Get("X-Whet-User") != "" {
-		x.speaker = x.user
+	x.reply = x.history.lastReply()
+	x.speaker = x.user
+	if query := x.history.lastQuery(); query >= 0 && header.Get("X-Whet-User") == "" {
+		x.speaker = cmp.Or(x.history[query].sender, x.user)
 	}
 	x.filter = filter.Filter{AgentProxy: x.settings.AgentProxy, Agent: x.agent, User: x.speaker}
 	if x.dialect.Model != nil {
@@ -140,25 +123,33 @@ func (x *exchange) readRequest() {
 func (x *exchange) readMessage(raw string) trace.Message {
 	m := x.dialect.Message(raw)
 	if prefix := x.settings.SenderPrefix; prefix.Regexp != nil && m.Name == "" && m.OpensTurn() {
-		if text := m.Text(); text != "" {
-			if at := prefix.FindStringSubmatchIndex(text); at != nil && at[0] == 0 {
-				if len(at) > 2 && at[2] >= 0 {
-					at = at[2:]
-				}
-				m.Name = trace.AgentName(text[at[0]:at[1]])
-			}
-		}
+		m.Name = sender(prefix, m.Text())
 	}
 	return m
 }
 
+// sender returns the name that opens text: the prefix's first group, or else all that it matches.
+func sender(prefix config.Regexp, text string) string {
+	at := prefix.FindStringSubmatchIndex(text)
+	if at == nil || at[0] != 0 {
+		return ""
+	}
+	if len(at) > 2 && at[2] >= 0 {
+		at = at[2:]
+	}
+	return trace.AgentName(text[at[0]:at[1]])
+}
+
 // message reads history[i] again.
 func (x *exchange) message(i int) trace.Message {
-	if i -= len(x.history) - len(x.sent.Messages); i < 0 {
+	if i < x.unsent() {
 		return trace.Message{Role: trace.RoleAssistant, Parts: x.carried.outline}
 	}
-	return x.dialect.Message(x.sent.Messages[i])
+	return x.dialect.Message(x.sent.Messages[i-x.unsent()])
 }
+
+// unsent counts the messages that lead history and are not in the request: 1 if a reply is carried, else 0.
+func (x *exchange) unsent() int { return len(x.history) - len(x.sent.Messages) }
 
 // summarise describes a message, and adds it to the rows unless it is already in the journal.
 func (x *exchange) summarise(kind, raw string, read func(string) trace.Message) summary {

@@ -36,15 +36,11 @@ func (x *exchange) relayFiltered(w http.ResponseWriter, resp *http.Response) (wh
 	defer func() { _ = body.Close() }()
 	r, streamed := events(body, resp)
 	f := filtering{x: x, editor: x.dialect.NewEditor(x.filter), original: x.dialect.NewReader(), delivered: x.dialect.NewReader()}
-	var last string
+	var last string // it waits for the journal
 	if streamed {
 		last, err = f.stream(r, out)
-	} else if last, err = readText(r, resp.ContentLength); err == nil && len(last) <= maxBody {
-		last = f.body(last)
-		w.Header().Set("Content-Length", strconv.Itoa(len(last)))
-	} else if err != nil {
-		f.original.Body(last)
-		last = "" // half of a body cannot be filtered, and is of no use to a client
+	} else {
+		last, err = f.whole(r, resp.ContentLength, w.Header())
 	}
 	reply := f.original.Reply()
 	if f.changed {
@@ -65,6 +61,20 @@ type filtering struct {
 	changed             bool
 }
 
+// whole reads an unstreamed reply, and returns what to send. Of one that is too large, that is its start as it came.
+func (f *filtering) whole(r io.Reader, size int64, header http.Header) (string, error) {
+	text, err := readText(r, size)
+	if err != nil {
+		f.original.Body(text)
+		return "", err // half of a body cannot be filtered, and is of no use to a client
+	}
+	if len(text) <= maxBody {
+		text = f.body(text)
+		header.Set("Content-Length", strconv.Itoa(len(text)))
+	}
+	return text, nil
+}
+
 func (f *filtering) body(text string) (edited string) {
 	defer func() { edited = cmp.Or(edited, text) }()
 	defer f.x.survive("a reply was not filtered")
@@ -78,7 +88,8 @@ func (f *filtering) body(text string) (edited string) {
 
 // stream sends all but the end of a stream, which it returns, to follow the journal's append.
 func (f *filtering) stream(r *bufio.Reader, out *flusher) (end string, err error) {
-	for unended := false; out.err == nil; {
+	unended := false // the last event lacks its line end
+	for out.err == nil {
 		e, err := f.x.dialect.NextEvent(r)
 		if err != nil {
 			if f.x.request.Context().Err() == nil {

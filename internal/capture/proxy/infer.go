@@ -17,6 +17,9 @@ const (
 	tailLength = 8
 	// maxCandidates bounds the calls kept for one exchange of words. Any two already make it ambiguous.
 	maxCandidates = 16
+	// What memory holds beyond these is read from the store again.
+	recentConversations = 5000
+	recentEndings       = 10_000
 )
 
 // live is a conversation in memory.
@@ -59,8 +62,8 @@ type endings struct {
 
 // ending is how an exchange ended: the reply, and the message that it answered.
 type ending struct {
-	agent, user    string
-	reply, trigger trace.Key
+	agent, user     string
+	reply, answered trace.Key
 }
 
 // tracker finds the conversation that a request belongs to.
@@ -83,31 +86,7 @@ func newTracker(q store.Querier, log *slog.Logger) *tracker {
 func (t *tracker) forget() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lives, t.steps = newRecent[string, *live](5000), newRecent[ending, endings](10_000)
-}
-
-// history is a request's messages, system text aside.
-type history []summary
-
-// lastReply returns the index of the reply that the request follows up, or -1. A final assistant message is a prefill.
-func (h history) lastReply() int {
-	end := len(h)
-	for end > 0 && h[end-1].assistant {
-		end--
-	}
-	for end--; end >= 0 && !h[end].assistant; end-- {
-	}
-	return end
-}
-
-func (h history) match() trace.Match {
-	m := trace.Match{Input: 1}
-	for i, s := range h {
-		if m.Input = m.Input.Then(s.key); i >= len(h)-tailLength {
-			m.Tail = append(m.Tail, s.key)
-		}
-	}
-	return m
+	t.lives, t.steps = newRecent[string, *live](recentConversations), newRecent[ending, endings](recentEndings)
 }
 
 // candidates returns the calls that may have given the reply at index at: those whose history
@@ -118,10 +97,11 @@ func (t *tracker) candidates(ctx context.Context, agent, user string, h history,
 	}
 	key, sent := ending{agent, user, h[at].key, h[at-1].key}, h[:at].match()
 	var whole, partly []*step
-	for _, s := range t.lookUp(ctx, key, false, `WHERE match IS NOT NULL AND reply_key = ? AND substr(match, -8) = ? AND agent = ?
-		AND (SELECT user FROM conversation WHERE id = conversation_id) = ?`, int64(key.reply), key.trigger.Bytes(), agent, user) {
+	alike := t.lookUp(ctx, key, false, `WHERE match IS NOT NULL AND reply_key = ? AND substr(match, -8) = ? AND agent = ?
+		AND (SELECT user FROM conversation WHERE id = conversation_id) = ?`, int64(key.reply), key.answered.Bytes(), agent, user)
+	for _, s := range alike {
 		switch shared := sharedEnd(s.match.Tail, sent.Tail); {
-		case h[at].signature != 0 && s.match.Signature != 0 && h[at].signature != s.match.Signature:
+		case h[at].signature != 0 && s.match.Signature != 0 && h[at].signature != s.match.Signature: // the same words after other thinking
 		case shared == len(sent.Tail) && (at <= tailLength || s.match.Input == sent.Input):
 			whole = append(whole, s)
 		case shared >= longShared:
@@ -141,6 +121,7 @@ func sharedEnd(a, b []trace.Key) (n int) {
 	return n
 }
 
+// idEnding files a call under its reply's id, for the requests that name one.
 func idEnding(agent, responseID string) ending {
 	return ending{agent: agent, reply: trace.KeyOf(responseID)}
 }
@@ -252,6 +233,7 @@ func (t *tracker) open(ctx context.Context, c trace.Conversation, mayBeStored bo
 	return l
 }
 
+// load reads a conversation's pin and its last answered call.
 func (t *tracker) load(ctx context.Context, l *live) (err error) {
 	id := l.conversation.ID
 	if l.pin, err = store.Pin(ctx, t.q, id, 0); err != nil {

@@ -64,6 +64,7 @@ func (x *exchange) recordReply(m trace.Message) trace.Message {
 	return clean
 }
 
+// commit journals the rows, and lets the next request find this call.
 func (x *exchange) commit(now time.Time, reply trace.Message) {
 	l, c := x.live, &x.call
 	l.mu.Lock()
@@ -75,7 +76,7 @@ func (x *exchange) commit(now time.Time, reply trace.Message) {
 	}
 	l.mu.Unlock()
 
-	if !x.dialect.Chains {
+	if !x.dialect.Chains { // no request will need its outline
 		reply.Parts = nil
 	}
 	s := newStep(c, reply)
@@ -83,10 +84,12 @@ func (x *exchange) commit(now time.Time, reply trace.Message) {
 	if stored {
 		x.cache.add(x.fresh)
 	} else {
-		s.node = trace.Hash{}
+		s.node = trace.Hash{} // the next call must store the whole history
 	}
 	l.mu.Lock()
-	l.stored = l.stored || stored && l.pin.Ord == x.pin.Ord && len(l.pin.Insertions) == len(x.pin.Insertions)
+	if stored && l.pin.Ord == x.pin.Ord && len(l.pin.Insertions) == len(x.pin.Insertions) { // no other request has changed it
+		l.stored = true
+	}
 	if !c.Reply.IsZero() {
 		l.last = s
 	}
@@ -143,12 +146,10 @@ func (x *exchange) recordTurn() {
 	turn := trace.Turn{ConversationID: c.ConversationID, Agent: x.agent, User: x.speaker, StartedAt: x.started, Ord: c.Ord, Meta: x.meta,
 		Subagent:  x.setup.Redactor.Name(x.request.Header.Get("X-Claude-Code-Agent-Id")),
 		Sensitive: x.sensitive || slices.ContainsFunc(added, func(s summary) bool { return s.sensitive })}
-	query := len(x.history) - 1
-	for query >= 0 && !x.history[query].opensTurn {
-		query--
-	}
+	query := x.history.lastQuery()
 	if query <= x.reply && x.previous != nil {
-		if c.TurnID, turn.ID = x.previous.turnID, x.previous.turnID; turn.Sensitive {
+		c.TurnID, turn.ID = x.previous.turnID, x.previous.turnID
+		if turn.Sensitive { // which is all that the stored turn can lack
 			x.rows.Turns = append(x.rows.Turns, turn)
 		}
 		return

@@ -79,6 +79,7 @@ func events(body io.Reader, resp *http.Response) (r *bufio.Reader, streamed bool
 	}
 	r = bufio.NewReaderSize(body, 64)
 	start, _ := r.Peek(1) // a failure shows again when the body is read
+	// No JSON starts as "data:", "event:" or a comment does.
 	return r, resp.StatusCode == http.StatusOK && bytes.ContainsAny(start, "de:")
 }
 
@@ -90,12 +91,9 @@ func (x *exchange) read(t *tap, resp *http.Response) (reply wire.Reply) {
 	if body, err := decode(t, resp.Header.Get("Content-Encoding")); err == nil {
 		defer func() { _ = body.Close() }()
 		r, streamed := events(body, resp)
-		for streamed {
-			if event, err := x.dialect.NextEvent(r); err != nil || event.Data != "" && reader.Event(event) {
-				break
-			}
-		}
-		if !streamed {
+		if streamed {
+			x.readEvents(r, reader)
+		} else {
 			text, _ = readText(r, resp.ContentLength) // what arrived is recorded, and the reader sees if it is whole
 			reader.Body(text)
 		}
@@ -104,6 +102,16 @@ func (x *exchange) read(t *tap, resp *http.Response) (reply wire.Reply) {
 		reply.Error = cmp.Or(reply.Error, trace.Clip(strings.TrimSpace(text), 2000), resp.Status)
 	}
 	return reply
+}
+
+// readEvents reads a stream until it ends or breaks off.
+func (x *exchange) readEvents(r *bufio.Reader, reader wire.Reader) {
+	for {
+		event, err := x.dialect.NextEvent(r)
+		if err != nil || event.Data != "" && reader.Event(event) {
+			return
+		}
+	}
 }
 
 // survive is deferred wherever a fault of ours would otherwise cost the user a reply.
@@ -122,8 +130,9 @@ type tap struct {
 	flush func() error
 	left  int64 // of the announced length, or negative
 
-	buf          []byte
-	held, unread []byte
+	buf    []byte
+	held   []byte // the latest piece, which the client has yet to get
+	unread []byte // what the reader has yet to get of it
 
 	readErr, writeErr error
 }
@@ -140,6 +149,7 @@ func (t *tap) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// advance passes on the held piece, and reads the next.
 func (t *tap) advance() {
 	if t.release(); t.writeErr != nil {
 		return

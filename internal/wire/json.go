@@ -1,0 +1,175 @@
+package wire
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"whet/internal/trace"
+)
+
+// This file reads and edits JSON in place, for all dialects.
+
+// splitFields hands each top-level field to take, and returns the fields that it declined as an object.
+func splitFields(body string, take func(key string, value gjson.Result) bool) (rest string) {
+	var b strings.Builder
+	gjson.Parse(body).ForEach(func(key, value gjson.Result) bool {
+		if !take(key.Str, value) {
+			b.WriteString("," + key.Raw + ":" + value.Raw)
+		}
+		return true
+	})
+	return "{" + strings.TrimPrefix(b.String(), ",") + "}"
+}
+
+// raws returns the JSON of each element of a list, and whether it is one.
+func raws(array gjson.Result) (all []string, ok bool) {
+	if !array.IsArray() {
+		return nil, false
+	}
+	array.ForEach(func(_, element gjson.Result) bool {
+		all = append(all, element.Raw)
+		return true
+	})
+	return all, true
+}
+
+// runs divides a list into messages. Some dialects list one reply as several
+// neighbouring items, and clients of others echo a streamed reply chunk by chunk.
+func runs(items []gjson.Result, fromModel func(gjson.Result) bool) (messages [][]gjson.Result) {
+	start, joins := 0, false
+	for i, item := range items {
+		model := fromModel(item)
+		if !model || !joins {
+			start, messages = i, append(messages, nil)
+		}
+		messages[len(messages)-1], joins = items[start:i+1], model
+	}
+	return messages
+}
+
+// joined returns each run as JSON: its only item, or a list.
+func joined(messages [][]gjson.Result) []string {
+	all := make([]string, len(messages))
+	for i, run := range messages {
+		if len(run) == 1 {
+			all[i] = run[0].Raw
+			continue
+		}
+		parts := make([]string, len(run))
+		for j, item := range run {
+			parts[j] = item.Raw
+		}
+		all[i] = list(parts)
+	}
+	return all
+}
+
+// structured reports whether an output format's type asks for JSON or a grammar.
+func structured(format gjson.Result) bool {
+	kind := format.Get("type").Str
+	return kind != "" && kind != "text"
+}
+
+// splice returns s with the bytes from start to end replaced.
+func splice(s string, start, end int, with string) string { return s[:start] + with + s[end:] }
+
+// appendElement adds an element to an array that was found in body.
+func appendElement(body string, array gjson.Result, element string) string {
+	end := array.Index + len(array.Raw) - 1
+	if strings.TrimSpace(array.Raw[1:len(array.Raw)-1]) != "" {
+		element = "," + element
+	}
+	return splice(body, end, end, element)
+}
+
+// appendParagraph adds text to a string that was found in body.
+func appendParagraph(body string, str gjson.Result, text string) string {
+	if str.Raw != `""` {
+		text = "\n\n" + text
+	}
+	end := str.Index + len(str.Raw) - 1
+	return splice(body, end, end+1, quote(text)[1:])
+}
+
+// attachContent adds text to the content of a message that was found in body.
+func attachContent(body string, message gjson.Result, text string) (string, error) {
+	return extend(body, message.Get("content"), text, textBlock(text))
+}
+
+// extend adds text to a string that was found in body, or block to a list.
+func extend(body string, content gjson.Result, text, block string) (string, error) {
+	switch {
+	case content.Type == gjson.String:
+		return appendParagraph(body, content, text), nil
+	case content.IsArray():
+		return appendElement(body, content, block), nil
+	}
+	return "", errors.New("the message has no content to attach text to")
+}
+
+func quote(s string) string { return string(gjson.AppendJSONString(nil, s)) }
+
+func textBlock(text string) string { return `{"type":"text","text":` + quote(text) + `}` }
+
+// count reads a token count, which is nil when absent. Some logs hold it as text.
+func count(r gjson.Result) *int64 {
+	if r.Type == gjson.String && trace.ValidJSON(r.Str) {
+		r = gjson.Parse(r.Str)
+	}
+	if r.Type != gjson.Number {
+		return nil
+	}
+	return new(r.Int())
+}
+
+// first returns the first of the paths that has a value other than null.
+func first(r gjson.Result, paths ...string) gjson.Result {
+	for _, path := range paths {
+		if v := r.Get(path); v.Type != gjson.Null {
+			return v
+		}
+	}
+	return gjson.Result{}
+}
+
+// errorText reads a provider's error, which is an object or a string.
+func errorText(e gjson.Result) string {
+	message := e.Get("message").String()
+	if !e.IsObject() || message == "" {
+		return e.String()
+	}
+	if kind := first(e, "type", "status", "code").String(); kind != "" {
+		return kind + ": " + message
+	}
+	return message
+}
+
+// setRaw returns doc with a value set, or as it is if it has no such place.
+func setRaw(doc, path, raw string) string {
+	if edited, err := sjson.SetRaw(doc, path, raw); err == nil {
+		return edited
+	}
+	return doc
+}
+
+// setText keeps the provider's spelling of text that stays the same.
+func setText(doc, path, was, text string) string {
+	if text == was {
+		return doc
+	}
+	return setRaw(doc, path, quote(text))
+}
+
+func list(elements []string) string { return "[" + strings.Join(elements, ",") + "]" }
+
+// replaceList sets a list, unless it is as it was.
+func replaceList(doc, path string, was []gjson.Result, elements []string) string {
+	if slices.EqualFunc(was, elements, func(r gjson.Result, raw string) bool { return r.Raw == raw }) {
+		return doc
+	}
+	return setRaw(doc, path, list(elements))
+}
