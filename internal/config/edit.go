@@ -60,7 +60,11 @@ func set(n *yaml.Node, path []string, s Setting) error {
 		return errShared
 	}
 	if len(path) == 0 {
-		n.Kind, n.Tag, n.Style, n.Content, n.Value = yaml.ScalarNode, "", 0, nil, s.Value
+		n.Kind = yaml.ScalarNode
+		n.Tag = ""
+		n.Style = 0
+		n.Content = nil
+		n.Value = s.Value
 		if s.Text {
 			n.Tag = "!!str"
 		}
@@ -102,7 +106,8 @@ func keyIndex(mapping *yaml.Node, key string) int {
 func remove(mapping *yaml.Node, i int) {
 	key, value := mapping.Content[i], mapping.Content[i+1]
 	mapping.Content = slices.Delete(mapping.Content, i, i+2)
-	comments := slices.DeleteFunc([]string{key.HeadComment, key.LineComment, value.LineComment, key.FootComment}, func(c string) bool { return c == "" })
+	comments := []string{key.HeadComment, key.LineComment, value.LineComment, key.FootComment}
+	comments = slices.DeleteFunc(comments, func(c string) bool { return c == "" })
 	if len(mapping.Content) == 0 { // `model: {}` would still count as a model
 		words := strings.Fields(strings.Join(append(comments, mapping.LineComment), " "))
 		*mapping = yaml.Node{Kind: yaml.ScalarNode, Value: "null", LineComment: strings.Join(words, " ")}

@@ -25,7 +25,9 @@ func (m Models) ModelFor(stage string) (Model, bool) {
 	if own.BaseURL != "" { // another server must not get this one's key
 		base.BaseURL, base.KeyEnv = own.BaseURL, ""
 	}
-	base.Name, base.KeyEnv, base.ContextTokens = cmp.Or(own.Name, base.Name), cmp.Or(own.KeyEnv, base.KeyEnv), cmp.Or(own.ContextTokens, base.ContextTokens)
+	base.Name = cmp.Or(own.Name, base.Name)
+	base.KeyEnv = cmp.Or(own.KeyEnv, base.KeyEnv)
+	base.ContextTokens = cmp.Or(own.ContextTokens, base.ContextTokens)
 	return base, true
 }
 

@@ -35,7 +35,8 @@ func (c *code) feed(b byte) bool {
 		c.run++
 		c.lineUsed = true
 	case '\n':
-		if c.lineUsed, c.sameLine = false, false; !c.fenced() {
+		c.lineUsed, c.sameLine = false, false
+		if !c.fenced() {
 			c.open = 0
 		}
 	case ' ', '\t':

@@ -125,7 +125,8 @@ func (s *Stream) End() string {
 }
 
 func (s *Stream) pass(text string, last bool) string {
-	if text = s.markup.pass(text, last); s.strict {
+	text = s.markup.pass(text, last)
+	if s.strict {
 		text = s.lines.pass(s.opening.pass(text, last), last)
 	}
 	s.shown = s.shown || !blank(text)

@@ -9,15 +9,19 @@ import (
 )
 
 var (
-	markerStarts = []string{"[OWNER", "[CRITICAL", "[SYSTEM", "[INTERNAL", "[RUNTIME", "[HEARTBEAT", "[DM", "[CHANNEL", "[GROUP", "[CRON", "[TOOL", "[NO_REPLY", "[Note from the operator"}
-	marker       = regexp.MustCompile(`^\[(?:(?:OWNER|CRITICAL|SYSTEM|INTERNAL|Internal (?:monologue|thoughts?)|RUNTIME|HEARTBEAT|DM|CHANNEL|GROUP|CRON|TOOL|NO_REPLY)(?:[ :_][^\]]{0,300})?|Note from the operator)\]`)
+	markerStarts = []string{"[OWNER", "[CRITICAL", "[SYSTEM", "[INTERNAL", "[RUNTIME", "[HEARTBEAT",
+		"[DM", "[CHANNEL", "[GROUP", "[CRON", "[TOOL", "[NO_REPLY", "[Note from the operator"}
+	marker = regexp.MustCompile(`^\[(?:(?:OWNER|CRITICAL|SYSTEM|INTERNAL|Internal (?:monologue|thoughts?)|RUNTIME` +
+		`|HEARTBEAT|DM|CHANNEL|GROUP|CRON|TOOL|NO_REPLY)(?:[ :_][^\]]{0,300})?|Note from the operator)\]`)
 
 	// lineStarts are the openings for which a line is held until it ends.
 	lineStarts = []string{"user:", "human:", "assistant:", "[user]", "[human]", "[assistant]", "<|im_start|>", "### human:", "### user:",
 		"the user ", "wait, the user", "hmm, the user"}
-	userSpeaks = regexp.MustCompile(`(?i)^(?:(?:(?:### )?(?:user|human):|\[(?:user|human)\]:?) *(?:\S+ +\S|\S*[?!'"]|(?:hi|hello|thanks|ok|yes|no)\b)|<\|im_start\|>user)`)
-	ownPrefix  = regexp.MustCompile(`(?i)^(?:assistant:|\[assistant\]:?) *`)
-	aside      = regexp.MustCompile(`(?i)^(?:(?:wait|hmm), the user\b|the user (?:is asking|asked|asks|wants|said)\b.*\b(?:I (?:should|need to|must)|let me [^k]))`)
+	userSpeaks = regexp.MustCompile(`(?i)^(?:(?:(?:### )?(?:user|human):|\[(?:user|human)\]:?)` +
+		` *(?:\S+ +\S|\S*[?!'"]|(?:hi|hello|thanks|ok|yes|no)\b)|<\|im_start\|>user)`)
+	ownPrefix = regexp.MustCompile(`(?i)^(?:assistant:|\[assistant\]:?) *`)
+	aside     = regexp.MustCompile(`(?i)^(?:(?:wait|hmm), the user\b` +
+		`|the user (?:is asking|asked|asks|wants|said)\b.*\b(?:I (?:should|need to|must)|let me [^k]))`)
 )
 
 // lines removes runtime markers, made-up transcripts, repeated lines and what the operator has banned.
@@ -43,7 +47,8 @@ type lines struct {
 func (l *lines) pass(text string, last bool) string {
 	var out strings.Builder
 	for piece := range strings.Lines(text) {
-		if l.line.WriteString(piece); piece[len(piece)-1] == '\n' {
+		l.line.WriteString(piece)
+		if piece[len(piece)-1] == '\n' {
 			out.WriteString(l.finish())
 		}
 	}
@@ -65,7 +70,8 @@ func (l *lines) release() string {
 	case len(l.patterns) > 0: // a pattern can match anywhere
 	case l.cleared || l.clearStart(line):
 		at, v := l.candidate(line, from)
-		if l.holding = v == yes; !blank(line[:at]) {
+		l.holding = v == yes
+		if !blank(line[:at]) {
 			l.sent = at
 		}
 	}
@@ -99,12 +105,14 @@ func (l *lines) speaker(line string) (string, verdict) {
 func (l *lines) candidate(line string, from int) (at int, v verdict) {
 	for at = from; at < len(line); at++ {
 		if line[at] == '[' {
-			if _, v = startsWithAny(line[at:], markerStarts); v != no {
+			_, v = startsWithAny(line[at:], markerStarts)
+			if v != no {
 				return at, v
 			}
 		}
 		for _, phrase := range l.phrases {
-			if _, v = startsWith(line[at:], phrase); v != no && phrase != "" {
+			_, v = startsWith(line[at:], phrase)
+			if v != no && phrase != "" {
 				return at, v
 			}
 		}
@@ -128,7 +136,8 @@ func (l *lines) finish() string {
 		return line
 	}
 	kept := l.judge(line)
-	if l.dropped = blank(kept); l.dropped {
+	l.dropped = blank(kept)
+	if l.dropped {
 		return ""
 	}
 	l.previous = strings.TrimSpace(line)
@@ -146,7 +155,8 @@ func (l *lines) judge(line string) string {
 		return l.cut(line)
 	}
 	announced := strings.HasPrefix(l.previous, "#") || strings.HasSuffix(l.previous, ":") || strings.HasSuffix(l.previous, "**") || l.previous == "---"
-	switch l.dialogue = l.dialogue || announced; {
+	l.dialogue = l.dialogue || announced
+	switch {
 	case aside.MatchString(line):
 		l.hits.add(CauseUntagged, "", line)
 		return ""
@@ -178,7 +188,8 @@ func (l *lines) cut(line string) string {
 	code, fed, done := l.code, 0, 0
 	for _, s := range spans {
 		code.feedAll(line[fed:s.start])
-		if fed = s.start; s.start < done || code.within(line[s.start]) {
+		fed = s.start
+		if s.start < done || code.within(line[s.start]) {
 			continue
 		}
 		l.hits.add(s.cause, s.subject, leadingUpTo(line, s.start))

@@ -71,7 +71,8 @@ func (m *markup) pass(text string, last bool) string {
 		m.unclosed()
 	}
 	if last && !m.started {
-		if m.out = append(m.out, m.takenBack...); len(*m.hits) == 0 {
+		m.out = append(m.out, m.takenBack...)
+		if len(*m.hits) == 0 {
 			m.out = append(m.out, m.lead...)
 		}
 	}
@@ -131,7 +132,9 @@ func (m *markup) show(s string) {
 	}
 	m.code.feedAll(s)
 	m.out = append(m.out, s...)
-	m.started, m.skipSpace, m.spaced = true, false, blank(s[len(s)-1:])
+	m.started = true
+	m.skipSpace = false
+	m.spaced = blank(s[len(s)-1:])
 }
 
 // marker acts on the marker that s starts with, if any, and returns its length.
@@ -142,7 +145,8 @@ func (m *markup) marker(s string) (int, verdict) {
 	best := no
 	for _, b := range blocks {
 		n, v := startsWith(s, b.opener)
-		if best = max(best, v); v != yes {
+		best = max(best, v)
+		if v != yes {
 			continue
 		}
 		harmony := strings.HasPrefix(b.opener, "<|")
@@ -154,7 +158,9 @@ func (m *markup) marker(s string) (int, verdict) {
 			m.orphan(b.opener)
 		}
 		m.open(b, s[:n])
-		if m.doubtful, m.harmony = doubtful, m.harmony || harmony; b.closers == nil {
+		m.doubtful = doubtful
+		m.harmony = m.harmony || harmony
+		if b.closers == nil {
 			m.close("")
 		}
 		return n, yes
@@ -164,8 +170,10 @@ func (m *markup) marker(s string) (int, verdict) {
 		m.orphan(s[:n])
 		return n, yes
 	}
-	if best = max(best, v); m.harmony {
-		if n, v = startsWithAny(s, harmonyEnds); v == yes {
+	best = max(best, v)
+	if m.harmony {
+		n, v = startsWithAny(s, harmonyEnds)
+		if v == yes {
 			return n, yes
 		}
 	}
@@ -209,11 +217,16 @@ func (m *markup) orphan(tag string) {
 	if repeated && m.started { // some models close once more after their answer
 		m.takenBack = before
 	}
-	m.out, m.code, m.started, m.skipSpace = m.out[:0], code{}, false, true
+	m.out = m.out[:0]
+	m.code = code{}
+	m.started = false
+	m.skipSpace = true
 }
 
 func (m *markup) open(b *block, opener string) {
-	m.inside, m.hidden, m.doubtful = b, append(m.hidden[:0], opener...), false
+	m.inside = b
+	m.hidden = append(m.hidden[:0], opener...)
+	m.doubtful = false
 }
 
 // hide is a step inside a block. It takes the text up to and with the closer.
@@ -227,7 +240,8 @@ func (m *markup) hide(s string, last bool) int {
 		case v == maybe && i == 0:
 			return undecided
 		default:
-			if m.hidden = append(m.hidden, s[:i+n]...); v == yes {
+			m.hidden = append(m.hidden, s[:i+n]...)
+			if v == yes {
 				m.close(s[i : i+n])
 			}
 			return i + n
@@ -248,7 +262,8 @@ func (m *markup) close(closer string) {
 	if len(m.hidden) > 0 {
 		m.hits.add(CauseMarkup, subject, string(m.hidden))
 	}
-	m.inside, m.skipSpace = nil, !m.started || m.spaced
+	m.inside = nil
+	m.skipSpace = !m.started || m.spaced
 	if b.then != nil && strings.HasPrefix(closer, "<") {
 		m.open(b.then, "")
 	}

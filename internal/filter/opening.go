@@ -20,26 +20,34 @@ var (
 	firstWords = []string{"ok", "alright", "hmm", "so ", "so,", "first,", "wait,", "the user", "the question", "the request", "the prompt",
 		"the problem", "this question", "this request", "this prompt", "this is a", "this is the classic", "this sounds", "this seems",
 		"user", "we need", "we are", "we have", "we must", "we should", "need to", "i need", "i should", "i must", "i'm being", "i'm asked",
-		"i've been asked", "let me", "let's", "plan:", "draft", "thought", "thinking", "reasoning:", "analysis:", "嗯", "好的，", "首先", "用户", "ユーザー"}
+		"i've been asked", "let me", "let's", "plan:", "draft", "thought", "thinking", "reasoning:", "analysis:",
+		"嗯", "好的，", "首先", "用户", "ユーザー"}
 
 	filler  = `(?:ok(?:ay)?|alright|hmm+|so|first|wait)[,.] (?:so,? )?`
 	theUser = `(?:the )?user(?:'s (?:question|message|request|query)|:? "|` +
-		` (?:just |has |is |also )?(?:ask(?:s|ed|ing)|want(?:s|ed)|sa(?:ys|id|ying)|request(?:s|ed|ing)|wr(?:ites|ote)|sent|greet|question|mention|provided|gave))`
+		` (?:just |has |is |also )?(?:ask(?:s|ed|ing)|want(?:s|ed)|sa(?:ys|id|ying)|request(?:s|ed|ing)` +
+		`|wr(?:ites|ote)|sent|greet|question|mention|provided|gave))`
 
 	sureOpener = regexp.MustCompile(`(?i)^(?:(?:` + filler + `)*` + theUser +
-		`|(?:` + filler + `)+(?:the user\b|let(?:'s| me) (?:see|think|tackle|try to|figure)|the (?:question|problem|scenario|riddle) (?:is|says|states|asks|involves)|I need to\b)` +
+		`|(?:` + filler + `)+(?:the user\b|let(?:'s| me) (?:see|think|tackle|try to|figure)` +
+		`|the (?:question|problem|scenario|riddle) (?:is|says|states|asks|involves)|I need to\b)` +
 		`|(?:we|I) (?:need to|should|must) (?:respond|reply|answer|produce|comply|output|stay in character)\b` +
-		`|we need to (?:summarize|rewrite|translate|explain|propose|parse|interpret|analyze|identify)\b|we are asked: "|I(?:'m being|'ve been) asked to` +
+		`|we need to (?:summarize|rewrite|translate|explain|propose|parse|interpret|analyze|identify)\b` +
+		`|we are asked: "|I(?:'m being|'ve been) asked to` +
 		`|th(?:e|is) (?:(?:request|prompt) is asking|(?:question|problem) is asking me)|thinking process:` +
 		`|(?:嗯|好的|首先)?，?用户(?:问|想|要|让|说|询问|提|现在)|ユーザー[はが].{0,60}(?:尋ね|質問して|求めて))`)
-	anyOpener = regexp.MustCompile(`(?i)^(?:` + filler + `|(?:the )?user\b|(?:we|I) (?:need to|should|must|are (?:asked|given)|have a)\b|need to\b|let(?:'s| me) ` +
-		`|th(?:e|is) (?:question|request|prompt|problem) (?:is|asks|involves)|this (?:is|sounds|seems) .{0,40}(?:classic|riddle|variation|puzzle|trick)` +
+	anyOpener = regexp.MustCompile(`(?i)^(?:` + filler + `|(?:the )?user\b|(?:we|I) (?:need to|should|must|are (?:asked|given)|have a)\b` +
+		`|need to\b|let(?:'s| me) ` +
+		`|th(?:e|is) (?:question|request|prompt|problem) (?:is|asks|involves)` +
+		`|this (?:is|sounds|seems) .{0,40}(?:classic|riddle|variation|puzzle|trick)` +
 		`|(?:plan|draft(?: \d)?|thoughts?|thinking|reasoning|analysis):|嗯|好的，|首先)`)
 
 	// proof is what a model says only to itself.
-	proof = regexp.MustCompile(`(?im)\b` + theUser + `|\b(?:I|we) (?:should|need to|must|will|'ll) (?:respond|reply|mention|greet|stay in character|keep (?:it|the|my) )` +
+	proof = regexp.MustCompile(`(?im)\b` + theUser + `|\b(?:I|we) (?:should|need to|must|will|'ll) ` +
+		`(?:respond|reply|mention|greet|stay in character|keep (?:it|the|my) )` +
 		`|\blet me (?:think through (?:this|it)|start by recalling|read it carefully)|\bwe (?:should|must) (?:provide|produce|answer)\b` +
-		`|\bhmm+\b|^(?:draft(?: \d)?|final (?:reply|response)):|\b(?:greet|tell|ask|answer|respond to|reply to) the user\b|\blet's (?:craft|produce)\b|用户(?:问|想|要|可能)`)
+		`|\bhmm+\b|^(?:draft(?: \d)?|final (?:reply|response)):|\b(?:greet|tell|ask|answer|respond to|reply to) the user\b` +
+		`|\blet's (?:craft|produce)\b|用户(?:问|想|要|可能)`)
 )
 
 // opening removes untagged reasoning from the start of a reply.
@@ -84,7 +92,8 @@ func (o *opening) judge(text string, last bool) {
 		first, _, ended := strings.Cut(text[:min(len(text), openerWindow)], "\n")
 		_, v := startsWithAny(text, firstWords)
 		if n, named := startsWith(text, o.user+" "); o.user != "" && named != no {
-			if v = max(v, named); named == yes && n <= len(first) {
+			v = max(v, named)
+			if named == yes && n <= len(first) {
 				first = "the user " + first[n:]
 			}
 		}
@@ -113,9 +122,12 @@ func (o *opening) judge(text string, last bool) {
 func plain(s string) string { return strings.ReplaceAll(s, "’", "'") }
 
 var (
-	selfTalk = regexp.MustCompile(`(?i)\b(?:the user|user (?:asks|wants|said|says)|let me (?:[^k]|keep)|let's (?:craft|produce|write|draft|answer)|wait\b|hmm|maybe|perhaps|probably` +
-		`|I (?:should|need|must|think|recall|remember|can|could|might|guess|will|have to|don't)|I'(?:ll|m)|we (?:need|should|must|can|could)|we'll|make sure|that's it)` +
-		`|^(?:ok(?:ay)?|alright|so|but|also|actually|alternatively|now|then|yes|yeah|thus|need to|should|provide|check)\b|^(?:plan|draft(?: \d)?|thoughts?|thinking|reasoning|analysis):|用户|我需要|我应该`)
+	selfTalk = regexp.MustCompile(`(?i)\b(?:the user|user (?:asks|wants|said|says)|let me (?:[^k]|keep)|let's (?:craft|produce|write|draft|answer)` +
+		`|wait\b|hmm|maybe|perhaps|probably` +
+		`|I (?:should|need|must|think|recall|remember|can|could|might|guess|will|have to|don't)|I'(?:ll|m)` +
+		`|we (?:need|should|must|can|could)|we'll|make sure|that's it)` +
+		`|^(?:ok(?:ay)?|alright|so|but|also|actually|alternatively|now|then|yes|yeah|thus|need to|should|provide|check)\b` +
+		`|^(?:plan|draft(?: \d)?|thoughts?|thinking|reasoning|analysis):|用户|我需要|我应该`)
 	answerLabel = regexp.MustCompile(`(?im)^\**(?:final (?:reply|response)|reply|response):\**\s*`)
 	sentenceEnd = regexp.MustCompile(`[.!?]["”]? +|。`)
 )
@@ -157,7 +169,8 @@ func bestCut(units []string, english bool) int {
 		case best == 0:
 			sum, best, cut = 1, 1, at
 		default:
-			if sum += weigh(plain(line), english); sum > best {
+			sum += weigh(plain(line), english)
+			if sum > best {
 				best, cut = sum, at
 			}
 		}
@@ -194,7 +207,8 @@ func foreign(s string) bool {
 func sentences(text string) (all []string) {
 	start := 0
 	for _, end := range sentenceEnd.FindAllStringIndex(text, -1) {
-		all, start = append(all, text[start:end[1]]), end[1]
+		all = append(all, text[start:end[1]])
+		start = end[1]
 	}
 	return append(all, text[start:])
 }

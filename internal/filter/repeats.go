@@ -69,7 +69,8 @@ func isTitle(line string) bool {
 func isProse(text string) bool {
 	letters, all := 0, 0
 	for _, r := range text {
-		if all++; unicode.IsLetter(r) {
+		all++
+		if unicode.IsLetter(r) {
 			letters++
 		}
 	}

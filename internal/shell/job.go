@@ -63,7 +63,9 @@ func (job Job) Run(ctx context.Context) (Outcome, error) {
 	stdout, stderr := &tail{keep: keep}, &tail{keep: keep}
 	cmd := exec.CommandContext(limited, job.Args[0], job.Args[1:]...)
 	cmd.Dir, cmd.Env = job.Dir, job.Env
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(job.Stdin), stdout, stderr
+	cmd.Stdin = strings.NewReader(job.Stdin)
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
 	cmd.WaitDelay = grace
 	killAll := isolate(cmd)
 	started := time.Now()
@@ -86,7 +88,9 @@ type tail struct {
 }
 
 func (t *tail) Write(p []byte) (int, error) {
-	if t.data, t.total = append(t.data, p...), t.total+len(p); len(t.data) > 2*t.keep {
+	t.data = append(t.data, p...)
+	t.total += len(p)
+	if len(t.data) > 2*t.keep {
 		t.data = append(t.data[:0], t.data[len(t.data)-t.keep:]...)
 	}
 	return len(p), nil

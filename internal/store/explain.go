@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"modernc.org/sqlite"
@@ -24,7 +23,11 @@ func Damaged(err error) bool {
 
 // Unusable reports whether err blames the store's file or its disk.
 func Unusable(err error) bool {
-	return Damaged(err) || slices.Contains([]int{sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN}, code(err))
+	switch code(err) {
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
+		return true
+	}
+	return Damaged(err)
 }
 
 // Explain adds the cause and the next step to an error of SQLite's that an operator can do something about.

@@ -27,7 +27,8 @@ func (tx *Tx) dropForgotten(ctx context.Context, b *trace.Batch) error {
 		return err
 	}
 	listed := func(noun, name string, since time.Time) bool {
-		found, failure := Value[bool](ctx, tx, "SELECT count(*) > 0 FROM forgotten WHERE name = ? AND at >= ?", trace.HashID(noun, name), since.UnixMilli())
+		found, failure := Value[bool](ctx, tx, "SELECT count(*) > 0 FROM forgotten WHERE name = ? AND at >= ?",
+			trace.HashID(noun, name), since.UnixMilli())
 		err = errors.Join(err, failure)
 		return found
 	}

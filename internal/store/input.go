@@ -27,7 +27,8 @@ func InputOf(ctx context.Context, q Querier, c trace.Call) (Input, error) {
 			return Input{}, fmt.Errorf("history of call %s: %w", c.ID, err)
 		}
 		slices.Reverse(node.Blobs)
-		history, id = append(history, node.Blobs...), node.Parent
+		history = append(history, node.Blobs...)
+		id = node.Parent
 	}
 	slices.Reverse(history)
 	messages, err := Messages(ctx, q, append(trace.Hashes{c.System, c.Tools, c.Params}, history...))
@@ -43,7 +44,8 @@ func InputOf(ctx context.Context, q Querier, c trace.Call) (Input, error) {
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return Input{}, err
 		}
-		if in.Added = pin.Text; pin.Rewrite.Fits(messages[c.System]) {
+		in.Added = pin.Text
+		if pin.Rewrite.Fits(messages[c.System]) {
 			in.System, in.Added = pin.Rewrite.To, pin.Rewrite.Added
 		}
 	}

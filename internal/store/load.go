@@ -106,12 +106,16 @@ func Fill(ctx context.Context, q Querier, turns []trace.Turn) error {
 		toolsOf[t.CallID] = append(toolsOf[t.CallID], t)
 	}
 	for _, c := range calls {
-		c.Message, c.ErrorText, c.ToolCalls = messages[c.Reply], messages[c.Error].Text(), toolsOf[c.ID]
+		c.Message = messages[c.Reply]
+		c.ErrorText = messages[c.Error].Text()
+		c.ToolCalls = toolsOf[c.ID]
 		c.DeliveredText = messages[c.Delivered].Text()
 		callsOf[c.TurnID] = append(callsOf[c.TurnID], c)
 	}
 	each(turns, func(t *trace.Turn) {
-		t.QueryText, t.Calls, t.Messages = messages[t.Query].Text(), callsOf[t.ID], nil
+		t.QueryText = messages[t.Query].Text()
+		t.Calls = callsOf[t.ID]
+		t.Messages = nil
 		for _, h := range t.Opening {
 			t.Messages = append(t.Messages, messages[h])
 		}

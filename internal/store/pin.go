@@ -32,7 +32,8 @@ func (w *writer) pin(p *trace.Pin) {
 func Pin(ctx context.Context, q Querier, conversationID string, ord int64) (trace.Pin, error) {
 	var arms, insertions, rewrite string
 	pin, err := One(ctx, q, func(p *trace.Pin) []any {
-		return []any{&p.ConversationID, &p.Ord, &p.Agent, &p.Version, &p.Inherited, &insertions, Time(&p.UsedAt), Text(&p.Text), Text(&arms), Text(&rewrite)}
+		return []any{&p.ConversationID, &p.Ord, &p.Agent, &p.Version, &p.Inherited, &insertions, Time(&p.UsedAt),
+			Text(&p.Text), Text(&arms), Text(&rewrite)}
 	}, `SELECT conversation_id, ord, agent, version, inherited, insertions,
 			max(used_at, ifnull((SELECT ended_at FROM conversation WHERE id = conversation_id), 0)),
 			(SELECT data FROM blobs WHERE hash = text), (SELECT data FROM blobs WHERE hash = arms), (SELECT data FROM blobs WHERE hash = rewrite)

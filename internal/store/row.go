@@ -128,7 +128,8 @@ func eachRow(rows *sql.Rows, fn func(Row) error) error {
 	}
 	seen := map[string]int{}
 	for i, name := range columns { // a JSON object would lose all but one of them
-		if seen[name]++; seen[name] > 1 {
+		seen[name]++
+		if seen[name] > 1 {
 			columns[i] = fmt.Sprintf("%s:%d", name, seen[name])
 		}
 	}

@@ -11,7 +11,8 @@ import (
 func (w *writer) signal(s *trace.Signal) {
 	detail, _ := json.Marshal(s.Detail) // strings and flags always encode
 	w.exec(`INSERT INTO signal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET kind = excluded.kind, severity = excluded.severity, evidence = excluded.evidence, detail = excluded.detail, seq = excluded.seq
+		ON CONFLICT DO UPDATE SET kind = excluded.kind, severity = excluded.severity,
+			evidence = excluded.evidence, detail = excluded.detail, seq = excluded.seq
 		WHERE severity <> excluded.severity OR evidence IS NOT excluded.evidence OR detail IS NOT excluded.detail`,
 		s.ID, s.Agent, s.ConversationID, s.TurnID, s.CallID, s.ToolCallID, s.PatternID, s.At.UnixMilli(),
 		s.Source, s.Kind, string(s.Severity), w.text(s.Evidence), w.text(string(detail)), w.seq)

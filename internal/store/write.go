@@ -123,7 +123,8 @@ func (w *writer) touch(conversationID, turnID string) {
 }
 
 func (w *writer) conversation(c *trace.Conversation) {
-	start, end := c.StartedAt.UnixMilli(), max(c.StartedAt.UnixMilli(), c.EndedAt.UnixMilli())
+	start := c.StartedAt.UnixMilli()
+	end := max(c.StartedAt.UnixMilli(), c.EndedAt.UnixMilli())
 	if w.exec("INSERT OR IGNORE INTO conversation VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		c.ID, c.Agent, c.Key, c.User, c.Source, c.Stream, start, end, c.Untimed, c.Signed, c.Outcome, string(c.Meta), w.seq) {
 		w.added.Conversations++

@@ -117,7 +117,9 @@ func DecodeMessage(data []byte) (Message, error) {
 	if len(data) == 0 || data[0] != blobFormat {
 		return Message{}, errBlob
 	}
-	text, at, ok := string(data), 1, true
+	text := string(data)
+	at := 1
+	ok := true
 	next := func() string {
 		n, size := binary.Uvarint(data[at:])
 		if size <= 0 || n > uint64(len(data)-at-size) {

@@ -27,7 +27,8 @@ func TooDeep(text string) bool {
 		case '"':
 			i = closingQuote(text, i)
 		case '{', '[':
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return true
 			}
 		case '}', ']':
@@ -53,7 +54,8 @@ func closingQuote(text string, i int) int {
 
 // CanonicalJSON respells s with sorted keys and no white space. Text that is not JSON is only trimmed.
 func CanonicalJSON(s string) string {
-	if s = strings.TrimSpace(s); s == "" {
+	s = strings.TrimSpace(s)
+	if s == "" {
 		return "{}"
 	}
 	dec := json.NewDecoder(strings.NewReader(s))

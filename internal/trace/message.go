@@ -55,6 +55,9 @@ func TextMessage(role Role, text string) Message {
 	return Message{Role: role, Parts: []Part{{Type: PartText, Text: text}}}
 }
 
+// ToolMessage returns a message of tool results.
+func ToolMessage(results ...Part) Message { return Message{Role: RoleTool, Parts: results} }
+
 // Text joins the text parts. An assistant's blocks are fragments of one reply,
 // as with citations; anyone else's are separate paragraphs.
 func (m Message) Text() string {

@@ -17,7 +17,8 @@ func Clip(s string, n int) string {
 		if count == n-1 {
 			cut = i
 		}
-		if count++; count > n {
+		count++
+		if count > n {
 			return strings.TrimRight(s[:cut], " ") + "…"
 		}
 	}

@@ -30,7 +30,8 @@ type message struct {
 func undelivered(ctx context.Context, q store.Querier) ([]notice, error) {
 	return store.All(ctx, q, func(n *notice) []any { return []any{&n.Event, &n.ID, &n.Agent, &n.Title} }, `
 		SELECT event, subject, coalesce(c.agent, p.agent, ''), coalesce(nullif(iif(EXISTS (
-			SELECT 1 FROM (SELECT turn_id FROM signal WHERE pattern_id = p.id ORDER BY at DESC LIMIT 1000) JOIN turn t ON t.id = turn_id WHERE t.sensitive
+			SELECT 1 FROM (SELECT turn_id FROM signal WHERE pattern_id = p.id ORDER BY at DESC LIMIT 1000)
+				JOIN turn t ON t.id = turn_id WHERE t.sensitive
 		), p.kind, p.title), ''), c.kind, '')
 		FROM notice LEFT JOIN change c ON c.id = subject LEFT JOIN pattern p ON p.id = ifnull(c.pattern_id, subject)
 		WHERE due IS NOT NULL ORDER BY event, p.score DESC, subject`)

@@ -41,7 +41,8 @@ func TestARegressionIsRetriedUntilToldAndToldEachTime(t *testing.T) {
 		{"UPDATE pattern SET status = 'regressed'", 0, 3},
 		{"", time.Hour, 3},
 	} {
-		if now = now.Add(step.wait); step.edit != "" {
+		now = now.Add(step.wait)
+		if step.edit != "" {
 			err = st.Update(ctx, func(tx *store.Tx) error { return tx.Run(ctx, step.edit) })
 		}
 		due, queueErr := Queue(ctx, st, hook, now)

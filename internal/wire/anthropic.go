@@ -140,7 +140,9 @@ func (a *anthropicReader) Body(body string) {
 }
 
 func (a *anthropicReader) start(m gjson.Result) {
-	a.reply.ID, a.reply.Model, a.reply.FinishReason = m.Get("id").Str, m.Get("model").Str, m.Get("stop_reason").Str
+	a.reply.ID = m.Get("id").Str
+	a.reply.Model = m.Get("model").Str
+	a.reply.FinishReason = m.Get("stop_reason").Str
 	a.counts.update(m.Get("usage"))
 	for i, part := range Content(m.Get("content")) {
 		a.blocks = append(a.blocks, &anthropicBlock{index: int64(i), part: part})

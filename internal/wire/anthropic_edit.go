@@ -58,11 +58,13 @@ func (a *anthropicEditor) Event(e Event) (out []Event) {
 	case "content_block_start":
 		part := Block(data.Get("content_block"))
 		a.sealed = a.sealed || part.Type == trace.PartReasoning
-		if a.open = part.Type == trace.PartText && !a.sealed; a.open {
+		a.open = part.Type == trace.PartText && !a.sealed
+		if a.open {
 			a.start = []Event{e.with(setText(e.Data, "content_block.text", part.Text, ""))}
 			return a.say(a.next(part.Text))
 		}
-		a.blocks, a.shown = a.blocks+1, a.shown || part.Type == trace.PartToolCall || part.Type == trace.PartText
+		a.blocks++
+		a.shown = a.shown || part.Type == trace.PartToolCall || part.Type == trace.PartText
 	case "content_block_delta":
 		if text := data.Get("delta.text"); a.open && text.Exists() {
 			kept := a.next(text.Str)
@@ -98,7 +100,8 @@ func (a *anthropicEditor) Event(e Event) (out []Event) {
 
 // begin releases the start of the text block.
 func (a *anthropicEditor) begin() (out []Event) {
-	if out, a.start = a.start, nil; out != nil {
+	out, a.start = a.start, nil
+	if out != nil {
 		a.blocks++
 	}
 	return out

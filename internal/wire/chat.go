@@ -105,7 +105,7 @@ func ChatMessage(raw gjson.Result) trace.Message {
 		return true
 	})
 	if m.Role == trace.RoleTool {
-		return trace.Message{Role: m.Role, Parts: []trace.Part{ToolResult(toolCallID, m.Name, ContentText(content), failed)}}
+		return trace.ToolMessage(ToolResult(toolCallID, m.Name, ContentText(content), failed))
 	}
 	if thinking != "" {
 		m.Parts = append(m.Parts, trace.Part{Type: trace.PartReasoning, Text: thinking})

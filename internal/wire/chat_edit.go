@@ -23,7 +23,8 @@ func newChatEditor(f filter.Filter) Editor { return &chatEditor{choices: choices
 // noteChat tells p of what a message or a delta has besides text.
 func noteChat(p *prose, message gjson.Result) {
 	m := ChatMessage(message)
-	if p.shown = p.shown || m.Has(trace.PartToolCall); m.Has(trace.PartReasoning) {
+	p.shown = p.shown || m.Has(trace.PartToolCall)
+	if m.Has(trace.PartReasoning) {
 		p.reasoned()
 	}
 }
@@ -35,7 +36,8 @@ func editContent(doc, path string, content gjson.Result, p *prose, rest func() s
 		paths, texts = nil, nil
 		for i, part := range content.Array() {
 			if part.Get("type").Str == "text" {
-				paths, texts = append(paths, path+"."+strconv.Itoa(i)+".text"), append(texts, part.Get("text").Str)
+				paths = append(paths, path+"."+strconv.Itoa(i)+".text")
+				texts = append(texts, part.Get("text").Str)
 			}
 		}
 	}
@@ -65,17 +67,21 @@ func (c *chatEditor) Event(e Event) (out []Event) {
 	}
 	data := e.Data
 	for i, choice := range gjson.Get(data, "choices").Array() {
-		index, delta, path := choice.Get("index").Int(), choice.Get("delta"), "choices."+strconv.Itoa(i)+".delta.content"
+		index := choice.Get("index").Int()
+		delta := choice.Get("delta")
+		path := "choices." + strconv.Itoa(i) + ".delta.content"
 		p := c.get(index)
 		noteChat(p, delta)
-		c.last, data = e, editContent(data, path, delta.Get("content"), p, nil)
+		c.last = e
+		data = editContent(data, path, delta.Get("content"), p, nil)
 		if choice.Get("finish_reason").Str == "" {
 			continue
 		}
 		// Clients may stop reading at the finish, so held text goes in a chunk before it.
 		if held := p.end(); held != "" {
 			own := gjson.Get(data, path).Str
-			out, data = append(out, c.chunk(index, own+held)), setText(data, path, own, "")
+			out = append(out, c.chunk(index, own+held))
+			data = setText(data, path, own, "")
 		}
 	}
 	return append(out, e.with(data))

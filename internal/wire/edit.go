@@ -32,9 +32,11 @@ func (p *prose) next(text string) string {
 	if text == "" {
 		return ""
 	}
-	if p.original.WriteString(text); p.whole {
+	p.original.WriteString(text)
+	if p.whole {
 		result := p.filter.Text(text)
-		p.emptied, p.filter.StartsInReasoning = p.emptied || result.Empty, false
+		p.emptied = p.emptied || result.Empty
+		p.filter.StartsInReasoning = false
 		return p.show(result.Text)
 	}
 	if p.stream == nil {
@@ -58,7 +60,8 @@ func (p *prose) flush() string {
 		return ""
 	}
 	text := s.End()
-	p.stream, p.emptied = nil, p.emptied || s.Empty()
+	p.stream = nil
+	p.emptied = p.emptied || s.Empty()
 	return p.show(text)
 }
 

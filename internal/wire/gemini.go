@@ -121,7 +121,8 @@ func (g *geminiParts) add(content gjson.Result, fragments bool) {
 		}
 		continues := fragments && isText && last >= 0 && g.parts[last].Type == p.Type && p.Signature == "" && g.parts[last].Signature == ""
 		if !continues {
-			g.parts, g.texts = append(g.parts, p), append(g.texts, &strings.Builder{})
+			g.parts = append(g.parts, p)
+			g.texts = append(g.texts, &strings.Builder{})
 		}
 		g.texts[len(g.texts)-1].WriteString(p.Text)
 	}
@@ -200,8 +201,10 @@ func (g *geminiReader) Event(e Event) bool {
 
 func (g *geminiReader) chunk(chunk gjson.Result) {
 	r := &g.reply
-	r.ID, r.Model = cmp.Or(r.ID, chunk.Get("responseId").Str), cmp.Or(r.Model, chunk.Get("modelVersion").Str)
-	r.Error, r.FinishReason = cmp.Or(r.Error, errorText(chunk.Get("error"))), cmp.Or(r.FinishReason, chunk.Get("promptFeedback.blockReason").Str)
+	r.ID = cmp.Or(r.ID, chunk.Get("responseId").Str)
+	r.Model = cmp.Or(r.Model, chunk.Get("modelVersion").Str)
+	r.Error = cmp.Or(r.Error, errorText(chunk.Get("error")))
+	r.FinishReason = cmp.Or(r.FinishReason, chunk.Get("promptFeedback.blockReason").Str)
 	if usage := geminiUsage(chunk.Get("usageMetadata")); usage.Input != nil {
 		r.Usage = usage
 	}
@@ -216,7 +219,8 @@ func (g *geminiReader) chunk(chunk gjson.Result) {
 
 func (g *geminiReader) Reply() Reply {
 	reply := g.reply
-	if reply.Message = (trace.Message{Role: trace.RoleAssistant, Parts: g.parts.all()}); !reply.Complete {
+	reply.Message = trace.Message{Role: trace.RoleAssistant, Parts: g.parts.all()}
+	if !reply.Complete {
 		reply.Usage.Output = nil // only a running count
 	}
 	return reply

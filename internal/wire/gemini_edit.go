@@ -19,7 +19,8 @@ func newGeminiEditor(f filter.Filter) Editor { return &geminiEditor{choices{filt
 
 func (g *geminiEditor) Body(body string) string {
 	root := gjson.Parse(body)
-	if g.whole = !root.IsArray(); g.whole {
+	g.whole = !root.IsArray()
+	if g.whole {
 		return g.chunk(body)
 	}
 	var chunks []string
@@ -44,7 +45,8 @@ func (g *geminiEditor) Event(e Event) (out []Event) {
 
 func (g *geminiEditor) chunk(doc string) string {
 	for i, candidate := range gjson.Get(doc, "candidates").Array() {
-		p, parts := g.get(candidate.Get("index").Int()), candidate.Get("content.parts").Array()
+		p := g.get(candidate.Get("index").Int())
+		parts := candidate.Get("content.parts").Array()
 		var kept []string
 		say := func(text string) {
 			if text != "" {
@@ -80,7 +82,8 @@ func (g *geminiEditor) chunk(doc string) string {
 func (g *geminiEditor) End() (out []Event) {
 	for _, index := range slices.Sorted(maps.Keys(g.byIndex)) {
 		if held := g.get(index).end(); held != "" {
-			out = append(out, Event{}.with(fmt.Sprintf(`{"candidates":[{"index":%d,"content":{"role":"model","parts":[{"text":%s}]}}]}`, index, quote(held))))
+			chunk := fmt.Sprintf(`{"candidates":[{"index":%d,"content":{"role":"model","parts":[{"text":%s}]}}]}`, index, quote(held))
+			out = append(out, Event{}.with(chunk))
 		}
 	}
 	return out

@@ -44,7 +44,8 @@ func runs(items []gjson.Result, fromModel func(gjson.Result) bool) (messages [][
 	for i, item := range items {
 		model := fromModel(item)
 		if !model || !joins {
-			start, messages = i, append(messages, nil)
+			start = i
+			messages = append(messages, nil)
 		}
 		messages[len(messages)-1], joins = items[start:i+1], model
 	}

@@ -119,8 +119,10 @@ func (o *ollamaReader) Event(e Event) bool {
 			o.calls = append(o.calls, p)
 		}
 	}
-	r.Model, r.Error = cmp.Or(r.Model, line.Get("model").Str), errorText(line.Get("error"))
-	if r.Complete = line.Get("done").Bool() && trace.ValidJSON(e.Data); r.Complete {
+	r.Model = cmp.Or(r.Model, line.Get("model").Str)
+	r.Error = errorText(line.Get("error"))
+	r.Complete = line.Get("done").Bool() && trace.ValidJSON(e.Data)
+	if r.Complete {
 		r.FinishReason, r.ID = line.Get("done_reason").Str, contextID(line)
 		r.Usage = trace.Usage{Input: count(line.Get("prompt_eval_count")), Output: count(line.Get("eval_count"))}
 	}

@@ -10,7 +10,8 @@ type ollamaEditor struct {
 
 func (o *ollamaEditor) text(doc string) (was, text string) {
 	line := gjson.Parse(doc)
-	if noteChat(&o.prose, line.Get("message")); line.Get("thinking").Str != "" {
+	noteChat(&o.prose, line.Get("message"))
+	if line.Get("thinking").Str != "" {
 		o.reasoned()
 	}
 	was = line.Get(o.path).Str

@@ -38,7 +38,8 @@ func splitResponses(body string) (Request, error) {
 				req.Messages = []string{`{"role":"user","content":` + value.Raw + `}`}
 			} else if value.IsArray() {
 				system, messages := responsesInput(value)
-				req.System, req.Messages = append(req.System, system...), joined(messages)
+				req.System = append(req.System, system...)
+				req.Messages = joined(messages)
 			}
 		case "instructions":
 			if value.Str != "" {
@@ -68,7 +69,8 @@ func splitResponses(body string) (Request, error) {
 func responsesInput(input gjson.Result) (system []string, messages [][]gjson.Result) {
 	items := input.Array()
 	for len(items) > 0 && itemRole(items[0]) == trace.RoleSystem {
-		system, items = append(system, items[0].Raw), items[1:]
+		system = append(system, items[0].Raw)
+		items = items[1:]
 	}
 	return system, runs(items, func(item gjson.Result) bool { return itemRole(item) == trace.RoleAssistant })
 }
@@ -86,7 +88,8 @@ func itemRole(item gjson.Result) trace.Role {
 // responsesMessage reads an item of input or output, or a list of items that make one message.
 func responsesMessage(items gjson.Result) (m trace.Message) {
 	for _, item := range items.Array() {
-		m.Role, m.Parts = itemRole(item), append(m.Parts, itemParts(item)...)
+		m.Role = itemRole(item)
+		m.Parts = append(m.Parts, itemParts(item)...)
 	}
 	return m
 }
@@ -108,7 +111,8 @@ func itemParts(item gjson.Result) []trace.Part {
 		}
 		return []trace.Part{{Type: trace.PartReasoning, Text: strings.Join(texts, "\n\n"), Signature: item.Get("encrypted_content").Str}}
 	case "function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call", "computer_call":
-		return []trace.Part{{Type: trace.PartToolCall, ID: item.Get("call_id").Str, Name: cmp.Or(item.Get("name").Str, strings.TrimSuffix(kind, "_call")),
+		name := cmp.Or(item.Get("name").Str, strings.TrimSuffix(kind, "_call"))
+		return []trace.Part{{Type: trace.PartToolCall, ID: item.Get("call_id").Str, Name: name,
 			Text: first(item, "arguments", "input", "action", "operation").String()}}
 	default:
 		if strings.HasSuffix(kind, "_call_output") {
@@ -155,8 +159,11 @@ func (r *responsesReader) Body(body string) {
 }
 
 func (r *responsesReader) response(response gjson.Result) {
-	r.reply.ID, r.reply.Model = cmp.Or(response.Get("id").Str, r.reply.ID), cmp.Or(response.Get("model").Str, r.reply.Model)
-	r.reply.Usage, r.reply.Error, r.output = ChatUsage(response.Get("usage")), errorText(response.Get("error")), response.Get("output")
+	r.reply.ID = cmp.Or(response.Get("id").Str, r.reply.ID)
+	r.reply.Model = cmp.Or(response.Get("model").Str, r.reply.Model)
+	r.reply.Usage = ChatUsage(response.Get("usage"))
+	r.reply.Error = errorText(response.Get("error"))
+	r.output = response.Get("output")
 	if status := response.Get("status").Str; status != "in_progress" {
 		r.reply.FinishReason = cmp.Or(response.Get("incomplete_details.reason").Str, status)
 	}

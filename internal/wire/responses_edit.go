@@ -42,7 +42,8 @@ func (r *responsesEditor) Body(body string) string {
 }
 
 func (r *responsesEditor) note(part trace.PartType) {
-	if r.shown = r.shown || part == trace.PartToolCall; part == trace.PartReasoning {
+	r.shown = r.shown || part == trace.PartToolCall
+	if part == trace.PartReasoning {
 		r.reasoned()
 	}
 }
@@ -83,7 +84,8 @@ func (r *responsesEditor) Event(e Event) (out []Event) {
 		text := r.next(was)
 		r.was.WriteString(was)
 		r.now.WriteString(text)
-		r.delta, e = e, e.with(setText(e.Data, "delta", was, text))
+		r.delta = e
+		e = e.with(setText(e.Data, "delta", was, text))
 	case "response.output_text.done":
 		held := r.flush()
 		if r.emptied && !r.shown {
@@ -127,12 +129,14 @@ func (r *responsesEditor) release(next Event, text string) (out []Event) {
 	if r.waiting != nil {
 		next = r.waiting[0]
 	}
-	if r.now.WriteString(text); text != "" {
+	r.now.WriteString(text)
+	if text != "" {
 		data := setRaw(r.delta.Data, "delta", quote(text))
 		if number := gjson.Get(next.Data, "sequence_number"); number.Exists() {
 			data = setRaw(data, "sequence_number", fmt.Sprint(number.Int()+r.added))
 		}
-		out, r.added = append(out, r.delta.with(data)), r.added+1
+		out = append(out, r.delta.with(data))
+		r.added++
 	}
 	if r.waiting != nil {
 		r.settle()

@@ -28,7 +28,8 @@ func (e Event) with(data string) Event {
 		e.Raw = data + "\n"
 		return e
 	}
-	if e.Raw = "data: " + strings.ReplaceAll(data, "\n", "\ndata: ") + "\n\n"; e.Name != "" {
+	e.Raw = "data: " + strings.ReplaceAll(data, "\n", "\ndata: ") + "\n\n"
+	if e.Name != "" {
 		e.Raw = "event: " + e.Name + "\n" + e.Raw
 	}
 	return e
@@ -51,7 +52,8 @@ func nextSSE(r *bufio.Reader) (Event, error) {
 	for {
 		line, err := readLine(r, &raw)
 		field, value, _ := strings.Cut(line, ":")
-		switch value = strings.TrimPrefix(value, " "); strings.TrimPrefix(field, "\ufeff") {
+		value = strings.TrimPrefix(value, " ")
+		switch strings.TrimPrefix(field, "\ufeff") {
 		case "event":
 			e.Name = value
 		case "data":
@@ -60,9 +62,11 @@ func nextSSE(r *bufio.Reader) (Event, error) {
 		default: // Gemini reports a failure as plain JSON
 			bare = append(bare, line)
 		}
-		switch e.Raw = raw.String(); {
+		e.Raw = raw.String()
+		switch {
 		case line == "" && err == nil, e.Raw != "" && errors.Is(err, io.EOF):
-			if e.Data = strings.Join(data, "\n"); data == nil && bare != nil && strings.HasPrefix(bare[0], "{") {
+			e.Data = strings.Join(data, "\n")
+			if data == nil && bare != nil && strings.HasPrefix(bare[0], "{") {
 				e.Data = strings.Join(bare, "\n")
 			}
 			return e, nil
@@ -99,7 +103,8 @@ func readLine(r *bufio.Reader, raw *strings.Builder) (string, error) {
 		last := buffered[len(buffered)-1]
 		raw.Grow(len(buffered) + 3)
 		raw.Write(buffered)
-		if _, _ = r.Discard(len(buffered)); last != '\n' && last != '\r' {
+		_, _ = r.Discard(len(buffered))
+		if last != '\n' && last != '\r' {
 			continue
 		}
 		line := raw.String()[start : raw.Len()-1]

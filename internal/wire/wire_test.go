@@ -125,7 +125,8 @@ func only(wanted bool, text string) string {
 func readEvents(d *Dialect, r io.Reader) (all []Event) {
 	for buffered := bufio.NewReader(r); ; {
 		e, err := d.NextEvent(buffered)
-		if all = append(all, e); err != nil {
+		all = append(all, e)
+		if err != nil {
 			return all
 		}
 	}
@@ -134,7 +135,8 @@ func readEvents(d *Dialect, r io.Reader) (all []Event) {
 func read(d *Dialect, r io.Reader) (reply Reply, raw string) {
 	reader := d.NewReader()
 	for _, e := range readEvents(d, r) {
-		if raw += e.Raw; e.Data != "" {
+		raw += e.Raw
+		if e.Data != "" {
 			reader.Event(e)
 		}
 	}
@@ -199,10 +201,13 @@ func checkGrammar(t *testing.T, d *Dialect, stream, want string) {
 	deltas, blocks := "", int64(0)
 	for i, e := range readEvents(d, strings.NewReader(stream)) {
 		data := gjson.Parse(e.Data)
-		if deltas += data.Get("delta").Str; e.Name == "content_block_start" {
+		deltas += data.Get("delta").Str
+		if e.Name == "content_block_start" {
 			blocks++
 		}
-		number, index, text := data.Get("sequence_number"), data.Get("index"), first(data, "text", "part.text", "item.content.0.text")
+		number := data.Get("sequence_number")
+		index := data.Get("index")
+		text := first(data, "text", "part.text", "item.content.0.text")
 		if number.Exists() && number.Int() != int64(i) || index.Exists() && index.Int() != blocks-1 || text.Exists() && (text.Str != want || deltas != want) {
 			t.Fatalf("%s: event %d is out of line in\n%s", d.Name, i, stream)
 		}

@@ -36,9 +36,13 @@ func (a *Assembler) Full() bool { return a.size > fullBytes || a.batch.Rows() > 
 func (a *Assembler) Take() *trace.Batch {
 	b := a.batch
 	for _, t := range a.dirty {
-		b.Conversations, t.dirty = append(b.Conversations, t.conversation), false
+		b.Conversations = append(b.Conversations, t.conversation)
+		t.dirty = false
 	}
-	a.batch, a.size, a.dirty, a.taken = &trace.Batch{}, 0, nil, a.taken+1
+	a.batch = &trace.Batch{}
+	a.size = 0
+	a.dirty = nil
+	a.taken++
 	return b
 }
 

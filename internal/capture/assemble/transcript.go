@@ -41,7 +41,9 @@ type Position struct {
 // Open starts a transcript. Of c, the ID, Agent, Source and StartedAt are
 // required; later messages extend its times. subagent is "" for the main transcript.
 func (a *Assembler) Open(c trace.Conversation, subagent string) *Transcript {
-	c.Key, c.User, c.EndedAt = a.redactor.Name(c.Key), a.redactor.Name(c.User), c.StartedAt
+	c.Key = a.redactor.Name(c.Key)
+	c.User = a.redactor.Name(c.User)
+	c.EndedAt = c.StartedAt
 	c.Meta, _ = a.redactor.Meta(c.Meta)
 	t := &Transcript{a: a, conversation: c, subagent: subagent, at: c.StartedAt}
 	t.advance(time.Time{})
@@ -59,8 +61,10 @@ func (t *Transcript) advance(at time.Time) {
 			c.StartedAt = at
 		}
 	}
-	if t.ord++; !t.dirty {
-		t.dirty, t.a.dirty = true, append(t.a.dirty, t)
+	t.ord++
+	if !t.dirty {
+		t.dirty = true
+		t.a.dirty = append(t.a.dirty, t)
 	}
 }
 
@@ -198,22 +202,29 @@ func (t *Transcript) markSensitive() {
 // may be nothing. Its ID, if set, is like an Entry's, and ErrorText is stored as its Error.
 func (t *Transcript) Reply(m trace.Message, c trace.Call) {
 	t.advance(c.StartedAt)
-	c.ID, c.StartedAt, c.Ord = t.id("call", c.ID, m), t.at, t.ord
+	c.ID = t.id("call", c.ID, m)
+	c.StartedAt = t.at
+	c.Ord = t.ord
 	if c.LatencyMS != nil {
 		t.advance(t.at.Add(time.Duration(*c.LatencyMS) * time.Millisecond))
 	}
 	var sensitive bool
 	c.Reply, sensitive = t.message(m)
 	if t.next.ID == "" && t.turn.ID == "" { // the agent spoke first
-		t.next.ID, t.next.StartedAt, t.next.Ord = trace.HashID("turn", c.ID), c.StartedAt, c.Ord
+		t.next.ID = trace.HashID("turn", c.ID)
+		t.next.StartedAt = c.StartedAt
+		t.next.Ord = c.Ord
 	}
 	t.next.Sensitive = t.next.Sensitive || sensitive
 	t.openTurn()
 
 	c.ConversationID, c.TurnID = t.conversation.ID, t.turn.ID
 	c.Agent, c.Source = t.conversation.Agent, t.conversation.Source
-	c.Status, c.Error = cmp.Or(c.Status, trace.CallOK), t.a.text(c.ErrorText)
-	c.System, c.Tools, c.Input = t.system, t.tools, t.cutNode()
+	c.Status = cmp.Or(c.Status, trace.CallOK)
+	c.Error = t.a.text(c.ErrorText)
+	c.System = t.system
+	c.Tools = t.tools
+	c.Input = t.cutNode()
 	c.Meta, _ = t.a.redactor.Meta(c.Meta)
 	if c.CostUSD == nil {
 		c.CostUSD = price.Cost(t.a.cfg, c.Model, c.Usage)

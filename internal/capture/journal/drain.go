@@ -157,7 +157,8 @@ func (r *reader) read() (c chunk) {
 	pins := newShared()
 	for start := r.offset; !c.last && c.rows.Rows() < maxRows && r.offset-start < maxBytes; {
 		b, size, err := readFrame(r, r.end-r.offset, pins)
-		switch r.offset += size; {
+		r.offset += size
+		switch {
 		case errors.Is(err, errDamaged):
 			c.damaged++
 		case err == nil:

@@ -93,7 +93,8 @@ func readFrame(r io.Reader, left int64, pins shared) (b *trace.Batch, size int64
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return nil, 0, err
 	}
-	if size = headerSize + int64(binary.LittleEndian.Uint32(header[:])); size > left {
+	size = headerSize + int64(binary.LittleEndian.Uint32(header[:]))
+	if size > left {
 		return nil, 0, errTorn
 	}
 	payload := make([]byte, size-headerSize)

@@ -57,7 +57,8 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // recycle keeps a buffer for the next frame, unless it is one of the rare large ones.
 func recycle(buf *[]byte) {
-	if *buf = (*buf)[:0]; cap(*buf) <= maxRecycled {
+	*buf = (*buf)[:0]
+	if cap(*buf) <= maxRecycled {
 		buffers.Put(buf)
 	}
 }
@@ -152,7 +153,8 @@ func (w *Writer) write(data []byte) (err error) {
 	}
 	n, err := w.file.Write(data)
 	// Nothing may follow a torn frame, so one also ends the segment.
-	if w.size += n; w.size >= segmentSize || err != nil && n > 0 {
+	w.size += n
+	if w.size >= segmentSize || err != nil && n > 0 {
 		err = errors.Join(err, w.file.Close())
 		w.file = nil
 	}

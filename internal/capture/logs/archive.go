@@ -40,7 +40,8 @@ func readArchive(f *file) error {
 func (f *file) assign(b *trace.Batch) {
 	give := func(agent *string, ids ...*string) {
 		was := *agent
-		if *agent = f.agent(was); *agent == was {
+		*agent = f.agent(was)
+		if *agent == was {
 			return
 		}
 		for _, id := range ids {

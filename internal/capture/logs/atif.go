@@ -24,7 +24,9 @@ func readATIF(f *file, r gjson.Result, d *dialogue) string {
 	if !r.Get("steps").IsArray() {
 		return "no list under steps"
 	}
-	d.row.values["agent"], d.row.values["model"], d.row.values["tools"] = r.Get("agent.name"), r.Get("agent.model_name"), r.Get("agent.tool_definitions")
+	d.row.values["agent"] = r.Get("agent.name")
+	d.row.values["model"] = r.Get("agent.model_name")
+	d.row.values["tools"] = r.Get("agent.tool_definitions")
 	var opening trace.Key
 	replied := false
 	for _, raw := range r.Get("steps").Array() {
@@ -37,7 +39,7 @@ func readATIF(f *file, r gjson.Result, d *dialogue) string {
 			text := wire.ContentText(result.Get("content"))
 			if s.Has(trace.PartToolCall) {
 				part := wire.ToolResult(result.Get("source_call_id").Str, "", text, gjson.Result{})
-				d.steps = append(d.steps, step{Message: trace.Message{Role: trace.RoleTool, Parts: []trace.Part{part}}})
+				d.steps = append(d.steps, step{Message: trace.ToolMessage(part)})
 			} else if text != "" {
 				d.steps = append(d.steps, step{Message: trace.TextMessage(trace.RoleUser, text), aside: true})
 			}
@@ -45,7 +47,8 @@ func readATIF(f *file, r gjson.Result, d *dialogue) string {
 	}
 	// Continuations and scrubbed files share a session id. The first to come keeps it.
 	if session := d.row.label("conversation"); session != "" {
-		name, own := "session:"+trace.ConversationID(f.agent(d.row.label("agent")), session), strconv.FormatUint(uint64(opening), 16)
+		name := "session:" + trace.ConversationID(f.agent(d.row.label("agent")), session)
+		own := strconv.FormatUint(uint64(opening), 16)
 		if first := f.alias(name); first == "" {
 			f.setAlias(name, own)
 		} else if first != own {

@@ -46,7 +46,8 @@ func (b *bareMessages) add(r record, fields row) {
 	d := b.named[name]
 	if d == nil {
 		d = &gathered{dialogue: dialogue{row: row{values: map[string]gjson.Result{}}, place: strconv.Itoa(r.array)}, line: r.line}
-		b.named[name], b.dialogues = d, append(b.dialogues, d)
+		b.named[name] = d
+		b.dialogues = append(b.dialogues, d)
 	}
 	for _, field := range inherited {
 		if d.row.label(field) == "" {
@@ -58,7 +59,8 @@ func (b *bareMessages) add(r record, fields row) {
 	if err != nil {
 		b.leftOut(r.line, "time", fields.get("timestamp"), err.Error())
 	}
-	if s.at = at; key != "" && !at.IsZero() { // the next day's file may go on with the same words
+	s.at = at
+	if key != "" && !at.IsZero() { // the next day's file may go on with the same words
 		s.id = trace.HashID(key, at.String(), strconv.FormatUint(uint64(s.Key()), 16))
 		b.repeats[s.id]++
 		s.id += "/" + strconv.Itoa(b.repeats[s.id])
@@ -66,7 +68,8 @@ func (b *bareMessages) add(r record, fields row) {
 	if s.Role == trace.RoleAssistant {
 		s.call.Usage = fields.usage()
 	}
-	d.steps, d.raw = append(d.steps, s), append(d.raw, r.json.Raw)
+	d.steps = append(d.steps, s)
+	d.raw = append(d.raw, r.json.Raw)
 }
 
 func (b *bareMessages) flush() {

@@ -181,7 +181,8 @@ func (c *claudeReader) user(t *claudeTranscript, l claudeLine) {
 		text := in.message.Text()
 		in.entry.Aside = l.aside || slices.ContainsFunc(harnessOpenings, func(s string) bool { return strings.HasPrefix(text, s) })
 		// A fork copies lines under new uuids, and keeps their times.
-		if in.entry.ID = trace.HashID(l.at.String(), t.subagent, text); l.at.IsZero() {
+		in.entry.ID = trace.HashID(l.at.String(), t.subagent, text)
+		if l.at.IsZero() {
 			in.entry.ID = l.uuid
 		}
 	}
@@ -215,7 +216,9 @@ func claudeContent(content gjson.Result) []trace.Part {
 }
 
 func (c *claudeReader) assistant(t *claudeTranscript, l claudeLine) {
-	id, model, parts := l.message.Get("id").Str, l.message.Get("model").Str, claudeContent(l.message.Get("content"))
+	id := l.message.Get("id").Str
+	model := l.message.Get("model").Str
+	parts := claudeContent(l.message.Get("content"))
 	if model == "<synthetic>" { // written by Claude Code, not by a model
 		c.synthetic(l, trace.Message{Parts: parts}.Text())
 		return

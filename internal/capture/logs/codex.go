@@ -87,14 +87,16 @@ func (c *codexReader) open(first gjson.Result) {
 	if cwd := strings.ReplaceAll(c.session.Get("cwd").Str, `\`, "/"); strings.Trim(cwd, "/") != "" {
 		name += "-" + path.Base(cwd)
 	}
-	name, c.key = c.agent(name), cmp.Or(c.session.Get("id").Str, trace.HashID(c.at.String(), first.Raw))
+	name = c.agent(name)
+	c.key = cmp.Or(c.session.Get("id").Str, trace.HashID(c.at.String(), first.Raw))
 	c.t = c.rows.Open(trace.Conversation{ID: trace.ConversationID(name, c.key), Agent: name, Key: c.key, Source: c.format.Name,
 		StartedAt: cmp.Or(c.at, c.modified), Untimed: c.at.IsZero()}, "")
 	c.t.System(trace.TextMessage(trace.RoleSystem, cmp.Or(c.session.Get("base_instructions.text").Str, c.session.Get("instructions").Str)))
 }
 
 // codexHarness matches the user messages that Codex writes itself.
-var codexHarness = regexp.MustCompile(`^\s*(<(environment_context|user_instructions|user_shell_command|user_action|turn_aborted|subagent_notification|skill|recommended_plugins)\b|# AGENTS\.md instructions)`)
+var codexHarness = regexp.MustCompile(`^\s*(<(environment_context|user_instructions|user_shell_command|user_action` +
+	`|turn_aborted|subagent_notification|skill|recommended_plugins)\b|# AGENTS\.md instructions)`)
 
 func (c *codexReader) item(p gjson.Result) {
 	if c.t == nil {
@@ -118,9 +120,10 @@ func (c *codexReader) item(p gjson.Result) {
 		c.wrote(p.Get("encrypted_content").Str, trace.Part{Type: trace.PartReasoning, Text: strings.Join(texts, "\n\n")})
 	case "function_call", "custom_tool_call", "local_shell_call":
 		id := p.Get("call_id").Str
-		c.wrote(id, trace.Part{Type: trace.PartToolCall, ID: id, Name: cmp.Or(p.Get("name").Str, "shell"), Text: p.Get("[arguments,input,action].0").String()})
+		c.wrote(id, trace.Part{Type: trace.PartToolCall, ID: id, Name: cmp.Or(p.Get("name").Str, "shell"),
+			Text: p.Get("[arguments,input,action].0").String()})
 	case "function_call_output", "custom_tool_call_output", "local_shell_call_output":
-		in := input{trace.Message{Role: trace.RoleTool, Parts: []trace.Part{codexResult(p)}}, assemble.Entry{ID: "result", At: c.at}}
+		in := input{trace.ToolMessage(codexResult(p)), assemble.Entry{ID: "result", At: c.at}}
 		if c.reply != nil {
 			c.reply.results = append(c.reply.results, in)
 		} else {
@@ -142,7 +145,8 @@ func codexResult(p gjson.Result) trace.Part {
 	if m := codexExit.FindStringSubmatch(header); m != nil {
 		part.IsError = m[1] != "0"
 	} else if code := gjson.Get(part.Text, "metadata.exit_code"); strings.HasPrefix(part.Text, "{") && code.Exists() {
-		part.Text, part.IsError = gjson.Get(part.Text, "output").Str, code.Int() != 0
+		part.Text = gjson.Get(part.Text, "output").Str
+		part.IsError = code.Int() != 0
 	}
 	return part
 }
@@ -190,7 +194,8 @@ func (c *codexReader) count(info gjson.Result) {
 		spent = readCodexCounts(info.Get("last_token_usage"))
 	}
 	c.unspent = c.unspent.plus(spent)
-	if c.total = total; c.reply != nil {
+	c.total = total
+	if c.reply != nil {
 		c.reply.counted = true
 	}
 }

@@ -49,7 +49,8 @@ func (f *file) add(d dialogue) {
 		// Nested fields stay out: a benchmark's expected actions must not reach a detector.
 		Meta: row.meta(func(v gjson.Result) bool { return v.Type != gjson.JSON && len(v.Raw) <= maxMetaValue }),
 	}
-	if c.ID = trace.ConversationID(c.Agent, c.Key); c.Key == "" {
+	c.ID = trace.ConversationID(c.Agent, c.Key)
+	if c.Key == "" {
 		c.ID = f.listID(c.Agent, steps, d.place)
 		if d.repeats != nil {
 			n := d.repeats[c.ID]
@@ -65,7 +66,8 @@ func (f *file) add(d dialogue) {
 	}
 	system := trace.TextMessage(trace.RoleSystem, flatText(row.values["system"]))
 	for len(steps) > 0 && steps[0].Role == trace.RoleSystem {
-		system.Parts, steps = append(system.Parts, steps[0].Parts...), steps[1:]
+		system.Parts = append(system.Parts, steps[0].Parts...)
+		steps = steps[1:]
 	}
 	t.System(system)
 	for i, s := range steps {
@@ -74,9 +76,12 @@ func (f *file) add(d dialogue) {
 			continue
 		}
 		call := s.call
-		call.ID, call.Model, call.StartedAt = cmp.Or(s.id, call.ID), cmp.Or(call.Model, row.label("model")), s.at
+		call.ID = cmp.Or(s.id, call.ID)
+		call.Model = cmp.Or(call.Model, row.label("model"))
+		call.StartedAt = s.at
 		if i == len(steps)-1 && call.Usage.Output == nil { // a record's own figures describe its last reply
-			call.Usage, call.FinishReason = row.usage(), cmp.Or(call.FinishReason, row.label("finish_reason"))
+			call.Usage = row.usage()
+			call.FinishReason = cmp.Or(call.FinishReason, row.label("finish_reason"))
 		}
 		t.Reply(s.Message, call)
 	}

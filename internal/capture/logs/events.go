@@ -105,7 +105,11 @@ func readEvents(f *file) error {
 			conversation = trace.HashID("conversation", agent, "events", place, line)
 		}
 		chain = trace.HashID(conversation, chain, line)
-		e.ID, e.Agent, e.ConversationID, e.At, e.Ord = chain, agent, conversation, cmp.Or(last, f.modified), int64(r.line)
+		e.ID = chain
+		e.Agent = agent
+		e.ConversationID = conversation
+		e.At = cmp.Or(last, f.modified)
+		e.Ord = int64(r.line)
 		f.rows.Touch(trace.Conversation{ID: conversation, Agent: agent, Source: f.format.Name, StartedAt: e.At, Untimed: last.IsZero()})
 		f.rows.Event(e)
 	}

@@ -20,8 +20,10 @@ type field struct {
 
 var fields = []field{
 	{"agent", strings.Fields("agent agentid agentname bot botname botid assistantname character npc persona")},
-	{"query", strings.Fields("usermessage query userquery userinput userprompt usertext usermsg prompt question instruction input message request human text content")},
-	{"response", strings.Fields("agentresponse response assistantresponse botresponse assistantmessage agentmessage botmessage agentreply botreply reply answer completion output assistant")},
+	{"query", strings.Fields("usermessage query userquery userinput userprompt usertext usermsg prompt " +
+		"question instruction input message request human text content")},
+	{"response", strings.Fields("agentresponse response assistantresponse botresponse assistantmessage agentmessage botmessage " +
+		"agentreply botreply reply answer completion output assistant")},
 	{"timestamp", strings.Fields("timestamp time ts createdat startedat starttime datetime at created timestamputc timeutc datetimeutc " +
 		"createdatutc timestampms timems tsms unixtime epoch loggedat sentat eventtime createtime createdtime date")},
 	{"user", strings.Fields("userid user username sender senderid author authorid")},

@@ -101,10 +101,12 @@ func (f *file) open(r io.Reader) (done func(), err error) {
 	f.text = decoded(f.text)
 	f.raw = f.text == raw
 	head, err := f.text.Peek(headSize)
-	if f.head = string(head); len(head) == 0 && !errors.Is(err, io.EOF) {
+	f.head = string(head)
+	if len(head) == 0 && !errors.Is(err, io.EOF) {
 		return done, err
 	}
-	if f.scanner = newScanner(f.text, f.head); f.scanner == nil {
+	f.scanner = newScanner(f.text, f.head)
+	if f.scanner == nil {
 		f.table = newTable(f)
 	}
 	for size := 0; len(f.sample) < sampleRecords && size < sampleBytes; {
@@ -112,7 +114,8 @@ func (f *file) open(r io.Reader) (done func(), err error) {
 		if !ok {
 			break
 		}
-		f.sample, size = append(f.sample, r), size+len(r.json.Raw)
+		f.sample = append(f.sample, r)
+		size += len(r.json.Raw)
 	}
 	return done, nil
 }
@@ -167,7 +170,8 @@ func (f *file) records() iter.Seq[record] {
 
 // damaged reports a record that should have been read and could not be.
 func (f *file) damaged(line int, reason string) {
-	if f.report.Damaged++; f.report.Damaged <= maxListed {
+	f.report.Damaged++
+	if f.report.Damaged <= maxListed {
 		f.report.Skipped = append(f.report.Skipped, Skip{File: f.name, Line: line, Reason: reason})
 	}
 }

@@ -111,7 +111,7 @@ func (f *file) interaction(row row, id string, at time.Time, nth int) {
 		})
 	}
 	if len(results) > 0 {
-		t.Input(trace.Message{Role: trace.RoleTool, Parts: results}, assemble.Entry{})
+		t.Input(trace.ToolMessage(results...), assemble.Entry{})
 	}
 	t.Close()
 }
@@ -122,7 +122,8 @@ func flatTools(list gjson.Result) (requests, results []trace.Part) {
 		return nil, nil
 	}
 	if text := strings.TrimSpace(list.Str); list.Type == gjson.String { // a cell of a table
-		if list = gjson.Parse(text); !trace.ValidJSON(text) || list.Type != gjson.JSON {
+		list = gjson.Parse(text)
+		if !trace.ValidJSON(text) || list.Type != gjson.JSON {
 			list = gjson.Parse(store.List(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",;|[]'\"", r) })))
 		}
 	}
@@ -142,7 +143,8 @@ func flatTools(list gjson.Result) (requests, results []trace.Part) {
 		}
 		requests = append(requests, trace.Part{Type: trace.PartToolCall, ID: id, Name: name,
 			Text: get("arguments", "args", "input", "parameters", "params", "function.arguments").String()})
-		result, failure := get("result", "output", "response"), get("is_error", "isError", "error")
+		result := get("result", "output", "response")
+		failure := get("is_error", "isError", "error")
 		if failure.Str != "" || failure.IsObject() {
 			result, failure = failure, gjson.Result{Type: gjson.True}
 		}

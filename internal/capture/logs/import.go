@@ -171,7 +171,8 @@ func (im *importer) list(path string) (files []string, err error) {
 			}
 		case !entry.IsDir():
 			if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
-				files, im.total = append(files, name), im.total+info.Size()
+				files = append(files, name)
+				im.total += info.Size()
 			} else {
 				im.skip(name, "not a regular file; name it on the command line to read it")
 			}
@@ -218,7 +219,8 @@ func (im *importer) importFile(ctx context.Context, name string) error {
 		f.name, source = name, opened
 		if info, err := opened.Stat(); err == nil && info.Mode().IsRegular() {
 			f.modified = info.ModTime()
-			if f.path, _ = filepath.Abs(name); im.opts.follower != nil {
+			f.path, _ = filepath.Abs(name)
+			if im.opts.follower != nil {
 				return f.follow(opened, info.Size())
 			}
 		}
@@ -233,7 +235,8 @@ type countingReader struct {
 
 func (c *countingReader) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
-	if c.im.read += int64(n); c.im.opts.Progress != nil {
+	c.im.read += int64(n)
+	if c.im.opts.Progress != nil {
 		c.im.opts.Progress(c.im.read, c.im.total)
 	}
 	return n, err

@@ -57,7 +57,8 @@ func decodeLangfuse(r gjson.Result) (e otlp.Export, ok bool) {
 }
 
 func readGeneration(s *otlp.Span, o gjson.Result) {
-	s.Kind, s.Model = otlp.KindCall, cmp.Or(o.Get("model").Str, o.Get("provided_model_name").Str)
+	s.Kind = otlp.KindCall
+	s.Model = cmp.Or(o.Get("model").Str, o.Get("provided_model_name").Str)
 	s.ReadRequest(o.Get("input"))
 	s.ReadResponse(o.Get("output"))
 	u := trace.Usage{

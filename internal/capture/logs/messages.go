@@ -66,7 +66,8 @@ func (r row) messages(record gjson.Result) gjson.Result {
 		}
 	}
 	for _, list := range lists {
-		if list = decodedList(list); opensList(list) {
+		list = decodedList(list)
+		if opensList(list) {
 			return list
 		}
 	}
@@ -109,12 +110,14 @@ func readMessageLists(f *file) error {
 func (f *file) messageList(row row, list []gjson.Result, r record) {
 	d := dialogue{row: row, place: r.place()}
 	for i, raw := range list {
-		if raw = lowerKeys(raw, "role"); raw.Get("role").Type != gjson.String && !raw.Get("type").Exists() {
+		raw = lowerKeys(raw, "role")
+		if raw.Get("role").Type != gjson.String && !raw.Get("type").Exists() {
 			f.damaged(r.line, fmt.Sprintf("message %d has no role", i+1))
 			return
 		}
 		s := chatStep(raw)
-		if last := len(d.steps) - 1; last >= 0 && s.Role == trace.RoleAssistant && d.steps[last].Role == s.Role && !raw.Get("[role,content].0").Exists() {
+		last := len(d.steps) - 1
+		if last >= 0 && s.Role == trace.RoleAssistant && d.steps[last].Role == s.Role && !raw.Get("[role,content].0").Exists() {
 			d.steps[last].Parts = append(d.steps[last].Parts, s.Parts...) // the Responses API lists a reply's parts as items
 		} else {
 			d.steps = append(d.steps, s)
@@ -122,9 +125,11 @@ func (f *file) messageList(row row, list []gjson.Result, r record) {
 	}
 	if response := row.values["response"]; len(list) > 0 && d.steps[len(d.steps)-1].Role != trace.RoleAssistant {
 		var read otlp.Span
-		if read.ReadResponse(response); len(read.Output.Parts) > 0 {
+		read.ReadResponse(response)
+		if len(read.Output.Parts) > 0 {
 			d.steps = append(d.steps, step{Message: read.Output, call: trace.Call{
-				Model: cmp.Or(response.Get("model").Str, row.values["query"].Get("model").Str), FinishReason: read.FinishReason, Usage: usage(response.Get("usage")),
+				Model:        cmp.Or(response.Get("model").Str, row.values["query"].Get("model").Str),
+				FinishReason: read.FinishReason, Usage: usage(response.Get("usage")),
 			}})
 		}
 	}
@@ -139,7 +144,8 @@ func readMessage(raw gjson.Result) trace.Message {
 		raw = gjson.Parse(respelled)
 	case !content.Exists() && raw.Get("parts").Exists(), raw.Get("type").Exists() && !raw.Get("role").Exists():
 		var read otlp.Span
-		if read.ReadRequest(gjson.Parse("[" + raw.Raw + "]")); len(read.Input) == 1 {
+		read.ReadRequest(gjson.Parse("[" + raw.Raw + "]"))
+		if len(read.Input) == 1 {
 			return read.Input[0]
 		}
 	}

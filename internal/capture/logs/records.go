@@ -92,7 +92,8 @@ func (s *scanner) nextLine() (record, error) {
 			return r, err
 		}
 		// Files that were joined end to end keep their byte-order marks.
-		if s.buf = bytes.TrimPrefix(bytes.TrimSpace(s.buf), []byte("\ufeff")); len(s.buf) > 0 {
+		s.buf = bytes.TrimPrefix(bytes.TrimSpace(s.buf), []byte("\ufeff"))
+		if len(s.buf) > 0 {
 			return s.finish(r, err != nil), nil
 		}
 		if err != nil {
@@ -165,7 +166,8 @@ func repaired(text string) string {
 
 func (s *scanner) readByte() (byte, error) {
 	c, err := s.r.ReadByte()
-	if s.column++; c == '\n' {
+	s.column++
+	if c == '\n' {
 		s.line, s.column = s.line+1, 0
 	}
 	return c, err
@@ -215,7 +217,8 @@ func (s *scanner) value(r record) (record, error) {
 				r.damage = fmt.Sprintf("not valid JSON: a string is left open on line %d", s.line)
 				return r, s.resume(indent)
 			case quoted:
-				quoted, escaped = escaped || c != '"', !escaped && c == '\\'
+				quoted = escaped || c != '"'
+				escaped = !escaped && c == '\\'
 			case c == '"':
 				quoted = true
 			case c == '{' || c == '[':
@@ -223,7 +226,8 @@ func (s *scanner) value(r record) (record, error) {
 			case depth == 0 && (c == ',' || c == '\n' || c == ']') && len(s.buf)+i > 0:
 				end = i
 			case c == '}' || c == ']':
-				if depth--; depth <= 0 {
+				depth--
+				if depth <= 0 {
 					end = i + 1
 				}
 			case c == '\n':

@@ -42,7 +42,8 @@ func readShareGPT(r gjson.Result, d *dialogue) string {
 	}
 	for i, raw := range list.Array() {
 		raw = lowerKeys(raw, "from")
-		from, text := strings.ToLower(raw.Get("from").Str), flatText(raw.Get("value"))
+		from := strings.ToLower(raw.Get("from").Str)
+		text := flatText(raw.Get("value"))
 		m := trace.TextMessage(wire.Role(from), text)
 		switch from {
 		case "":
@@ -60,7 +61,7 @@ func readShareGPT(r gjson.Result, d *dialogue) string {
 				m = trace.TextMessage(trace.RoleAssistant, text)
 			}
 		case "observation", "tool", "function", "function_response", "function-response":
-			m = trace.Message{Role: trace.RoleTool, Parts: []trace.Part{wire.ToolResult("", "", text, gjson.Result{})}}
+			m = trace.ToolMessage(wire.ToolResult("", "", text, gjson.Result{}))
 		}
 		d.steps = append(d.steps, step{Message: m})
 	}

@@ -48,7 +48,9 @@ func spans(decode func(gjson.Result) (otlp.Export, bool)) func(*file) error {
 				}
 			}
 			intake.AddEvents(f.rows, export.Events, ParseEvent)
-			if gathered, size = append(gathered, export.Spans...), size+len(r.json.Raw); size > spanBytes {
+			gathered = append(gathered, export.Spans...)
+			size += len(r.json.Raw)
+			if size > spanBytes {
 				flush()
 			}
 		}

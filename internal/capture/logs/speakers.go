@@ -106,11 +106,13 @@ func readSpeakers(_ *file, r gjson.Result, d *dialogue) string {
 			s.Role, s.Name = wire.Role(role), ""
 		case code != nil && last >= 0:
 			d.steps[last].Parts = append(d.steps[last].Parts, textToolCall(name, "code", lastCode(d.steps)))
-			s.Message = trace.Message{Role: trace.RoleTool, Parts: []trace.Part{{Type: trace.PartToolResult, Name: name, Text: text, IsError: code[1] != "0"}}}
+			result := trace.Part{Type: trace.PartToolResult, Name: name, Text: text, IsError: code[1] != "0"}
+			s.Message = trace.ToolMessage(result)
 		case executors[name]:
 			s.Role, s.Name, s.aside = trace.RoleUser, name, true
 		default:
-			s.Role, s.Name, last = trace.RoleAssistant, name, len(d.steps)
+			s.Role, s.Name = trace.RoleAssistant, name
+			last = len(d.steps)
 			s.call.Meta = trace.Meta("").With("speaker", name).With("manner", manner).WithRaw("step", strconv.Itoa(i))
 		}
 		d.steps = append(d.steps, s)

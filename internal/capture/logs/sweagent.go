@@ -35,16 +35,18 @@ func readSWEAgent(_ *file, r gjson.Result, d *dialogue) string {
 		case raw.Get("is_demo").Bool(): // the model saw it and did not write it
 			s = step{Message: trace.TextMessage(trace.RoleUser, flatText(raw.Get("content"))), aside: true}
 		case s.Role == trace.RoleAssistant:
-			if acted = action != ""; acted && !s.Has(trace.PartToolCall) {
+			acted = action != ""
+			if acted && !s.Has(trace.PartToolCall) {
 				s.Parts = append(s.Parts, textToolCall(strings.Fields(action)[0], "command", action))
 			}
 		case s.Role == trace.RoleTool || acted && s.Role == trace.RoleUser:
 			text := flatText(raw.Get("content"))
 			result := wire.ToolResult(raw.Get("tool_call_ids.0").Str, "", text, gjson.Result{})
 			result.IsError = result.IsError || slices.ContainsFunc(sweRefusals, func(s string) bool { return strings.HasPrefix(text, s) })
-			s.Message, acted = trace.Message{Role: trace.RoleTool, Parts: []trace.Part{result}}, false
+			s.Message, acted = trace.ToolMessage(result), false
 		default:
-			s.aside = raw.Get("message_type").Str == "observation" && slices.ContainsFunc(d.steps, func(s step) bool { return s.Role == trace.RoleAssistant })
+			s.aside = raw.Get("message_type").Str == "observation" &&
+				slices.ContainsFunc(d.steps, func(s step) bool { return s.Role == trace.RoleAssistant })
 		}
 		d.steps = append(d.steps, s)
 	}

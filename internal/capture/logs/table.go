@@ -72,7 +72,8 @@ func (t *table) object(cells []string) gjson.Result {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		if b = append(gjson.AppendJSONString(b, strings.TrimSpace(name)), ':'); i < len(cells) && cells[i] != "" {
+		b = append(gjson.AppendJSONString(b, strings.TrimSpace(name)), ':')
+		if i < len(cells) && cells[i] != "" {
 			b = gjson.AppendJSONString(b, cells[i])
 		} else {
 			b = append(b, "null"...)
@@ -122,7 +123,8 @@ func (t *table) row() (cells []string, open bool, err error) {
 			continue
 		}
 		row := strings.TrimPrefix(strings.ReplaceAll(toUTF8(string(text)), "\r\n", "\n"), "\ufeff")
-		if cells, open = splitRow(strings.TrimSuffix(row, "\n"), t.separator); !open || err != nil || isTitle || len(text) >= maxRecord {
+		cells, open = splitRow(strings.TrimSuffix(row, "\n"), t.separator)
+		if !open || err != nil || isTitle || len(text) >= maxRecord {
 			return cells, open, err
 		}
 	}

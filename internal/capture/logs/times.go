@@ -23,11 +23,13 @@ const (
 )
 
 var (
-	numericDate     = regexp.MustCompile(`^(\d{4}|\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d?)(?:[T_, ]+(.*))?$`)
-	wordDate        = regexp.MustCompile(`^(?:[A-Za-z]+,? )??(\d\d?[-/ ][A-Za-z]{3,9},?[-/ ](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d\d?,? \d{4})(?:[,: ]+(?:at )?(.*))?$`)
+	numericDate = regexp.MustCompile(`^(\d{4}|\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d?)(?:[T_, ]+(.*))?$`)
+	wordDate    = regexp.MustCompile(`^(?:[A-Za-z]+,? )??(\d\d?[-/ ][A-Za-z]{3,9},?[-/ ](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d\d?,? \d{4})` +
+		`(?:[,: ]+(?:at )?(.*))?$`)
 	datePunctuation = strings.NewReplacer("-", " ", "/", " ", ",", "")
 	wordLayouts     = []string{"2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006", "2 Jan 06"}
-	clock           = regexp.MustCompile(`^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([AP]M)? ?(?:Z|UTC|GMT)? ?(?:([-+])(\d\d?):?(\d\d)?)?(?: UTC| ?\(.*\)|\[.*\])?$`)
+	clock           = regexp.MustCompile(`^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([AP]M)?` +
+		` ?(?:Z|UTC|GMT)? ?(?:([-+])(\d\d?):?(\d\d)?)?(?: UTC| ?\(.*\)|\[.*\])?$`)
 	// Zone names are left out: Go reads one that it does not know as UTC.
 	otherLayouts = []string{"20060102T150405Z0700", "20060102T150405", "20060102150405", "20060102", time.ANSIC, "Mon Jan _2 15:04:05 UTC 2006"}
 )
@@ -68,7 +70,8 @@ func (o DateOrder) parse(v gjson.Result) (time.Time, error) {
 // splitDate returns the date that text starts with, as year-month-day or else "", and what follows it.
 func (o DateOrder) splitDate(text string) (day, rest string, err error) {
 	if m := numericDate.FindStringSubmatch(text); m != nil {
-		if day = o.date(m); day == "" {
+		day = o.date(m)
+		if day == "" {
 			err = fmt.Errorf("the date %q could have its day or its month first; say which with --dates dmy or --dates mdy", trace.Clip(text, 40))
 		}
 		return day, m[5], err
@@ -155,7 +158,9 @@ func sinceMidnight(text string) (time.Duration, bool) {
 	if m == nil {
 		return 0, text == ""
 	}
-	hour, minute, second := digits(m[1]), digits(m[2]), digits(m[3])
+	hour := digits(m[1])
+	minute := digits(m[2])
+	second := digits(m[3])
 	if hour > 24 || minute > 59 || second > 60 {
 		return 0, false
 	}

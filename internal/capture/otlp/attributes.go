@@ -89,7 +89,8 @@ const maxNameParts = 10
 
 // spread sets an attribute, and one for each value inside it.
 func (a attributes) spread(name string, v gjson.Result) {
-	if a[name] = v; v.Type == gjson.JSON && strings.Count(name, ".") < maxNameParts {
+	a[name] = v
+	if v.Type == gjson.JSON && strings.Count(name, ".") < maxNameParts {
 		for key, inner := range v.ForEach {
 			a.spread(name+"."+key.String(), inner)
 		}
@@ -186,7 +187,8 @@ func (b *branch) json() string {
 	isObject := err != nil
 	items := make([]string, len(names))
 	for i, name := range names {
-		if items[i] = b.children[name].json(); isObject {
+		items[i] = b.children[name].json()
+		if isObject {
 			items[i] = field(name, items[i])
 		}
 	}

@@ -36,8 +36,11 @@ func (t *tree) ancestors(s *Span) (found []*Span) {
 // inherit gives s the names that only the spans around it have.
 func (t *tree) inherit(s *Span) {
 	for _, above := range t.ancestors(s) {
-		s.Agent, s.Named, s.Meta = cmp.Or(s.Agent, above.Agent), cmp.Or(above.Named, s.Named), cmp.Or(s.Meta, above.Meta)
-		s.Conversation, s.User = cmp.Or(s.Conversation, above.Conversation), cmp.Or(s.User, above.User)
+		s.Agent = cmp.Or(s.Agent, above.Agent)
+		s.Named = cmp.Or(above.Named, s.Named)
+		s.Meta = cmp.Or(s.Meta, above.Meta)
+		s.Conversation = cmp.Or(s.Conversation, above.Conversation)
+		s.User = cmp.Or(s.User, above.User)
 	}
 }
 
@@ -67,7 +70,8 @@ func (t *tree) work() (calls, tools []*Span) {
 		if content := logged[s.ID]; content != nil && s.Kind == KindCall {
 			s.fill(content)
 		}
-		switch t.inherit(s); {
+		t.inherit(s)
+		switch {
 		case s.Kind == KindCall:
 			calls = append(calls, s)
 		case s.Kind == KindTool && !slices.ContainsFunc(t.ancestors(s), s.sameTool):
@@ -160,15 +164,21 @@ func (s *Span) fill(other *Span) {
 	if value(s.Usage.Input)+value(s.Usage.Output) == 0 && other.Usage.Output != nil {
 		s.Usage = other.Usage
 	}
-	s.Model, s.ResponseID, s.FinishReason = cmp.Or(s.Model, other.Model), cmp.Or(s.ResponseID, other.ResponseID), cmp.Or(s.FinishReason, other.FinishReason)
-	s.Tools, s.CostUSD, s.Sensitive = cmp.Or(s.Tools, other.Tools), cmp.Or(s.CostUSD, other.CostUSD), s.Sensitive || other.Sensitive
+	s.Model = cmp.Or(s.Model, other.Model)
+	s.ResponseID = cmp.Or(s.ResponseID, other.ResponseID)
+	s.FinishReason = cmp.Or(s.FinishReason, other.FinishReason)
+	s.Tools = cmp.Or(s.Tools, other.Tools)
+	s.CostUSD = cmp.Or(s.CostUSD, other.CostUSD)
+	s.Sensitive = s.Sensitive || other.Sensitive
 }
 
 // history returns a call's system prompt, and the messages after it.
 func (s *Span) history() (system trace.Message, messages []trace.Message) {
-	system.Role, messages = trace.RoleSystem, s.Input
+	system.Role = trace.RoleSystem
+	messages = s.Input
 	for len(messages) > 0 && messages[0].Role == trace.RoleSystem {
-		system.Parts, messages = append(system.Parts, messages[0].Parts...), messages[1:]
+		system.Parts = append(system.Parts, messages[0].Parts...)
+		messages = messages[1:]
 	}
 	return system, messages
 }
@@ -178,7 +188,8 @@ func (s *Span) keys() (prior, end trace.Key) {
 	key := trace.KeyOf(trace.HashID(s.Agent, s.Service, s.User, s.Conversation))
 	_, messages := s.history()
 	for _, m := range messages {
-		if key = key.Then(m.Key()); m.Role == trace.RoleAssistant {
+		key = key.Then(m.Key())
+		if m.Role == trace.RoleAssistant {
 			prior = key
 		}
 	}

@@ -18,7 +18,7 @@ import (
 func parsed(v gjson.Result) gjson.Result {
 	for {
 		text := strings.TrimSpace(v.Str)
-		if text == "" || !strings.Contains(`{["`, text[:1]) || !trace.ValidJSON(text) {
+		if text == "" || !strings.ContainsAny(text[:1], `{["`) || !trace.ValidJSON(text) {
 			return v
 		}
 		v = gjson.Parse(text)
@@ -63,10 +63,12 @@ func (s *Span) setSystem(v gjson.Result) {
 // ReadResponse takes the reply, and what it says of the call, from a response in any form.
 func (s *Span) ReadResponse(response gjson.Result) {
 	s.Output = readReply(response)
-	if response = parsed(response); response.Type != gjson.JSON {
+	response = parsed(response)
+	if response.Type != gjson.JSON {
 		return
 	}
-	s.FinishReason = cmp.Or(s.FinishReason, first(response, "choices.0.finish_reason", "stop_reason", "finish_reason", "0.finish_reason", "candidates.0.finish_reason").Str)
+	s.FinishReason = cmp.Or(s.FinishReason,
+		first(response, "choices.0.finish_reason", "stop_reason", "finish_reason", "0.finish_reason", "candidates.0.finish_reason").Str)
 	if response.Get("model").Exists() {
 		s.ResponseID = cmp.Or(s.ResponseID, response.Get("id").Str)
 		s.setSystem(response.Get("instructions"))
@@ -97,13 +99,15 @@ func readReply(raw gjson.Result) trace.Message {
 
 // isMessage tells a message, or an item that stands for one, from other JSON.
 func isMessage(v gjson.Result) bool {
-	return v.IsObject() && (first(v, "role", "parts", "content", "tool_calls", "kwargs", "call_id", "toolCallId", `tool\.name`, "finish_reason", "summary.#").Exists() ||
+	return v.IsObject() && (first(v, "role", "parts", "content", "tool_calls", "kwargs", "call_id", "toolCallId",
+		`tool\.name`, "finish_reason", "summary.#").Exists() ||
 		parsed(v.Get("message")).IsObject())
 }
 
 // readMessages reads one message or a list of them. Anything else is the text of one message in the usual role.
 func readMessages(v gjson.Result, usual trace.Role) (messages []trace.Message) {
-	if v = parsed(v); v.IsArray() && v.Get("0").IsArray() {
+	v = parsed(v)
+	if v.IsArray() && v.Get("0").IsArray() {
 		v = v.Get("0")
 	}
 	items := v.Array()
@@ -157,7 +161,7 @@ func readText(text string) (messages []trace.Message) {
 
 func textMessage(role trace.Role, text string) trace.Message {
 	if role == trace.RoleTool {
-		return trace.Message{Role: role, Parts: []trace.Part{toolResult("", "", text)}}
+		return trace.ToolMessage(toolResult("", "", text))
 	}
 	return trace.TextMessage(role, text)
 }
@@ -173,7 +177,7 @@ func readMessage(v gjson.Result, usual trace.Role) trace.Message {
 	switch part := readPart(v); {
 	case v.Get("role").Exists():
 	case part.Type == trace.PartToolResult:
-		return trace.Message{Role: trace.RoleTool, Parts: []trace.Part{part}}
+		return trace.ToolMessage(part)
 	case part.Type == trace.PartToolCall || part.Type == trace.PartReasoning:
 		return trace.Message{Role: trace.RoleAssistant, Parts: []trace.Part{part}}
 	}
@@ -190,7 +194,8 @@ func readMessage(v gjson.Result, usual trace.Role) trace.Message {
 		m.Parts = []trace.Part{toolResult(first(v, "tool_call_id", "id").Str, tool, cmp.Or(m.Text(), content.String()))}
 	}
 	for _, call := range parsed(first(v, "tool_calls", "additional_kwargs.tool_calls", "function_call")).Array() {
-		if part := toolCall(first(call, "tool_call", "@this")); !slices.ContainsFunc(m.Parts, func(p trace.Part) bool { return p.ID != "" && p.ID == part.ID }) {
+		part := toolCall(first(call, "tool_call", "@this"))
+		if !slices.ContainsFunc(m.Parts, func(p trace.Part) bool { return p.ID != "" && p.ID == part.ID }) {
 			m.Parts = append(m.Parts, part)
 		}
 	}
@@ -213,7 +218,8 @@ func readParts(content gjson.Result) (parts []trace.Part) {
 }
 
 func readPart(b gjson.Result) trace.Part {
-	call, response := first(b, "function_call", "functionCall"), first(b, "function_response", "functionResponse")
+	call := first(b, "function_call", "functionCall")
+	response := first(b, "function_response", "functionResponse")
 	switch kind := b.Get("type").Str; {
 	case kind == "tool_call" || kind == "tool-call" || kind == "function_call" || kind == "" && first(b, "toolName", `tool\.name`).Exists():
 		return toolCall(b)

@@ -35,7 +35,8 @@ func (r *rawSpan) understand() Span {
 	if kind := a.text("error.type"); kind != "" {
 		r.Failed, r.Error = true, cmp.Or(r.Error, kind)
 	}
-	kind := strings.ToLower(a.text("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind", "langfuse.observation.type"))
+	kind := strings.ToLower(a.text("openinference.span.kind", "gen_ai.operation.name", "llm.request.type",
+		"traceloop.span.kind", "langfuse.observation.type"))
 	switch {
 	case kind == "tool" || kind == "execute_tool" || a.text("ai.toolCall.name") != "":
 		r.readTool()
@@ -71,11 +72,14 @@ func (r *rawSpan) readTool() {
 
 func (r *rawSpan) readNames() {
 	a := r.attributes
-	r.Agent, r.Named = cmp.Or(a.text("whet.agent"), r.resource.text("whet.agent")), a.text("gen_ai.agent.name", "agent.name", "app.name")
-	if r.Service = r.resource.text("service.name"); strings.HasPrefix(r.Service, "unknown_service") {
+	r.Agent = cmp.Or(a.text("whet.agent"), r.resource.text("whet.agent"))
+	r.Named = a.text("gen_ai.agent.name", "agent.name", "app.name")
+	r.Service = r.resource.text("service.name")
+	if strings.HasPrefix(r.Service, "unknown_service") {
 		r.Service = r.resource.text("openinference.project.name")
 	}
-	r.Conversation = a.text("gen_ai.conversation.id", "session.id", "langfuse.session.id", "traceloop.association.properties.session_id", "conversation.id")
+	r.Conversation = a.text("gen_ai.conversation.id", "session.id", "langfuse.session.id",
+		"traceloop.association.properties.session_id", "conversation.id")
 	r.User = a.text("user.id", "enduser.id", "langfuse.user.id", "traceloop.association.properties.user_id")
 	r.Meta, _ = trace.ParseMeta(a.text("whet.meta"))
 }

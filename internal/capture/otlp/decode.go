@@ -135,7 +135,8 @@ func (e *Export) otlpSpan(span gjson.Result, resource attributes) {
 }
 
 func (e *Export) jaegerSpan(span, process gjson.Result) {
-	tags, start := readAttributes(span.Get("tags")), time.UnixMicro(span.Get("startTime").Int()).UTC()
+	tags := readAttributes(span.Get("tags"))
+	start := time.UnixMicro(span.Get("startTime").Int()).UTC()
 	r := rawSpan{name: span.Get("operationName").Str, attributes: tags, resource: readAttributes(process.Get("tags")), Span: Span{
 		Trace: readID(span.Get("traceID"), 16), ID: readID(span.Get("spanID"), 8), Parent: readID(span.Get("references.0.spanID"), 8),
 		Start: start, End: start.Add(time.Duration(span.Get("duration").Int()) * time.Microsecond),
@@ -156,7 +157,8 @@ type Record struct {
 }
 
 func (e *Export) logRecord(record gjson.Result, resource attributes, ord int) {
-	a, body := readAttributes(record.Get("attributes")), anyValue(record.Get("body"), 0)
+	a := readAttributes(record.Get("attributes"))
+	body := anyValue(record.Get("body"), 0)
 	name := cmp.Or(first(record, "eventName", "event_name").Str, a.text("event.name"))
 	at := cmp.Or(readTime(first(record, "timeUnixNano", "time_unix_nano")), readTime(first(record, "observedTimeUnixNano", "observed_time_unix_nano")))
 	r := rawSpan{attributes: a, resource: resource, Span: Span{

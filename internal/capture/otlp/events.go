@@ -13,7 +13,8 @@ func (in Intake) AddEvents(rows *assemble.Assembler, records []Record, parse fun
 	for _, r := range records {
 		e := r.Event
 		e.Agent = in.Agent(cmp.Or(e.Agent, r.Service))
-		e.ID, e.At = trace.HashID("event", e.Agent, e.ID), cmp.Or(e.At, time.Now())
+		e.ID = trace.HashID("event", e.Agent, e.ID)
+		e.At = cmp.Or(e.At, time.Now())
 		if line, ok := parse(e.Text); ok {
 			e.Kind, e.Text = line.Kind, line.Text
 		}

@@ -36,7 +36,8 @@ func (in Intake) Add(ctx context.Context, spans []Span) (added store.Added, err 
 	if len(spans) == 0 {
 		return added, nil
 	}
-	now, sh := time.Now(), &shelf{redactor: in.Redactor, seen: map[trace.Hash]shelved{}}
+	now := time.Now()
+	sh := &shelf{redactor: in.Redactor, seen: map[trace.Hash]shelved{}}
 	rows := make([]kept, len(spans))
 	for i, s := range spans {
 		s.Start = cmp.Or(s.Start, s.End, now)
@@ -93,7 +94,8 @@ func (u *update) work(id string) *work {
 	if u.traces[id] == nil {
 		w := &work{}
 		t, err := load(u.ctx, u.tx, id)
-		if u.fail(err); err == nil && len(t.spans) > 0 {
+		u.fail(err)
+		if err == nil && len(t.spans) > 0 {
 			w.calls, w.tools = t.work()
 			w.start = t.spans[0].Start
 		}
@@ -165,12 +167,17 @@ func (u *update) assemble(chain []string) {
 	var calls, tools []*Span
 	for _, id := range chain {
 		w := u.work(id)
-		calls, tools, w.done = append(calls, w.calls...), append(tools, w.tools...), true
+		calls = append(calls, w.calls...)
+		tools = append(tools, w.tools...)
+		w.done = true
 	}
 	var names Span
 	for _, s := range slices.Concat(calls, tools) {
-		names.Agent, names.Service, names.Named = cmp.Or(names.Agent, s.Agent), cmp.Or(names.Service, s.Service), cmp.Or(names.Named, s.Named)
-		names.Conversation, names.User = cmp.Or(names.Conversation, s.Conversation), cmp.Or(names.User, s.User)
+		names.Agent = cmp.Or(names.Agent, s.Agent)
+		names.Service = cmp.Or(names.Service, s.Service)
+		names.Named = cmp.Or(names.Named, s.Named)
+		names.Conversation = cmp.Or(names.Conversation, s.Conversation)
+		names.User = cmp.Or(names.User, s.User)
 		names.Start = cmp.Or(names.Start, s.Start)
 	}
 	if names.Start.IsZero() {
@@ -180,7 +187,8 @@ func (u *update) assemble(chain []string) {
 	if c.Agent == "" {
 		c.Agent = u.Agent(cmp.Or(names.Agent, names.Service, names.Named))
 	}
-	if c.ID = trace.ConversationID(c.Agent, c.Key); c.Key == "" {
+	c.ID = trace.ConversationID(c.Agent, c.Key)
+	if c.Key == "" {
 		c.ID = trace.HashID("conversation", c.Agent, "trace", chain[0])
 	}
 	rows := u.Rows()
@@ -202,7 +210,8 @@ func (u *update) proxyAgent(calls []*Span) (agent string) {
 			LIMIT 1`, c.ResponseID, store.SourceProxy, c.Start.UnixMilli(), int64(c.Output.Key()), c.Usage.Input, c.Usage.Output,
 			store.TwinWindowMS, unnamedTwinWindowMS)
 		u.fail(err)
-		agent, c.ResponseID = cmp.Or(agent, twin.Agent), cmp.Or(c.ResponseID, twin.ResponseID)
+		agent = cmp.Or(agent, twin.Agent)
+		c.ResponseID = cmp.Or(c.ResponseID, twin.ResponseID)
 	}
 	return agent
 }

@@ -30,7 +30,9 @@ type shelved struct {
 
 func (sh *shelf) keep(s Span) kept {
 	r := sh.redactor
-	s.Agent, s.Service, s.Named = r.Name(s.Agent), r.Name(s.Service), r.Name(s.Named)
+	s.Agent = r.Name(s.Agent)
+	s.Service = r.Name(s.Service)
+	s.Named = r.Name(s.Named)
 	s.Conversation, s.User = r.Name(s.Conversation), r.Name(s.User)
 	s.Meta, s.Sensitive = r.Meta(s.Meta)
 	k := kept{Span: s}
@@ -67,7 +69,8 @@ func load(ctx context.Context, q store.Querier, id string) (*tree, error) {
 		}
 		for _, h := range all[i].Messages {
 			if !wanted[h] {
-				wanted[h], hashes = true, append(hashes, h)
+				wanted[h] = true
+				hashes = append(hashes, h)
 			}
 		}
 	}
@@ -78,7 +81,9 @@ func load(ctx context.Context, q store.Querier, id string) (*tree, error) {
 	spans := make([]Span, len(all))
 	for i, k := range all {
 		if h := k.Messages; len(h) >= 3 {
-			k.Output, k.Tools, k.Error = messages[h[0]], messages[h[1]].Text(), messages[h[2]].Text()
+			k.Output = messages[h[0]]
+			k.Tools = messages[h[1]].Text()
+			k.Error = messages[h[2]].Text()
 			for _, input := range h[3:] {
 				k.Input = append(k.Input, messages[input])
 			}

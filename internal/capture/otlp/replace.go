@@ -66,7 +66,8 @@ func (u *update) drop(table, id string, gone bool) {
 		u.run("DELETE FROM signal WHERE source = ?2 AND call_id = ?1 AND conversation_id = (SELECT conversation_id FROM call WHERE id = ?1)",
 			id, trace.SourceDetector) // the next cycle looks at the call again
 		if gone {
-			u.run("DELETE FROM aliases WHERE name IN ('same:' || ?1, 'twin:' || ?2 || ':' || (SELECT target FROM aliases WHERE name = 'same:' || ?1))", id, u.Source)
+			u.run(`DELETE FROM aliases
+				WHERE name IN ('same:' || ?1, 'twin:' || ?2 || ':' || (SELECT target FROM aliases WHERE name = 'same:' || ?1))`, id, u.Source)
 		}
 		u.added.Calls -= u.count("DELETE FROM call WHERE id = ?", id)
 	case "tool_call":

@@ -46,7 +46,7 @@ func addCalls(rows *assemble.Assembler, c trace.Conversation, calls, tools []*Sp
 		call.Output.Role = trace.RoleAssistant
 		t.see(call.Output)
 		t.Reply(call.Output, row)
-		if result := (trace.Message{Role: trace.RoleTool, Parts: answers[call]}); len(result.Parts) > 0 {
+		if result := trace.ToolMessage(answers[call]...); len(result.Parts) > 0 {
 			if i+1 < len(calls) && len(calls[i+1].Input) == 0 {
 				t.see(result)
 				t.History(result)
@@ -63,7 +63,8 @@ func addCalls(rows *assemble.Assembler, c trace.Conversation, calls, tools []*Sp
 }
 
 func (t *transcript) see(m trace.Message) {
-	t.seen, t.positions = append(t.seen, m), append(t.positions, t.Position())
+	t.seen = append(t.seen, m)
+	t.positions = append(t.positions, t.Position())
 }
 
 // catchUp makes the history that of the next call. Only its last user message can open a turn, and only if that is news.
@@ -83,7 +84,8 @@ func (t *transcript) catchUp(messages []trace.Message, entry assemble.Entry) {
 	}
 	for i := shared; i < len(messages); i++ {
 		m := messages[i]
-		if t.see(m); i == query && (continues || m.Key() != t.query) {
+		t.see(m)
+		if i == query && (continues || m.Key() != t.query) {
 			t.query = m.Key()
 			t.Input(m, entry)
 		} else {

@@ -55,5 +55,5 @@ type Span struct {
 func (s *Span) SetTool(id, name, arguments, result string) {
 	s.Kind = KindTool
 	s.Input = []trace.Message{{Role: trace.RoleAssistant, Parts: []trace.Part{{Type: trace.PartToolCall, ID: id, Name: name, Text: arguments}}}}
-	s.Output = trace.Message{Role: trace.RoleTool, Parts: []trace.Part{toolResult(id, name, result)}}
+	s.Output = trace.ToolMessage(toolResult(id, name, result))
 }

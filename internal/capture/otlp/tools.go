@@ -44,7 +44,8 @@ func results(calls, tools []*Span) (byCall map[*Span][]trace.Part, strays []*Spa
 		taken[at] = true
 		result.ID, result.Name = at.call.Output.Parts[at.part].ID, at.call.Output.Parts[at.part].Name
 		if tool.Failed {
-			result.Text, result.IsError = cmp.Or(result.Text, tool.Error, "the tool failed"), true
+			result.Text = cmp.Or(result.Text, tool.Error, "the tool failed")
+			result.IsError = true
 		}
 		if result.Text != "" { // or else the next call's input may have it
 			byCall[at.call] = append(byCall[at.call], result)

@@ -51,7 +51,8 @@ func (t Turn) messages() (reply, results trace.Message, err error) {
 		if tool.Name == "" {
 			return reply, results, Error("a tool call needs a name")
 		}
-		id, arguments := strconv.Itoa(i), gjson.ParseBytes(tool.Arguments).String()
+		id := strconv.Itoa(i)
+		arguments := gjson.ParseBytes(tool.Arguments).String()
 		reply.Parts = append(reply.Parts, trace.Part{Type: trace.PartToolCall, ID: id, Name: tool.Name, Text: arguments})
 		result := wire.ToolResult(id, tool.Name, gjson.ParseBytes(tool.Result).String(), gjson.Result{})
 		if tool.IsError != nil {
@@ -74,7 +75,8 @@ func (t Turn) add(p *post) (Ref, error) {
 		return Ref{}, err
 	}
 	c := p.conversation()
-	c.ID, c.User = cmp.Or(c.ID, trace.HashID("conversation", p.Agent, p.ID)), t.User
+	c.ID = cmp.Or(c.ID, trace.HashID("conversation", p.Agent, p.ID))
+	c.User = t.User
 	earlier, err := store.Value[int](p.ctx, p.tx, "SELECT count(*) FROM turn WHERE conversation_id = ?", c.ID)
 	if err != nil {
 		return Ref{}, err

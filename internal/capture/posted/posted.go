@@ -106,7 +106,8 @@ var ownID = regexp.MustCompile(`^[0-9a-z]{24}$`)
 
 // resolve fills in the place from its most particular id.
 func (p *post) resolve() (err error) {
-	p.Agent, p.Conversation = trace.AgentName(p.redactor.Name(p.Agent)), p.redactor.Name(p.Conversation)
+	p.Agent = trace.AgentName(p.redactor.Name(p.Agent))
+	p.Conversation = p.redactor.Name(p.Conversation)
 	if p.Agent != "" && p.Conversation == "" && !ownID.MatchString(p.ConversationID) { // as in a flat log, it is the sender's name
 		p.Conversation, p.ConversationID = p.redactor.Name(p.ConversationID), ""
 	}
@@ -125,7 +126,10 @@ func (p *post) resolve() (err error) {
 		if err == nil && p.Agent != "" && p.Agent != found.Agent {
 			return Error(fmt.Sprintf("that %s belongs to another agent than %s", by.noun, p.Agent))
 		}
-		p.Agent, p.ConversationID, p.TurnID, p.CallID = found.Agent, found.ConversationID, found.TurnID, found.CallID
+		p.Agent = found.Agent
+		p.ConversationID = found.ConversationID
+		p.TurnID = found.TurnID
+		p.CallID = found.CallID
 		return err
 	}
 	if p.Agent == "" {

@@ -52,7 +52,8 @@ func (c Command) Run() (code int, err error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that leaves must end the command, and not its record
 	c.Note(trace.Event{Kind: "run_start", Text: strings.Join(c.Args, " ")})
 	if err = cmd.Start(); err != nil {
-		if code = notRunnable; errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		code = notRunnable
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			code = notFound
 		}
 		err = fmt.Errorf("cannot start %s: %w; check its path and its mode", c.Args[0], cmp.Or(errors.Unwrap(err), err))
@@ -71,7 +72,8 @@ func (c Command) Run() (code int, err error) {
 		_ = cmd.Wait() // the state says how it ended
 		code = cmd.ProcessState.ExitCode()
 		if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-			code, meta = signalled+int(status.Signal()), meta.With("signal", status.Signal().String())
+			code = signalled + int(status.Signal())
+			meta = meta.With("signal", status.Signal().String())
 		}
 	}
 	signal.Stop(signals)

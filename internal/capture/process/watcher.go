@@ -33,7 +33,8 @@ func (w *watcher) Write(p []byte) (int, error) {
 }
 
 var (
-	errorLine = regexp.MustCompile(`(?i)\b(error|fatal|panic|critical|exception|failed|failure|segmentation fault|denied|refused|not found|no such file|cannot|timed out)\b|[a-z](Error|Exception)\b`)
+	errorLine = regexp.MustCompile(`(?i)\b(error|fatal|panic|critical|exception|failed|failure|segmentation fault` +
+		`|denied|refused|not found|no such file|cannot|timed out)\b|[a-z](Error|Exception)\b`)
 	// A stack's own lines are indented, and a summary may count no errors.
 	harmlessLine = regexp.MustCompile(`(?i)^\s|\b(0|no) (errors?|failed|failures?)\b|^\W*(\S+\s+){0,2}\W*(debug|info|warn(ing)?)\b`)
 )
@@ -44,7 +45,8 @@ func (w *watcher) endLine() {
 	if e, ok := logs.ParseEvent(line); ok {
 		w.note(e)
 	} else if w.stderr {
-		if line = logs.Uncoloured(line); errorLine.MatchString(line) && !harmlessLine.MatchString(line) {
+		line = logs.Uncoloured(line)
+		if errorLine.MatchString(line) && !harmlessLine.MatchString(line) {
 			w.note(trace.Event{Kind: "stderr", Text: line})
 		}
 	}

@@ -26,8 +26,10 @@ func (x *exchange) findConversation() {
 	var candidates []*step
 	if x.sent.Follows != "" {
 		candidates = x.tracker.named(ctx, x.agent, x.sent.Follows)
-		if x.call.Partial = len(candidates) != 1; !x.call.Partial {
+		if len(candidates) == 1 {
 			x.carry(candidates[0])
+		} else {
+			x.call.Partial = true
 		}
 	} else if x.sent.Thread == "" {
 		candidates = x.tracker.candidates(ctx, x.agent, x.user, x.history, x.reply)
@@ -40,14 +42,16 @@ func (x *exchange) findConversation() {
 		return
 	}
 	mayEdit := x.sent.Follows == "" && (x.user != "" || x.reply >= longShared)
-	if x.previous = x.tracker.choose(candidates, next, mayEdit); x.previous != nil {
+	x.previous = x.tracker.choose(candidates, next, mayEdit)
+	if x.previous != nil {
 		c.ID = x.previous.conversationID
 		x.live = x.tracker.open(ctx, c, true)
 		return
 	}
 	shared, inherit := x.tracker.sharedPin(ctx, candidates, c)
 	c.ID = trace.NewID()
-	if x.live = x.tracker.open(ctx, c, false); inherit {
+	x.live = x.tracker.open(ctx, c, false)
+	if inherit {
 		shared.ConversationID, shared.Inherited = c.ID, true
 		x.live.pin = shared // nobody else knows the id yet
 	}
@@ -55,7 +59,8 @@ func (x *exchange) findConversation() {
 
 // carry puts the reply of s before the messages that were sent.
 func (x *exchange) carry(s *step) {
-	x.carried, x.call.Partial = s, s.partial || s.node.IsZero()
+	x.carried = s
+	x.call.Partial = s.partial || s.node.IsZero()
 	x.history = slices.Insert(x.history, 0, summary{blob: s.reply, key: s.match.Reply, signature: s.match.Signature, assistant: true})
 	x.reply = x.history.lastReply()
 }

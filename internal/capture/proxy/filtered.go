@@ -47,7 +47,8 @@ func (x *exchange) relayFiltered(w http.ResponseWriter, resp *http.Response) (wh
 		x.delivered = new(f.delivered.Reply().Message)
 	}
 	x.finish(reply, x.status(reply, out.err))
-	if out.send(last); err == nil || errors.Is(err, io.EOF) {
+	out.send(last)
+	if err == nil || errors.Is(err, io.EOF) {
 		_, err = io.Copy(out, r)
 	}
 	return err == nil
@@ -79,7 +80,8 @@ func (f *filtering) body(text string) (edited string) {
 	defer func() { edited = cmp.Or(edited, text) }()
 	defer f.x.survive("a reply was not filtered")
 	f.original.Body(text)
-	if edited = f.editor.Body(text); edited != text {
+	edited = f.editor.Body(text)
+	if edited != text {
 		f.changed = true
 		f.delivered.Body(edited)
 	}
@@ -111,7 +113,8 @@ func (f *filtering) stream(r *bufio.Reader, out *flusher) (end string, err error
 }
 
 func (f *filtering) event(e wire.Event) (text string, last bool) {
-	if text = e.Raw; e.Data == "" {
+	text = e.Raw
+	if e.Data == "" {
 		return text, false
 	}
 	defer f.x.survive("a reply was not filtered")

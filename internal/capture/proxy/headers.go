@@ -40,7 +40,8 @@ func dropOwnHeaders(h http.Header) {
 		others := slices.DeleteFunc(strings.Split(cookies, ";"), func(c string) bool {
 			return strings.HasPrefix(strings.TrimSpace(c), Cookie+"=")
 		})
-		if h.Del("Cookie"); len(others) > 0 {
+		h.Del("Cookie")
+		if len(others) > 0 {
 			h.Set("Cookie", strings.TrimSpace(strings.Join(others, ";")))
 		}
 	}

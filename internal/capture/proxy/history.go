@@ -42,7 +42,8 @@ func (h history) lastQuery() int {
 func (h history) match() trace.Match {
 	m := trace.Match{Input: 1} // even for no messages: 0 marks a call that the proxy did not see
 	for i, s := range h {
-		if m.Input = m.Input.Then(s.key); i >= len(h)-tailLength {
+		m.Input = m.Input.Then(s.key)
+		if i >= len(h)-tailLength {
 			m.Tail = append(m.Tail, s.key)
 		}
 	}

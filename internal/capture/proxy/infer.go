@@ -86,7 +86,8 @@ func newTracker(q store.Querier, log *slog.Logger) *tracker {
 func (t *tracker) forget() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lives, t.steps = newRecent[string, *live](recentConversations), newRecent[ending, endings](recentEndings)
+	t.lives = newRecent[string, *live](recentConversations)
+	t.steps = newRecent[ending, endings](recentEndings)
 }
 
 // candidates returns the calls that may have given the reply at index at: those whose history
@@ -128,7 +129,8 @@ func idEnding(agent, responseID string) ending {
 
 // named returns the calls whose reply has the id. Local servers repeat them.
 func (t *tracker) named(ctx context.Context, agent, responseID string) []*step {
-	return t.lookUp(ctx, idEnding(agent, responseID), true, "WHERE response_id = ? AND response_id <> '' AND agent = ? AND match IS NOT NULL", responseID, agent)
+	return t.lookUp(ctx, idEnding(agent, responseID), true,
+		"WHERE response_id = ? AND response_id <> '' AND agent = ? AND match IS NOT NULL", responseID, agent)
 }
 
 // lookUp returns the calls with an ending. It asks the store once even if memory
@@ -198,7 +200,8 @@ func (t *tracker) remember(key ending, s *step) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	known, _ := t.steps.get(key)
-	if known.steps = slices.Concat([]*step{s}, known.steps); len(known.steps) > maxCandidates {
+	known.steps = slices.Concat([]*step{s}, known.steps)
+	if len(known.steps) > maxCandidates {
 		// Those that still wait are what makes a match ambiguous, so they go last.
 		drop := slices.IndexFunc(known.steps, func(s *step) bool { return s.next != 0 })
 		if drop < 0 {

@@ -18,7 +18,8 @@ func (x *exchange) pinConversation() {
 		if x.sent.Thread != "" && x.carried == nil {
 			x.carry(last)
 		}
-		if x.after = last.callID; x.previous == nil && x.reply >= 0 && last.match.Reply == x.history[x.reply].key {
+		x.after = last.callID
+		if x.previous == nil && x.reply >= 0 && last.match.Reply == x.history[x.reply].key {
 			x.previous = last
 		}
 	}
@@ -62,7 +63,8 @@ func (x *exchange) trigger(pin *trace.Pin) (inserted bool) {
 		if newest > 0 {
 			in.Before = x.history[newest-1].key
 		}
-		pin.Insertions, inserted = append(slices.Clip(pin.Insertions), in), true
+		pin.Insertions = append(slices.Clip(pin.Insertions), in)
+		inserted = true
 	}
 	return inserted
 }

@@ -108,7 +108,8 @@ func (s *Setup) route(u *url.URL) (route, error) {
 	}
 	target := *base
 	r.path, _ = url.PathUnescape(rest)
-	target.Path, target.RawPath = strings.TrimSuffix(base.Path, "/")+r.path, strings.TrimSuffix(base.EscapedPath(), "/")+rest
+	target.Path = strings.TrimSuffix(base.Path, "/") + r.path
+	target.RawPath = strings.TrimSuffix(base.EscapedPath(), "/") + rest
 	target.RawQuery = strings.Trim(base.RawQuery+"&"+u.RawQuery, "&")
 	r.target = &target
 	return r, nil

@@ -16,9 +16,14 @@ import (
 func (x *exchange) finish(reply wire.Reply, status trace.CallStatus) {
 	defer x.survive("a call was not recorded")
 	now, c := time.Now(), &x.call
-	c.ConversationID, c.Pin, c.Status = x.pin.ConversationID, x.pin.Ord, status
-	c.Model, c.ResponseID, c.FinishReason, c.Usage = cmp.Or(reply.Model, c.Model), reply.ID, reply.FinishReason, reply.Usage
-	c.LatencyMS, c.CostUSD = new(now.Sub(x.started).Milliseconds()), x.cost()
+	c.ConversationID, c.Pin = x.pin.ConversationID, x.pin.Ord
+	c.Status = status
+	c.Model = cmp.Or(reply.Model, c.Model)
+	c.ResponseID = reply.ID
+	c.FinishReason = reply.FinishReason
+	c.Usage = reply.Usage
+	c.LatencyMS = new(now.Sub(x.started).Milliseconds())
+	c.CostUSD = x.cost()
 	failure := x.setup.Redactor.String(scrub(reply.Error, x.request))
 	c.Error = x.rows.AddText(failure)
 	x.recordInput()
@@ -50,7 +55,8 @@ func (x *exchange) cost() *float64 {
 func (x *exchange) recordReply(m trace.Message) trace.Message {
 	c := &x.call
 	clean, sensitive := x.setup.Redactor.Message(m)
-	c.Reply, x.sensitive = x.rows.Add(trace.NewBlob(clean)), x.sensitive || sensitive
+	c.Reply = x.rows.Add(trace.NewBlob(clean))
+	x.sensitive = x.sensitive || sensitive
 	if x.delivered != nil && x.delivered.Text() != m.Text() {
 		m = *x.delivered
 		delivered, _ := x.setup.Redactor.Message(m)
@@ -130,12 +136,14 @@ func (x *exchange) recordInput() {
 		node.ID, node.Parent = x.carried.node, x.carried.node
 	}
 	for _, s := range x.history {
-		node.ID, node.Blobs = node.ID.Extend(s.blob), append(node.Blobs, s.blob)
+		node.ID = node.ID.Extend(s.blob)
+		node.Blobs = append(node.Blobs, s.blob)
 		if x.previous != nil && node.ID == x.previous.node {
 			node.Parent, node.Blobs = node.ID, nil
 		}
 	}
-	if c.Input = node.ID; len(node.Blobs) > 0 {
+	c.Input = node.ID
+	if len(node.Blobs) > 0 {
 		x.rows.Nodes = append(x.rows.Nodes, node)
 	}
 }
@@ -159,7 +167,8 @@ func (x *exchange) recordTurn() {
 	for i, s := range x.history[:query+1] {
 		opened = opened.Extend(s.blob)
 		if i > x.reply && !s.hasResult || i == query {
-			turn.Opening, turn.Query = append(turn.Opening, s.blob), s.blob
+			turn.Opening = append(turn.Opening, s.blob)
+			turn.Query = s.blob
 		}
 	}
 	turn.ID = trace.HashID("turn", c.ConversationID, opened.String(), x.after)

@@ -98,7 +98,8 @@ func (x *exchange) read(t *tap, resp *http.Response) (reply wire.Reply) {
 			reader.Body(text)
 		}
 	}
-	if reply = reader.Reply(); resp.StatusCode >= http.StatusMultipleChoices {
+	reply = reader.Reply()
+	if resp.StatusCode >= http.StatusMultipleChoices {
 		reply.Error = cmp.Or(reply.Error, trace.Clip(strings.TrimSpace(text), 2000), resp.Status)
 	}
 	return reply
@@ -151,12 +152,14 @@ func (t *tap) Read(p []byte) (int, error) {
 
 // advance passes on the held piece, and reads the next.
 func (t *tap) advance() {
-	if t.release(); t.writeErr != nil {
+	t.release()
+	if t.writeErr != nil {
 		return
 	}
 	n, err := t.from.Read(t.buf)
 	t.held, t.unread, t.readErr = t.buf[:n], t.buf[:n], err
-	if t.left -= int64(n); t.left == 0 && err == nil {
+	t.left -= int64(n)
+	if t.left == 0 && err == nil {
 		t.readErr = io.EOF
 	}
 }
