@@ -159,17 +159,22 @@ func revert(ctx context.Context, tx *store.Tx, id, reason string) (trace.Change,
 		return c, notApplied(ctx, tx, c)
 	}
 	entries := slices.Clone(v.Entries)
+	// What comes back has no holdback, since its trial ended when it left.
 	if c.Replaces == "" {
 		entries = slices.Delete(entries, i, i+1)
-	} else if entries[i], err = lastEntry(ctx, tx, c.Agent, c.Replaces); err != nil {
-		return c, err
-	}
-	for _, id := range c.Fold.Changes {
-		rule, err := lastEntry(ctx, tx, c.Agent, id)
+	} else {
+		replaced, err := Get(ctx, tx, c.Replaces)
 		if err != nil {
 			return c, err
 		}
-		entries = append(entries, rule)
+		entries[i] = trace.Entry{Change: replaced}
+	}
+	for _, id := range c.Fold.Changes {
+		rule, err := Get(ctx, tx, id)
+		if err != nil {
+			return c, err
+		}
+		entries = append(entries, trace.Entry{Change: rule})
 	}
 	if _, err := commit(ctx, tx, v, entries, "reverted "+c.ID, reason); err != nil {
 		return c, err

@@ -12,8 +12,6 @@ import (
 
 func entryFields(e *trace.Entry) []any { return append(fields(&e.Change), &e.Holdback) }
 
-const entryQuery = "SELECT " + columns + ", holdback FROM version_entry JOIN change USING (agent) WHERE id = change_id AND agent = ? AND "
-
 // Current returns an agent's latest version.
 func Current(ctx context.Context, q store.Querier, agent string) (trace.Version, error) {
 	number, err := store.Value[int64](ctx, q, "SELECT ifnull(max(number), 0) FROM version WHERE agent = ?", agent)
@@ -31,15 +29,12 @@ func Version(ctx context.Context, q store.Querier, agent string, number int64) (
 	found, err := store.All(ctx, q, func(v *trace.Version) []any { return []any{&v.Agent, &v.Number, store.Time(&v.CreatedAt), &v.Reason} },
 		"SELECT agent, number, created_at, reason FROM version WHERE agent = ? AND number = ?", agent, number)
 	v, err := store.Only(found, err, "version", fmt.Sprint(number), "whet versions --agent "+trace.ShellWord(agent))
-	if err == nil {
-		v.Entries, err = store.All(ctx, q, entryFields, entryQuery+"number = ? ORDER BY position", agent, number)
+	if err != nil {
+		return v, err
 	}
+	v.Entries, err = store.All(ctx, q, entryFields, "SELECT "+columns+`, holdback FROM version_entry JOIN change USING (agent)
+		WHERE id = change_id AND agent = ? AND number = ? ORDER BY position`, agent, number)
 	return v, err
-}
-
-// lastEntry returns a change as it last stood in a version.
-func lastEntry(ctx context.Context, q store.Querier, agent, id string) (trace.Entry, error) {
-	return store.One(ctx, q, entryFields, entryQuery+"id = ? ORDER BY number DESC LIMIT 1", agent, id)
 }
 
 // Restore makes a new version with the list of an earlier one.
