@@ -48,7 +48,12 @@ func Ask[T any](ctx context.Context, c *Client, req Request) (answer T, err erro
 		if err := resolved.Validate(value); err != nil {
 			return err
 		}
-		return json.Unmarshal(data, &answer)
+		var whole T // a failed decoding leaves some fields set
+		if err := json.Unmarshal(data, &whole); err != nil {
+			return err
+		}
+		answer = whole
+		return nil
 	}
 	_, err = c.call(ctx, req, check)
 	if failure, ok := errors.AsType[*Error](err); ok && (failure.Outcome == Truncated || failure.Outcome == Malformed) {

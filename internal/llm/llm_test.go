@@ -18,6 +18,7 @@ import (
 	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/whettest"
+	"whet/internal/workspace"
 )
 
 type finding struct {
@@ -180,5 +181,26 @@ func TestCommands(t *testing.T) {
 	c = newClient(t, `model: {provider: claude-code, command: [sh, -c, 'echo "{\"subtype\":\"success\",\"is_error\":true,\"result\":\"$*\"}"', sh]}`)
 	if _, err := c.Complete(t.Context(), question); err == nil || !strings.Contains(err.Error(), "--no-session-persistence") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnAnswerThatFailsIsNotUsedInPart(t *testing.T) {
+	upstream := script(t, chat(`{"name":"half","count":1e30}`, "stop"))
+	answer, err := Ask[struct {
+		Name  string `json:"name"`
+		Count int    `json:"count"`
+	}](t.Context(), newClient(t, "model: {name: m, base_url: "+upstream.URL+"}"), question)
+	if err == nil || answer.Name != "" {
+		t.Errorf("got %+v, %v", answer, err)
+	}
+}
+
+func TestAPromptIsReadAsAnEditorSavedIt(t *testing.T) {
+	dir := workspace.Dir(t.TempDir())
+	if err := workspace.WriteFile(dir.Path("prompts", "critic.tmpl"), []byte("\xff\xfeA\x00\r\x00\n\x00B\x00")); err != nil {
+		t.Fatal(err)
+	}
+	if text, err := Prompt(dir, nil, "critic", nil); err != nil || text != "A\nB" {
+		t.Errorf("got %q, %v", text, err)
 	}
 }

@@ -4,25 +4,27 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"strings"
 	"text/template"
 
+	"whet/internal/agent"
 	"whet/internal/workspace"
 )
 
 // Prompt renders prompts/NAME.tmpl: the operator's in the workspace if there is one, else the one in builtin.
 func Prompt(dir workspace.Dir, builtin fs.FS, name string, data any) (string, error) {
 	path := "prompts/" + name + ".tmpl"
-	source, err := os.ReadFile(dir.Path(path))
+	source, err := agent.ReadText(dir.Path(path))
 	if errors.Is(err, fs.ErrNotExist) {
-		source, err = fs.ReadFile(builtin, path)
+		var embedded []byte
+		embedded, err = fs.ReadFile(builtin, path)
+		source = string(embedded)
 	}
 	if err != nil {
 		return "", err
 	}
 	var text strings.Builder
-	t, err := template.New(path).Parse(string(source))
+	t, err := template.New(path).Parse(source)
 	if err == nil {
 		err = t.Execute(&text, data)
 	}
