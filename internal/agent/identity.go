@@ -13,6 +13,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"whet/internal/config"
+	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/workspace"
 )
@@ -24,10 +26,20 @@ func IdentityPath(dir workspace.Dir, agent string) string {
 
 // Identity returns identity.md if the operator wrote one, else the system prompt last seen, else "".
 func Identity(ctx context.Context, dir workspace.Dir, q store.Querier, agent string) (string, error) {
+	return identity(ctx, dir, q, agent, true)
+}
+
+// IdentityToSend is Identity as a model may be shown it: redacted, and from no sensitive turn unless the agent allows that.
+func IdentityToSend(ctx context.Context, dir workspace.Dir, q store.Querier, cfg *config.Config, agent string) (string, error) {
+	text, err := identity(ctx, dir, q, agent, cfg.Agent(agent).SendSensitive)
+	return redact.New(cfg.Redact).String(text), err
+}
+
+func identity(ctx context.Context, dir workspace.Dir, q store.Querier, agent string, sensitive bool) (string, error) {
 	if text, err := WrittenIdentity(dir, agent); text != "" || err != nil {
 		return text, err
 	}
-	return LastSystem(ctx, q, agent, true)
+	return LastSystem(ctx, q, agent, sensitive)
 }
 
 // WrittenIdentity returns identity.md, or "".

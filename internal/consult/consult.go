@@ -41,11 +41,7 @@ func (e Env) Update(ctx context.Context, fn func(*store.Tx) error) error {
 
 // Identity returns an agent's identity as it may be sent.
 func (e Env) Identity(ctx context.Context, name string) (string, error) {
-	text, err := agent.WrittenIdentity(e.Dir, name)
-	if text == "" && err == nil {
-		text, err = agent.LastSystem(ctx, e.Store, name, e.Config.Agent(name).SendSensitive)
-	}
-	return e.Redactor.String(text), err
+	return agent.IdentityToSend(ctx, e.Dir, e.Store, e.Config, name)
 }
 
 // Clean makes a model's own words fit to store: one redacted line of at most n characters.

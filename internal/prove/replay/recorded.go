@@ -106,7 +106,7 @@ func (r Replayer) freeze(ctx context.Context, rec *recorded, fromQuery bool) (er
 	}
 	rec.partial = call.Partial || call.Source != store.SourceProxy && (rec.input.System == "" || rec.input.Tools == "" && len(rec.record()) > 0)
 	if rec.input.System == "" && call.Source != store.SourceProxy {
-		rec.input.System, err = agent.Identity(ctx, r.Dir, r.Store, rec.turn.Agent)
+		rec.input.System, err = agent.IdentityToSend(ctx, r.Dir, r.Store, r.Config, rec.turn.Agent)
 	}
 	if !fromQuery { // an agent keeps its own system prompt
 		rec.input.System, rec.added = agent.Compose(rec.input.System, rec.given)

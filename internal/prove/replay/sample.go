@@ -12,15 +12,18 @@ import (
 const poolSize = 1000
 
 // OfPattern returns up to n turns that show a pattern, from as many conversations as possible.
+// It leaves out a turn that got no reply, such as a correction that ends its conversation.
 func OfPattern(ctx context.Context, q store.Querier, patternID string, n int) ([]string, error) {
 	evidence, err := store.Evidence(ctx, q, patternID, 10*n)
-	var turns []string
-	for _, s := range evidence {
-		if s.TurnID != "" && len(turns) < n && !slices.Contains(turns, s.TurnID) {
-			turns = append(turns, s.TurnID)
-		}
+	if err != nil {
+		return nil, err
 	}
-	return turns, err
+	turns := make([]string, len(evidence))
+	for i, s := range evidence {
+		turns[i] = s.TurnID
+	}
+	return store.Column[string](ctx, q, `SELECT value FROM json_each(?) WHERE value <> '' AND EXISTS (SELECT 1 FROM call WHERE turn_id = value)
+		GROUP BY value ORDER BY min(key) LIMIT ?`, store.List(turns), n)
 }
 
 // Sample returns up to n of an agent's recent turns that differ as much as possible
