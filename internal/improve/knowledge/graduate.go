@@ -43,6 +43,7 @@ type curation struct {
 	Correction bool   `json:"correction,omitempty"`
 
 	id    string
+	meta  trace.Meta // the event's own
 	turn  trace.Turn // the one that it came from, as far as that is known
 	scene consult.Scene
 }
@@ -77,24 +78,33 @@ func Graduate(ctx context.Context, env consult.Env, agent string) (Graduation, e
 	return g, err
 }
 
+// curations returns the oldest of an agent's curations that have not graduated. Only a model can take a fact from a correction.
 func curations(ctx context.Context, env consult.Env, agent string) ([]curation, error) {
+	withCorrections := env.Client.Allowed(agent, Stage) == nil
 	all, err := store.All(ctx, env.Store, func(c *curation) []any {
 		t := &c.turn
-		return []any{&c.id, store.Text(&c.Text), &c.Correction, &t.ConversationID, &t.ID, &t.User, &t.Meta, &t.Sensitive}
-	}, `SELECT c.id, data, correction, c.conversation_id, ifnull(t.id, ''), ifnull(t.user, ''), ifnull(t.meta, ''), ifnull(t.sensitive, 0) OR marked FROM (
-			SELECT id, body, at, 0 AS correction, conversation_id, ifnull(nullif(meta, '') ->> 'sensitive', 0) AS marked,
+		return []any{&c.id, store.Text(&c.Text), &c.Correction, &c.meta, &t.ConversationID, &t.ID, &t.User, &t.Meta, &t.Sensitive}
+	}, `SELECT c.id, data, correction, c.meta, c.conversation_id, ifnull(t.id, ''), ifnull(t.user, ''), ifnull(t.meta, ''), ifnull(t.sensitive, 0) FROM (
+			SELECT id, body, at, 0 AS correction, conversation_id, meta,
 				(SELECT id FROM turn WHERE conversation_id = event.conversation_id ORDER BY started_at > at, started_at DESC LIMIT 1) AS turn_id
 			FROM event WHERE agent = ?1 AND kind = 'fact'
-			UNION ALL SELECT id, evidence, at, 1, conversation_id, 0, turn_id FROM signal WHERE agent = ?1 AND kind IN ('correction', 'user_correction') AND ?3
+			UNION ALL SELECT id, evidence, at, 1, conversation_id, '', turn_id FROM signal WHERE agent = ?1 AND kind IN ('correction', 'user_correction') AND ?3
 		) c JOIN blobs ON hash = body LEFT JOIN turn t ON t.id = turn_id
-		WHERE NOT EXISTS (SELECT 1 FROM examined WHERE stage = ?2 AND id = c.id) ORDER BY at LIMIT ?4`, agent, Stage, env.Client.Allowed(agent, Stage) == nil, runNotes)
-	scenes := consult.Scenes{Store: env.Store}
-	for i := 0; i < len(all) && err == nil; i++ {
-		c := &all[i]
-		c.turn.Agent, c.Text = agent, trace.Clip(trace.OneLine(c.Text), 500)
-		c.scene, err = scenes.Of(ctx, c.turn)
+		WHERE NOT EXISTS (SELECT 1 FROM examined WHERE stage = ?2 AND id = c.id) ORDER BY at LIMIT ?4`, agent, Stage, withCorrections, runNotes)
+	if err != nil {
+		return nil, err
 	}
-	return all, err
+	scenes := consult.Scenes{Store: env.Store}
+	for i := range all {
+		c := &all[i]
+		c.Text = trace.Clip(trace.OneLine(c.Text), 500)
+		c.turn.Agent = agent
+		c.turn.Sensitive = c.turn.Sensitive || c.meta.Sensitive()
+		if c.scene, err = scenes.Of(ctx, c.turn); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
 // corpus returns every line that the audience has been told, is about to be, or that a person refused.
