@@ -76,26 +76,40 @@ func Index(ctx context.Context, st *store.Store, progress func(passages int)) er
 
 // add writes the rows first and their words after, since FTS5 flushes its buffer whenever a statement with a trigger runs.
 func add(ctx context.Context, tx *store.Tx, passages []passage) error {
+	last, err := store.Cursor(ctx, tx, lastPassage)
+	if err != nil {
+		return err
+	}
+	if err := tx.Run(ctx, "DELETE FROM passage WHERE id IN (SELECT value FROM json_each(?))", store.List(idsOf(passages))); err != nil {
+		return err
+	}
+	for i := range passages {
+		last++
+		p := &passages[i]
+		p.n = last
+		if err := tx.Run(ctx, "INSERT INTO passage VALUES (?, ?, ?, ?, ?, ?)", p.n, p.id, p.isEvent, p.agent, p.conversationID, p.seq); err != nil {
+			return err
+		}
+	}
+	for _, p := range passages {
+		if err := tx.Run(ctx, "INSERT INTO passage_words (rowid, text) VALUES (?, ?)", p.n, spaced(p.text)); err != nil {
+			return err
+		}
+	}
+	return tx.SetCursor(ctx, lastPassage, last)
+}
+
+func idsOf(passages []passage) []string {
 	ids := make([]string, len(passages))
 	for i, p := range passages {
 		ids[i] = p.id
 	}
-	last, err := store.Cursor(ctx, tx, lastPassage)
-	err = errors.Join(err, tx.SetCursor(ctx, lastPassage, last+int64(len(ids))),
-		tx.Run(ctx, "DELETE FROM passage WHERE id IN (SELECT value FROM json_each(?))", store.List(ids)))
-	for i := 0; i < len(passages) && err == nil; i++ {
-		p := passages[i]
-		err = tx.Run(ctx, "INSERT INTO passage VALUES (?, ?, ?, ?, ?, ?)", last+1+int64(i), p.id, p.isEvent, p.agent, p.conversationID, p.seq)
-	}
-	for i := 0; i < len(passages) && err == nil; i++ {
-		err = tx.Run(ctx, "INSERT INTO passage_words (rowid, text) VALUES (?, ?)", last+1+int64(i), spaced(passages[i].text))
-	}
-	return err
+	return ids
 }
 
 // spaced makes each character of a script without spaces a word, so that any run of them can be found as a phrase.
 func spaced(text string) string {
-	unspaced := func(r rune) bool { return r >= 0x3040 && r <= 0x9FFF }
+	unspaced := func(r rune) bool { return r >= 0x3040 && r <= 0x9FFF } // kana and Chinese characters
 	if !strings.ContainsFunc(text, unspaced) {
 		return text
 	}
@@ -120,47 +134,65 @@ const (
 // A sensitive turn is never sent to an endpoint.
 func Embed(ctx context.Context, st *store.Store, e *embed.Embedder, agents []string, more func(done int) bool) error {
 	last, err := store.Cursor(ctx, st, lastPassage)
+	if err != nil {
+		return err
+	}
 	done := 0
-	for i := 0; i < len(agents) && err == nil; i++ {
-		if e.Allows(agents[i]) {
-			err = embedAgent(ctx, st, e, agents[i], last, func(n int) bool {
-				done += n
-				return more(done)
-			})
+	goOn := func(added int) bool {
+		done += added
+		return more(done)
+	}
+	for _, agent := range agents {
+		if !e.Allows(agent) {
+			continue
+		}
+		if err := embedAgent(ctx, st, e, agent, last, goOn); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // embedAgent works back from the passage last to the agent's cursor, and moves the cursor once it gets there.
 func embedAgent(ctx context.Context, st *store.Store, e *embed.Embedder, agent string, last int64, more func(added int) bool) error {
-	cursor := "embed/" + trace.HashID(agent) + "/" + e.Name
-	floor, err := store.Cursor(ctx, st, cursor)
-	for top, added := last, 0; err == nil && floor < last && more(added); {
-		var rows []passage
-		rows, err = store.All(ctx, st, func(p *passage) []any { return []any{&p.n, &p.id} }, `SELECT n, id FROM passage p WHERE n > ? AND n <= ? AND agent = ? AND NOT is_event
-			AND NOT EXISTS (SELECT 1 FROM passage_vector WHERE n = p.n AND model = ?) ORDER BY n DESC LIMIT ?`, floor, top, agent, e.Name, embedBatch)
-		if added = len(rows); added > 0 {
-			top, err = rows[added-1].n, embedTurns(ctx, st, e, agent, rows)
-		}
-		if err == nil && added < embedBatch {
-			return st.Update(ctx, func(tx *store.Tx) error { // a passage has one vector, so another model's cursor no longer holds
-				return errors.Join(tx.Run(ctx, "DELETE FROM cursors WHERE name GLOB ?", "embed/"+trace.HashID(agent)+"/*"), tx.SetCursor(ctx, cursor, last))
-			})
-		}
+	cursors := "embed/" + trace.HashID(agent) + "/"
+	floor, err := store.Cursor(ctx, st, cursors+e.Name)
+	if err != nil || floor >= last || !more(0) {
+		return err
 	}
-	return err
+	for top := last; ; {
+		rows, err := store.All(ctx, st, func(p *passage) []any { return []any{&p.n, &p.id} }, `
+			SELECT n, id FROM passage p WHERE n > ? AND n <= ? AND agent = ? AND NOT is_event
+				AND NOT EXISTS (SELECT 1 FROM passage_vector WHERE n = p.n AND model = ?) ORDER BY n DESC LIMIT ?`, floor, top, agent, e.Name, embedBatch)
+		if err == nil && len(rows) > 0 {
+			err = embedTurns(ctx, st, e, agent, rows)
+		}
+		if err != nil {
+			return err
+		}
+		if len(rows) < embedBatch {
+			break
+		}
+		if !more(len(rows)) {
+			return nil
+		}
+		top = rows[len(rows)-1].n
+	}
+	return st.Update(ctx, func(tx *store.Tx) error { // a passage has one vector, so another model's cursor no longer holds
+		return errors.Join(tx.Run(ctx, "DELETE FROM cursors WHERE name GLOB ?", cursors+"*"), tx.SetCursor(ctx, cursors+e.Name, last))
+	})
 }
 
 func embedTurns(ctx context.Context, st *store.Store, e *embed.Embedder, agent string, rows []passage) error {
-	loaded, err := load(ctx, st, rows)
+	loaded, err := load(ctx, st, idsOf(rows))
 	if err != nil {
 		return err
 	}
 	var ids, texts []string
 	for _, row := range rows {
 		if p := loaded[row.id]; strings.TrimSpace(p.text) != "" && (!p.sensitive || !e.Remote) {
-			ids, texts = append(ids, p.id), append(texts, trace.Clip(trace.OneLine(p.text), embeddedText))
+			ids = append(ids, p.id)
+			texts = append(texts, trace.Clip(trace.OneLine(p.text), embeddedText))
 		}
 	}
 	vectors, err := e.Embed(ctx, agent, texts, ids...)
@@ -180,11 +212,7 @@ func embedTurns(ctx context.Context, st *store.Store, e *embed.Embedder, agent s
 }
 
 // load reads the text of passages, by id. Those that were erased are absent.
-func load(ctx context.Context, q store.Querier, rows []passage) (map[string]passage, error) {
-	ids := make([]string, len(rows))
-	for i, p := range rows {
-		ids[i] = p.id
-	}
+func load(ctx context.Context, q store.Querier, ids []string) (map[string]passage, error) {
 	const byID = "WHERE id IN (SELECT value FROM json_each(?))"
 	turns, turnsErr := turnPassages(ctx, q, byID, store.List(ids))
 	events, err := eventPassages(ctx, q, byID, store.List(ids))

@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,7 @@ type Hit struct {
 }
 
 const (
+	defaultLimit = 20
 	// minSimilarity keeps out turns that are only the nearest of the unrelated.
 	minSimilarity = 0.3
 	// maxCompared is how many of the latest vectors a query is compared with.
@@ -42,52 +44,66 @@ const (
 
 // Find searches what has been indexed. e may be nil. If it fails, the hits by words are returned along with its error.
 func Find(ctx context.Context, q store.Querier, e *embed.Embedder, query Query) ([]Hit, error) {
-	limit := cmp.Or(query.Limit, 20)
-	byWords, err := matching(ctx, q, query, limit)
+	query.Limit = cmp.Or(query.Limit, defaultLimit)
+	byWords, err := matching(ctx, q, query)
 	if err != nil {
 		return nil, err
 	}
-	byMeaning, meaningErr := nearest(ctx, q, e, query, limit)
-	// Reciprocal rank fusion needs no common scale for the two lists.
-	scores, how := map[string]float64{}, map[string]int{}
-	var found []passage
-	for list, passages := range [][]passage{byWords, byMeaning} {
-		for rank, p := range passages {
-			if how[p.id] == 0 {
-				found = append(found, p)
-			}
-			scores[p.id], how[p.id] = scores[p.id]+1/float64(60+rank), how[p.id]|1<<list
-		}
-	}
-	slices.SortStableFunc(found, func(a, b passage) int { return cmp.Compare(scores[b.id], scores[a.id]) })
-	found = found[:min(len(found), limit)]
-	loaded, err := load(ctx, q, found)
+	byMeaning, meaningErr := nearest(ctx, q, e, query)
+	ids := fuse(byWords, byMeaning)
+	ids = ids[:min(len(ids), query.Limit)]
+	loaded, err := load(ctx, q, ids)
 	hits := []Hit{}
-	for _, row := range found {
-		p, ok := loaded[row.id]
-		hit := Hit{Agent: p.agent, ConversationID: p.conversationID, TurnID: p.id, At: p.at,
-			Match: [...]string{1: "words", 2: "meaning", 3: "both"}[how[row.id]], Excerpt: excerpt(p.text, query.Text)}
+	for _, id := range ids {
+		p, ok := loaded[id]
+		if !ok {
+			continue
+		}
+		hit := Hit{Agent: p.agent, ConversationID: p.conversationID, At: p.at, Match: "both", Excerpt: excerpt(p.text, query.Text)}
+		if !slices.Contains(byMeaning, id) {
+			hit.Match = "words"
+		} else if !slices.Contains(byWords, id) {
+			hit.Match = "meaning"
+		}
 		if p.isEvent {
-			hit.TurnID, hit.EventID = "", p.id
+			hit.EventID = id
+		} else {
+			hit.TurnID = id
 		}
-		if ok {
-			hits = append(hits, hit)
-		}
+		hits = append(hits, hit)
 	}
 	return hits, cmp.Or(err, meaningErr)
 }
 
-// matching returns the best matches by words, or the latest if the words are too common to rank.
-func matching(ctx context.Context, q store.Querier, query Query, limit int) ([]passage, error) {
-	words, order := expression(query.Text), "rank, n DESC"
+// fuse merges ranked lists of ids by reciprocal rank, which needs no common scale for them.
+func fuse(lists ...[]string) (ids []string) {
+	const damping = 60 // the method's usual constant
+	scores := map[string]float64{}
+	for _, list := range lists {
+		for rank, id := range list {
+			if scores[id] == 0 {
+				ids = append(ids, id)
+			}
+			scores[id] += 1 / float64(damping+rank)
+		}
+	}
+	slices.SortStableFunc(ids, func(a, b string) int { return cmp.Compare(scores[b], scores[a]) })
+	return ids
+}
+
+// matching returns the ids of the best matches by words, or of the latest if the words are too common to rank.
+func matching(ctx context.Context, q store.Querier, query Query) ([]string, error) {
+	words := expression(query.Text)
 	common, err := store.Value[bool](ctx, q, "SELECT count(*) = ?2 FROM (SELECT 1 FROM passage_words WHERE passage_words MATCH ?1 LIMIT ?2)", words, maxRanked)
 	if err != nil {
 		return nil, err
-	} else if common {
+	}
+	order := "rank, n DESC"
+	if common {
 		order = "w.rowid DESC"
 	}
-	return store.All(ctx, q, func(p *passage) []any { return []any{&p.id} }, `SELECT id FROM passage_words w CROSS JOIN passage ON n = w.rowid
-		WHERE passage_words MATCH ? AND ? IN ('', agent) ORDER BY `+order+" LIMIT ?", words, query.Agent, limit)
+	return store.Column[string](ctx, q, `SELECT id FROM passage_words w CROSS JOIN passage ON n = w.rowid
+		WHERE passage_words MATCH ? AND ? IN ('', agent) ORDER BY `+order+" LIMIT ?", words, query.Agent, query.Limit)
 }
 
 // terms splits a query into words and quoted phrases.
@@ -105,16 +121,14 @@ func terms(text string) (all []string) {
 // expression quotes each term, so that none is FTS5's syntax.
 func expression(text string) string { return `"` + spaced(strings.Join(terms(text), `" "`)) + `"` }
 
-func nearest(ctx context.Context, q store.Querier, e *embed.Embedder, query Query, limit int) ([]passage, error) {
+// nearest returns the ids of the best matches by meaning.
+func nearest(ctx context.Context, q store.Querier, e *embed.Embedder, query Query) (ids []string, err error) {
 	if e == nil {
 		return nil, nil
 	}
-	type scored struct {
-		passage
-		similarity float64
-	}
+	const latest = " FROM passage_vector JOIN passage USING (n) WHERE model = ? AND ? IN ('', agent) ORDER BY n DESC LIMIT ?"
 	// An endpoint's call is booked to an agent that has consented, as one with vectors has.
-	agents, err := store.Column[string](ctx, q, "SELECT agent FROM passage_vector JOIN passage USING (n) WHERE model = ? AND ? IN ('', agent) ORDER BY n DESC LIMIT 1", e.Name, query.Agent)
+	agents, err := store.Column[string](ctx, q, "SELECT agent"+latest, e.Name, query.Agent, 1)
 	if err != nil || len(agents) == 0 || !e.Allows(agents[0]) {
 		return nil, err
 	}
@@ -122,30 +136,31 @@ func nearest(ctx context.Context, q store.Querier, e *embed.Embedder, query Quer
 	if err != nil {
 		return nil, err
 	}
+	type scored struct {
+		id         string
+		similarity float64
+	}
 	rows, err := store.All(ctx, q, func(s *scored) []any { return []any{&s.id, wanted[0].CosineInto(&s.similarity)} },
-		"SELECT id, vector FROM passage_vector JOIN passage USING (n) WHERE model = ? AND ? IN ('', agent) ORDER BY n DESC LIMIT ?", e.Name, query.Agent, maxCompared)
+		"SELECT id, vector"+latest, e.Name, query.Agent, maxCompared)
 	slices.SortStableFunc(rows, func(a, b scored) int { return cmp.Compare(b.similarity, a.similarity) })
-	var found []passage
-	for _, row := range rows[:min(len(rows), limit)] {
+	for _, row := range rows[:min(len(rows), query.Limit)] {
 		if row.similarity >= minSimilarity {
-			found = append(found, row.passage)
+			ids = append(ids, row.id)
 		}
 	}
-	return found, err
+	return ids, err
 }
 
 // excerpt returns the part of text around the query, or around the first of its terms that text has.
 func excerpt(text, query string) string {
 	text = trace.OneLine(text)
-	lower := strings.Map(func(r rune) rune { // keeps every offset
-		if r >= 'A' && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, strings.ToValidUTF8(text, "?"))
 	for _, term := range append([]string{query}, terms(query)...) {
-		if at := strings.Index(lower, strings.ToLower(term)); at >= 0 {
-			return trace.ClipStart(text[:at], 50) + trace.Clip(text[at:], 150)
+		inAnyCase, err := regexp.Compile("(?i)" + regexp.QuoteMeta(term))
+		if err != nil { // the term is not UTF-8
+			continue
+		}
+		if at := inAnyCase.FindStringIndex(text); at != nil {
+			return trace.ClipStart(text[:at[0]], 50) + trace.Clip(text[at[0]:], 150)
 		}
 	}
 	return trace.Clip(text, 200)
