@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"whet/internal/trace"
 )
 
 // GeneType says what values a gene takes.
@@ -95,11 +97,28 @@ type Genome map[string]string
 func (s Space) Default() Genome {
 	g := Genome{}
 	for _, gene := range s {
-		if g[gene.Name] = gene.value(0.5); gene.Default != nil {
+		switch {
+		case gene.Default == nil:
+			g[gene.Name] = gene.value(0.5)
+		case gene.numeric() && !trace.ValidJSON(*gene.Default): // YAML also has .5 and +3
+			g[gene.Name] = gene.respell(*gene.Default)
+		default:
 			g[gene.Name] = *gene.Default
 		}
 	}
 	return g
+}
+
+// respell writes a value that the gene can take as the search would.
+func (g Gene) respell(value string) string {
+	number, _ := strconv.ParseFloat(value, 64) // position has checked it
+	switch g.Type {
+	case Int:
+		return strconv.FormatInt(int64(number), 10)
+	case Real:
+		return strconv.FormatFloat(number, 'g', -1, 64)
+	}
+	return value
 }
 
 // Fit returns g with defaults for the genes that it lacks and without those that are gone, or says what is out of range.
@@ -113,12 +132,7 @@ func (s Space) Fit(g Genome) (Genome, error) {
 		if _, err := gene.position(value); err != nil {
 			return nil, err
 		}
-		if v, _ := strconv.ParseFloat(value, 64); gene.Type == Int {
-			value = strconv.FormatInt(int64(v), 10)
-		} else if gene.Type == Real {
-			value = strconv.FormatFloat(v, 'g', -1, 64)
-		}
-		fitted[gene.Name] = value
+		fitted[gene.Name] = gene.respell(value)
 	}
 	return fitted, nil
 }
