@@ -11,6 +11,8 @@ import (
 	"whet/internal/trace"
 )
 
+const maxTitle = 160
+
 var severityWeight = map[trace.Severity]float64{trace.Info: 0.001, trace.Warning: 1, trace.Critical: 3}
 
 // Rank works out the title and the score of each pattern whose signals have changed, and fades those that have gone quiet.
@@ -90,40 +92,51 @@ func refresh(ctx context.Context, tx *store.Tx, p trace.Pattern, usual outcomes)
 
 // describe names a pattern after its commonest wording and its tools, and gives it its signals' worst severity.
 func describe(ctx context.Context, q store.Querier, p trace.Pattern, signals []trace.Signal) (trace.Pattern, error) {
-	counts := map[Wording]int{}
-	var (
-		typical trace.Signal
-		best    Wording
-	)
-	for _, s := range slices.Backward(signals) {
-		w := wordingOf(s)
-		if counts[w]++; counts[w] > counts[best] || typical.ID == "" {
-			typical, best = s, w
-		}
+	for _, s := range signals {
 		if severityWeight[s.Severity] > severityWeight[p.Severity] {
 			p.Severity = s.Severity
 		}
 	}
-	if p.Title = summary(typical); typical.Detail.Cause != "" {
+	typical := typicalOf(signals)
+	said := summary(typical)
+	if typical.Detail.Cause != "" {
+		p.Title = said
 		return p, nil
 	}
-	template, err := store.Value[string](ctx, q, "SELECT ifnull(max(template), '') FROM pattern_key WHERE key = ?", best.key(p.Agent))
-	p.Template = mine.Render(p.Title, template)
-	text := trace.Clip(strings.ReplaceAll(p.Template, mine.Wildcard, "…"), 160)
-	if status := httpStatus.FindStringSubmatch(p.Title); status != nil {
-		text += " (HTTP " + status[1] + ")"
+	template, err := store.Value[string](ctx, q, "SELECT ifnull(max(template), '') FROM pattern_key WHERE key = ?", wordingOf(typical).key(p.Agent))
+	if err != nil {
+		return p, err
+	}
+	p.Template = mine.Render(said, template)
+	p.Title = trace.Clip(strings.ReplaceAll(mine.Title(said, template, distinct(signals, summary)), mine.Wildcard, "…"), maxTitle)
+	if status := httpStatus.FindStringSubmatch(said); status != nil {
+		p.Title += " (HTTP " + status[1] + ")"
 	}
 	if typical.Kind == trace.KindCorrection {
-		text = `the user said "` + trace.Clip(p.Title, 160) + `"`
+		p.Title = `the user said "` + trace.Clip(said, maxTitle) + `"`
 	}
 	subjects := distinct(signals, func(s trace.Signal) string { return s.Detail.Subject })
 	if len(subjects) > 2 {
 		subjects = append(subjects[:2], "others")
 	}
-	if p.Title = text; len(subjects) > 0 {
-		p.Title = strings.Join(subjects, ", ") + ": " + text
+	if len(subjects) > 0 {
+		p.Title = strings.Join(subjects, ", ") + ": " + p.Title
 	}
-	return p, err
+	return p, nil
+}
+
+// typicalOf returns a signal of the commonest wording. signals has the latest first, and a tie goes to the older wording.
+func typicalOf(signals []trace.Signal) trace.Signal {
+	typical := signals[len(signals)-1]
+	commonest, counts := wordingOf(typical), map[Wording]int{}
+	for _, s := range slices.Backward(signals) {
+		w := wordingOf(s)
+		counts[w]++
+		if counts[w] > counts[commonest] {
+			typical, commonest = s, w
+		}
+	}
+	return typical
 }
 
 // waste estimates the tokens that a pattern has cost, from its latest signals. Cached input is nearly free, and is left out.

@@ -3,6 +3,8 @@
 package mine
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -258,20 +260,38 @@ func appendShape(shape []byte, s string, tokens []token) []byte {
 func Shape(message string) string { return string(appendShape(nil, message, tokenize(nil, message))) }
 
 // Render writes a message with its variable parts masked, and those that template masks too. template may be "".
-func Render(message, template string) string {
+func Render(message, template string) string { return render(message, template, nil) }
+
+// Title is Render for people. It leaves unmasked a name that each of the others has too, as in No module named 'yaml'.
+func Title(message, template string, others []string) string {
+	return render(message, template, func(value string) bool {
+		lacks := func(other string) bool {
+			return !slices.ContainsFunc(tokenize(nil, other), func(t token) bool { return other[t.start:t.end] == value })
+		}
+		return plainName.MatchString(value) && !slices.ContainsFunc(others, lacks)
+	})
+}
+
+// plainName is a short word, perhaps quoted, that is no id, path or address.
+var plainName = regexp.MustCompile("^[\"'`]?[A-Za-z_][A-Za-z_.-]{0,40}[0-9]{0,2}[\"'`]?$")
+
+// render masks all values but those that keep, if it is set, accepts.
+func render(message, template string, keep func(value string) bool) string {
 	tokens, general := tokenize(nil, message), strings.Fields(template)
 	var b strings.Builder
-	at := 0
+	copied := 0
 	for i, t := range tokens {
-		if t.variable || len(general) == len(tokens) && general[i] == Wildcard {
-			b.WriteString(message[at:t.start] + Wildcard + unmatched(message[t.start:t.end]))
-			at = t.end
+		value := message[t.start:t.end]
+		masked := t.variable || len(general) == len(tokens) && general[i] == Wildcard
+		if masked && (keep == nil || !keep(value)) {
+			b.WriteString(message[copied:t.start] + Wildcard + unmatched(value))
+			copied = t.end
 		}
 	}
 	if len(tokens) == maxTokens {
 		message = message[:tokens[maxTokens-1].end]
 	}
-	return strings.Join(strings.Fields(b.String()+message[at:]), " ")
+	return strings.Join(strings.Fields(b.String()+message[copied:]), " ")
 }
 
 // unmatched returns the brackets that a masked run opens or closes for the text around it.
