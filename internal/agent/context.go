@@ -79,8 +79,9 @@ func GiveTriggered(ctx context.Context, st *store.Store, conversationID string, 
 		}
 		var b trace.Batch
 		for _, c := range Fired(pin, state.Triggered(pin), m) {
-			texts = append(texts, InsertionText(c))
-			pin.Insertions = append(pin.Insertions, trace.Insertion{ChangeID: c.ID, Anchor: m.Key(), Blob: b.Add(trace.NewBlob(m)), Text: InsertionText(c)})
+			text := InsertionText(c)
+			texts = append(texts, text)
+			pin.Insertions = append(pin.Insertions, trace.Insertion{ChangeID: c.ID, Anchor: m.Key(), Blob: b.Add(trace.NewBlob(m)), Text: text})
 		}
 		if len(texts) > 0 {
 			pin.UsedAt = time.Now()

@@ -31,7 +31,7 @@ func (f Files) Sync(ctx context.Context) error {
 	agents, err := f.agents(ctx)
 	errs := []error{err}
 	for _, agent := range agents {
-		if err := errors.Join(f.syncRules(ctx, agent), f.syncState(ctx, agent)); err != nil {
+		if err := errors.Join(f.syncRules(ctx, agent), f.syncState(ctx, agent), f.syncKnowledge(ctx, agent)); err != nil {
 			errs = append(errs, fmt.Errorf("the files of %s: %w", agent, err))
 		}
 	}
@@ -51,6 +51,8 @@ func (f Files) agents(ctx context.Context) ([]string, error) {
 	return agents, err
 }
 
+// baseline is what Whet knows of a file that people edit too: the text that it last read or wrote, and the one that it
+// was about to write, if any. Whatever else the file holds is a person's edit.
 type baseline struct{ text, pending string }
 
 func readBaseline(ctx context.Context, q store.Querier, agent, name string) (baseline, error) {
@@ -64,6 +66,22 @@ func readBaseline(ctx context.Context, q store.Querier, agent, name string) (bas
 
 func setBaseline(ctx context.Context, tx *store.Tx, agent, name, text, pending string) error {
 	return tx.Run(ctx, "INSERT OR REPLACE INTO plain_file VALUES (?, ?, ?, nullif(?, ''))", agent, name, text, pending)
+}
+
+// takeEdit calls propose if a person gave a file its text, and commits that together with the new baseline.
+func (f Files) takeEdit(ctx context.Context, agent, name, text string, propose func(tx *store.Tx, old string) error) error {
+	known, err := readBaseline(ctx, f.Store, agent, name)
+	if err != nil || text == known.text {
+		return err
+	}
+	return f.Store.Update(ctx, func(tx *store.Tx) error {
+		if text != known.pending {
+			if err := propose(tx, known.text); err != nil {
+				return err
+			}
+		}
+		return setBaseline(ctx, tx, agent, name, text, "")
+	})
 }
 
 // replace rewrites a file that people edit too. The new text is announced first,

@@ -45,8 +45,8 @@ func Render(changes []trace.Change) string {
 	return strings.Join(blocks, "\n\n")
 }
 
-// RewriteOf returns how the distilled prompt among changes, if there is one, replaces the app's.
-func RewriteOf(changes []trace.Change) trace.Rewrite {
+// rewriteOf returns how the distilled prompt among changes, if there is one, replaces the app's.
+func rewriteOf(changes []trace.Change) trace.Rewrite {
 	for i, c := range changes {
 		if c.Fold.Base != "" && c.Text != "" {
 			return trace.Rewrite{From: c.Fold.Base, To: c.Text, Added: Render(slices.Delete(slices.Clone(changes), i, i+1))}
@@ -57,7 +57,7 @@ func RewriteOf(changes []trace.Change) trace.Rewrite {
 
 // Compose returns the system prompt and the added text that the proxy would send. system may be one that it has rewritten before.
 func Compose(system string, changes []trace.Change) (prompt, added string) {
-	if r := RewriteOf(changes); r.From != "" && (system == r.From || system == r.To) {
+	if r := rewriteOf(changes); r.From != "" && (system == r.From || system == r.To) {
 		return r.To, r.Added
 	}
 	return system, Render(changes)

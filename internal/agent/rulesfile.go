@@ -28,7 +28,7 @@ var (
 // parseRules reads list items, and paragraphs for people who write no list.
 func parseRules(text string) []string {
 	var rules []string
-	open := false
+	open := false // the last rule goes on at the next line
 	for line := range strings.SplitSeq(comment.ReplaceAllString(text, ""), "\n") {
 		switch {
 		case len(rules) > 0 && strings.HasPrefix(line, "  "):
@@ -38,7 +38,8 @@ func parseRules(text string) []string {
 		case open && !listMarker.MatchString(line):
 			rules[len(rules)-1] += "\n" + line
 		default:
-			rules, open = append(rules, listMarker.ReplaceAllString(line, "")), true
+			rules = append(rules, listMarker.ReplaceAllString(line, ""))
+			open = true
 		}
 	}
 	for i := range rules {
@@ -51,28 +52,16 @@ func sameText(a, b string) bool { return trace.OneLine(a) == trace.OneLine(b) }
 
 // syncRules turns a person's edits of rules.md into proposed changes, then brings the file up to date.
 func (f Files) syncRules(ctx context.Context, agent string) error {
-	path := filepath.Join(f.Dir.Agent(agent), rulesFile)
-	text, err := ReadText(path)
-	missing := errors.Is(err, fs.ErrNotExist)
-	if err != nil && !missing {
-		return err
+	text, err := ReadText(filepath.Join(f.Dir.Agent(agent), rulesFile))
+	if err == nil {
+		err = f.takeEdit(ctx, agent, rulesFile, text, func(tx *store.Tx, old string) error {
+			return f.proposeEdits(ctx, tx, agent, parseRules(old), parseRules(text))
+		})
+	} else if errors.Is(err, fs.ErrNotExist) { // a deleted file is written again, and removes no rule
+		err = nil
 	}
-	known, err := readBaseline(ctx, f.Store, agent, rulesFile)
 	if err != nil {
 		return err
-	}
-	if !missing && text != known.text {
-		err = f.Store.Update(ctx, func(tx *store.Tx) error {
-			if text != known.pending {
-				if err := f.proposeEdits(ctx, tx, agent, parseRules(known.text), parseRules(text)); err != nil {
-					return err
-				}
-			}
-			return setBaseline(ctx, tx, agent, rulesFile, text, "")
-		})
-		if err != nil {
-			return err
-		}
 	}
 	shown, err := shownRules(ctx, f.Store, agent)
 	if err != nil {
@@ -81,7 +70,8 @@ func (f Files) syncRules(ctx context.Context, agent string) error {
 	var want []string
 	rendered := rulesHeader
 	for _, c := range shown {
-		want, rendered = append(want, c.Text), rendered+listItem(c.Text)+"\n"
+		want = append(want, c.Text)
+		rendered += listItem(c.Text) + "\n"
 	}
 	if slices.EqualFunc(parseRules(text), want, sameText) {
 		return nil
@@ -112,6 +102,7 @@ func shownRules(ctx context.Context, q store.Querier, agent string) ([]trace.Cha
 	return slices.DeleteFunc(shown, func(c trace.Change) bool { return c.Text == "" }), err
 }
 
+// proposeEdits proposes the difference between two lists of rules. A new rule that is like a removed one is an edit of it.
 func (f Files) proposeEdits(ctx context.Context, tx *store.Tx, agent string, before, after []string) error {
 	shown, err := shownRules(ctx, tx, agent)
 	if err != nil {
@@ -127,7 +118,8 @@ func (f Files) proposeEdits(ctx context.Context, tx *store.Tx, agent string, bef
 		if i < 0 {
 			continue
 		}
-		old, edit := shown[i], trace.Change{Replaces: shown[i].ID, PatternID: shown[i].PatternID, Audience: shown[i].Audience}
+		old := shown[i]
+		edit := trace.Change{Replaces: old.ID, PatternID: old.PatternID, Audience: old.Audience}
 		if j := slices.IndexFunc(added, func(a string) bool { return alike(a, text) }); j >= 0 {
 			edit.Text = added[j]
 			added = slices.Delete(added, j, j+1)
@@ -153,7 +145,10 @@ func (f Files) proposeEdits(ctx context.Context, tx *store.Tx, agent string, bef
 
 // proposeEdit proposes c, unless it only undoes an edit that was still waiting.
 func (f Files) proposeEdit(ctx context.Context, tx *store.Tx, agent string, c trace.Change) error {
-	c.Agent, c.Author, c.Rationale, c.Text = agent, change.ByFile, "An edit of "+rulesFile+".", f.Redactor.String(c.Text)
+	c.Agent = agent
+	c.Text = f.Redactor.String(c.Text)
+	c.Author = change.ByFile
+	c.Rationale = "An edit of " + rulesFile + "."
 	version, err := change.Current(ctx, tx, agent)
 	if err != nil || c.Text == "" && c.Replaces == "" {
 		return err

@@ -30,8 +30,14 @@ type State struct {
 	rendered map[draw]*rendering
 }
 
-// draw is which of an agent's changes a conversation gets: for each, the first letter of its arm, or a space if it is for others.
+// draw is which of an agent's changes a conversation gets. arms has a byte for each entry of the version, so that it can be a key.
 type draw struct{ agent, arms string }
+
+const (
+	drawnOut byte = iota // the change is for others, or is no text for the agent
+	drawnHeldBack
+	drawnTreated
+)
 
 // rendering is the part of a pin that all conversations with one draw share. Nobody may alter it.
 type rendering struct {
@@ -71,7 +77,8 @@ func (s *State) Arm(e trace.Entry, conversationID string) trace.Arm {
 	}
 	mac := hmac.New(sha256.New, s.ArmKey)
 	mac.Write([]byte(e.ID + "\x00" + conversationID))
-	if float64(binary.BigEndian.Uint64(mac.Sum(nil))>>11)/(1<<53) < e.Holdback {
+	uniform := float64(binary.BigEndian.Uint64(mac.Sum(nil))>>11) / (1 << 53) // the bits that a float holds, from 0 to 1
+	if uniform < e.Holdback {
 		return trace.HeldBack
 	}
 	return trace.Treated
@@ -102,7 +109,8 @@ func (s *State) Pin(last trace.Pin, r Request) (pin trace.Pin, isNew bool) {
 		return pin, true
 	}
 	shared := s.render(s.draw(r))
-	pin.Version, pin.Arms, pin.Text, pin.Rewrite = s.Versions[r.Agent].Number, shared.arms, shared.text, shared.rewrite
+	pin.Version = s.Versions[r.Agent].Number
+	pin.Arms, pin.Text, pin.Rewrite = shared.arms, shared.text, shared.rewrite
 	if last.Ord != 0 && pin.Version == last.Version && pin.Text == last.Text && maps.Equal(pin.Arms, last.Arms) {
 		last.UsedAt = r.Now
 		return last, false
@@ -110,12 +118,22 @@ func (s *State) Pin(last trace.Pin, r Request) (pin trace.Pin, isNew bool) {
 	return pin, true
 }
 
+// Pinned reports whether changes of a kind are given conversation by conversation. Gates and genomes are not.
+func Pinned(kind trace.ChangeKind) bool {
+	return kind != trace.ChangeGate && kind != trace.ChangeGenome
+}
+
 func (s *State) draw(r Request) draw {
 	entries := s.Versions[r.Agent].Entries
 	arms := make([]byte, len(entries))
 	for i, e := range entries {
-		if arms[i] = ' '; e.Audience.Includes(r.Recipient) && e.Kind != trace.ChangeGate && e.Kind != trace.ChangeGenome {
-			arms[i] = s.Arm(e, r.ConversationID)[0]
+		switch {
+		case !e.Audience.Includes(r.Recipient) || !Pinned(e.Kind):
+			arms[i] = drawnOut
+		case s.Arm(e, r.ConversationID) == trace.Treated:
+			arms[i] = drawnTreated
+		default:
+			arms[i] = drawnHeldBack
 		}
 	}
 	return draw{r.Agent, string(arms)}
@@ -132,17 +150,19 @@ func (s *State) render(d draw) *rendering {
 		given []trace.Change
 	)
 	for i, e := range s.Versions[d.agent].Entries {
-		if d.arms[i] == ' ' {
+		if d.arms[i] == drawnOut {
 			continue
 		}
 		if r.arms == nil {
 			r.arms = map[string]trace.Arm{}
 		}
-		if r.arms[e.ID] = trace.HeldBack; d.arms[i] == trace.Treated[0] {
-			r.arms[e.ID], given = trace.Treated, append(given, e.Change)
+		r.arms[e.ID] = trace.HeldBack
+		if d.arms[i] == drawnTreated {
+			r.arms[e.ID] = trace.Treated
+			given = append(given, e.Change)
 		}
 	}
-	r.text, r.rewrite = Render(given), RewriteOf(given)
+	r.text, r.rewrite = Render(given), rewriteOf(given)
 	if s.rendered == nil || len(s.rendered) >= maxRendered {
 		s.rendered = map[draw]*rendering{}
 	}

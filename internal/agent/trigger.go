@@ -45,7 +45,8 @@ func Fired(pin trace.Pin, waiting []trace.Change, messages ...trace.Message) []t
 			continue
 		}
 		if size := len(InsertionText(c)); size <= room || !c.IsStem() {
-			fired, room = append(fired, c), room-size
+			fired = append(fired, c)
+			room -= size
 		}
 	}
 	return fired

@@ -36,6 +36,10 @@ func (r refusal) Is(target error) bool { return target == ErrRefused }
 
 func refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
 
+func refuseAudience(a trace.Audience) error {
+	return refuse("audience %q must be everyone, role:NAME, channel:NAME or user:NAME", a)
+}
+
 const columns = `id, agent, kind, status, pattern_id, name, trigger, text, audience, replaces, confidence, author,
 	rationale, change.reason, change.created_at, decided_at, reached_at, fold, shared`
 
@@ -70,14 +74,16 @@ func Get(ctx context.Context, q store.Querier, id string) (trace.Change, error) 
 // trace.ShortID, and then proposing it again returns the stored change, whatever its status.
 func Propose(ctx context.Context, tx *store.Tx, c trace.Change, sources ...string) (stored trace.Change, isNew bool, err error) {
 	c.ID = cmp.Or(c.ID, trace.ShortID("c", trace.NewID()))
-	c.Kind, c.Audience, c.Text = cmp.Or(c.Kind, trace.ChangeRule), cmp.Or(c.Audience, trace.Everyone), tidy(c.Text)
+	c.Kind = cmp.Or(c.Kind, trace.ChangeRule)
+	c.Audience = cmp.Or(c.Audience, trace.Everyone)
+	c.Text = tidy(c.Text)
 	switch {
 	case c.Agent == "":
 		return c, false, refuse("a change needs an agent")
 	case c.Text == "" && c.Replaces == "":
 		return c, false, refuse("the text is empty; write what the agent should do")
 	case !c.Audience.Valid():
-		return c, false, refuse("audience %q must be everyone, role:NAME, channel:NAME or user:NAME", c.Audience)
+		return c, false, refuseAudience(c.Audience)
 	}
 	var fold []byte
 	if len(c.Fold.Rules) > 0 {

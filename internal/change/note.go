@@ -13,7 +13,7 @@ func Note(ctx context.Context, tx *store.Tx, id string, conflicts, cautions []st
 	return errors.Join(tx.Run(ctx, insert, id, true, store.List(conflicts)), tx.Run(ctx, insert, id, false, store.List(cautions)))
 }
 
-// Notes reads what Note recorded.
+// Notes reads what Note recorded. Neither list is nil, so each encodes as an array.
 func Notes(ctx context.Context, q store.Querier, id string) (conflicts, cautions []string, err error) {
 	const query = "SELECT text FROM change_note WHERE change_id = ? AND is_conflict = ? ORDER BY rowid"
 	if conflicts, err = store.Column[string](ctx, q, query, id, true); err == nil {

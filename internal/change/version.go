@@ -76,6 +76,7 @@ func SetHoldback(ctx context.Context, tx *store.Tx, c trace.Change, holdback flo
 }
 
 // commit stores the version after v, and brings the statuses of changes and their patterns in line with it.
+// reason goes with the version, and dropReason with each change that it reverts.
 func commit(ctx context.Context, tx *store.Tx, v trace.Version, entries []trace.Entry, reason, dropReason string) (trace.Version, error) {
 	next := trace.Version{Agent: v.Agent, Number: v.Number + 1, CreatedAt: time.Now().UTC(), Reason: reason, Entries: entries}
 	if err := tx.Run(ctx, "INSERT INTO version VALUES (?, ?, ?, ?)", next.Agent, next.Number, next.CreatedAt.UnixMilli(), reason); err != nil {
@@ -83,11 +84,14 @@ func commit(ctx context.Context, tx *store.Tx, v trace.Version, entries []trace.
 	}
 	var patterns []string
 	for i, e := range entries {
-		err := tx.Run(ctx, "INSERT INTO version_entry VALUES (?, ?, ?, ?, ?)", next.Agent, next.Number, i, e.ID, e.Holdback)
-		if err == nil && indexOf(v.Entries, e.ID) < 0 {
-			patterns, err = append(patterns, e.PatternID), setStatus(ctx, tx, e.ID, trace.ChangeApplied, "")
+		if err := tx.Run(ctx, "INSERT INTO version_entry VALUES (?, ?, ?, ?, ?)", next.Agent, next.Number, i, e.ID, e.Holdback); err != nil {
+			return next, err
 		}
-		if err != nil {
+		if indexOf(v.Entries, e.ID) >= 0 {
+			continue
+		}
+		patterns = append(patterns, e.PatternID)
+		if err := setStatus(ctx, tx, e.ID, trace.ChangeApplied, ""); err != nil {
 			return next, err
 		}
 	}

@@ -27,23 +27,39 @@ type Scenes struct {
 }
 
 // Of returns the scene of a turn.
-func (s *Scenes) Of(ctx context.Context, t trace.Turn) (scene Scene, err error) {
-	scene = Scene{Channel: t.Meta.Get("channel"), Audience: trace.Everyone}
-	query, place := "SELECT count(DISTINCT nullif(user, '')) > 1 FROM turn WHERE conversation_id = ?", cmp.Or(scene.Channel, t.ConversationID)
-	if scene.Channel != "" {
-		// Some logs give every private chat the same channel name.
-		query = `SELECT lower(?1) NOT IN ('dm', 'dms', 'direct', 'private', 'sms', 'email', 'web', 'api') AND (count(DISTINCT nullif(user, '')) > 1 OR count(DISTINCT agent) > 1)
-			FROM turn WHERE nullif(meta, '') ->> 'channel' = ?1`
-	}
-	shared, known := s.shared[place]
-	if !known {
-		if shared, err = store.Value[bool](ctx, s.Store, query, place); s.shared == nil {
-			s.shared = map[string]bool{}
-		}
-		s.shared[place] = shared
-	}
-	if scene.Nameless = !shared && t.User == ""; !shared && t.User != "" {
+func (s *Scenes) Of(ctx context.Context, t trace.Turn) (Scene, error) {
+	scene := Scene{Channel: t.Meta.Get("channel"), Audience: trace.Everyone}
+	shared, err := s.isShared(ctx, scene.Channel, t.ConversationID)
+	switch {
+	case shared:
+	case t.User == "":
+		scene.Nameless = true
+	default:
 		scene.Audience = trace.Audience("user:" + t.User)
 	}
 	return scene, err
+}
+
+// isShared reports whether several people talk in a channel or, where there is none, in a conversation.
+func (s *Scenes) isShared(ctx context.Context, channel, conversationID string) (bool, error) {
+	place := cmp.Or(channel, conversationID)
+	if shared, known := s.shared[place]; known {
+		return shared, nil
+	}
+	query := "SELECT count(DISTINCT nullif(user, '')) > 1 FROM turn WHERE conversation_id = ?"
+	if channel != "" {
+		// Some logs give every private chat the same channel name.
+		query = `SELECT lower(?1) NOT IN ('dm', 'dms', 'direct', 'private', 'sms', 'email', 'web', 'api')
+				AND (count(DISTINCT nullif(user, '')) > 1 OR count(DISTINCT agent) > 1)
+			FROM turn WHERE nullif(meta, '') ->> 'channel' = ?1`
+	}
+	shared, err := store.Value[bool](ctx, s.Store, query, place)
+	if err != nil {
+		return false, err
+	}
+	if s.shared == nil {
+		s.shared = map[string]bool{}
+	}
+	s.shared[place] = shared
+	return shared, nil
 }

@@ -77,6 +77,7 @@ func Ask[T any](ctx context.Context, e Env, q Question) (answer T, err error) {
 		Messages: []trace.Message{trace.TextMessage(trace.RoleUser, JSON(q.Data))}, Enums: q.Enums}
 	for _, t := range q.Turns {
 		req.Turns = append(req.Turns, t.Source.ID)
+		// A teammate's turn is here by that teammate's own setting, which MayLeave has checked.
 		req.Sensitive = req.Sensitive || t.Source.Sensitive && t.Source.Agent == q.Agent
 	}
 	return llm.Ask[T](ctx, e.Client, req)
@@ -87,8 +88,11 @@ func Halts(err error) bool {
 	if failure, ok := errors.AsType[*llm.Error](err); ok {
 		return failure.Outcome == llm.Failed
 	}
-	return err != nil && !errors.Is(err, llm.ErrDryRun)
+	return Failed(err)
 }
+
+// Failed reports whether err is worth telling. A dry run's answer is not.
+func Failed(err error) bool { return err != nil && !errors.Is(err, llm.ErrDryRun) }
 
 // JSON encodes plain data, and leaves markup as the agent wrote it so that the model can quote it.
 func JSON(data any) string {
@@ -101,21 +105,26 @@ func JSON(data any) string {
 
 func (e Env) answerTokens(stage string) int {
 	model, _ := e.Config.ModelFor(stage)
-	return min(4096, model.Window()/8)
+	return min(maxAnswerTokens, model.Window()/8)
 }
 
-// instructions is the room kept for a prompt and its schema, in bytes.
-const instructions = 3000
+const (
+	maxAnswerTokens = 4096
+	// instructions is the room kept for a prompt and its schema, and minRoom the least that is worth a call, both in bytes.
+	instructions = 3000
+	minRoom      = 1500
+)
 
 // Room returns how many bytes of data a stage's model can take, at a cautious 2.5 bytes a token. It leaves space for a retry's longer answer.
 func (e Env) Room(stage string) int {
 	model, _ := e.Config.ModelFor(stage)
-	return max((model.Window()-2*e.answerTokens(stage))*5/2-instructions, 1500)
+	return max((model.Window()-2*e.answerTokens(stage))*5/2-instructions, minRoom)
 }
 
 // Cut shortens text to about n bytes, from the middle, since beginnings and ends say most.
 func Cut(text string, n int) string {
 	const gap = " […] "
+	n = max(n, 0)
 	if len(text) <= n+len(gap) {
 		return text
 	}
@@ -125,11 +134,17 @@ func Cut(text string, n int) string {
 // Fit returns the leading items that take no more than room bytes.
 func Fit[T any](items []T, room int) []T {
 	for i, item := range items {
-		if room -= len(JSON(item)) + 1; room < 0 {
+		room -= len(JSON(item)) + 1
+		if room < 0 {
 			return items[:i]
 		}
 	}
 	return items
+}
+
+// FitOne is Fit that keeps the first item in any case, so that work goes on.
+func FitOne[T any](items []T, room int) []T {
+	return items[:max(len(Fit(items, room)), min(1, len(items)))]
 }
 
 // MarkExamined records that a stage has read these turns as they stand.

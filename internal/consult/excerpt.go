@@ -39,17 +39,17 @@ type Step struct {
 
 // Show renders a filled turn in about room bytes at most. Tool results are cut first, then all text, then the middle steps.
 func Show(t trace.Turn, room int) Turn {
-	for limit := room; ; limit = limit * 2 / 3 {
-		shown := show(t, limit)
-		if limit > 120 && len(JSON(shown)) > room {
-			continue
-		}
-		for len(shown.Steps) > 2 && len(JSON(shown)) > room {
-			n := len(shown.Steps)
-			shown.Steps = slices.Delete(shown.Steps, n/2, n/2+max(1, n/8))
-		}
-		return shown
+	const shortest = 120 // texts that are cut further say nothing
+	shown := show(t, room)
+	for limit := room; limit > shortest && len(JSON(shown)) > room; {
+		limit = limit * 2 / 3
+		shown = show(t, limit)
 	}
+	for len(shown.Steps) > 2 && len(JSON(shown)) > room {
+		n := len(shown.Steps)
+		shown.Steps = slices.Delete(shown.Steps, n/2, n/2+max(1, n/8))
+	}
+	return shown
 }
 
 func show(t trace.Turn, limit int) Turn {
@@ -60,7 +60,8 @@ func show(t trace.Turn, limit int) Turn {
 			shown.Steps = append(shown.Steps, Step{Said: Cut(text, limit)})
 		}
 		for _, tool := range c.ToolCalls {
-			shown.Steps = append(shown.Steps, Step{Tool: tool.Name, Arguments: Cut(tool.Arguments, limit/2), Result: Cut(tool.Result, limit/3), Failed: tool.IsError})
+			step := Step{Tool: tool.Name, Arguments: Cut(tool.Arguments, limit/2), Result: Cut(tool.Result, limit/3), Failed: tool.IsError}
+			shown.Steps = append(shown.Steps, step)
 		}
 	}
 	return shown
@@ -104,6 +105,11 @@ func (e Env) MayLeave(t trace.Turn) bool {
 	return (settings.ModelCalls || e.Client.Dry()) && (!t.Sensitive || settings.SendSensitive)
 }
 
+// Sendable returns those of the turns that may be shown to a model.
+func (e Env) Sendable(turns []trace.Turn) []trace.Turn {
+	return slices.DeleteFunc(slices.Clone(turns), func(t trace.Turn) bool { return !e.MayLeave(t) })
+}
+
 // Window fills and renders the leading turns that fit in room bytes, which is at least one, and returns the rest.
 func (e Env) Window(ctx context.Context, turns []trace.Turn, room, most int) (window []Turn, rest []trace.Turn, err error) {
 	page := slices.Clone(turns[:min(len(turns), most)])
@@ -113,7 +119,7 @@ func (e Env) Window(ctx context.Context, turns []trace.Turn, room, most int) (wi
 	for _, t := range page {
 		window = append(window, Show(t, room*3/4))
 	}
-	window = window[:max(len(Fit(window, room)), min(1, len(window)))]
+	window = FitOne(window, room)
 	return window, turns[len(window):], nil
 }
 
@@ -136,7 +142,8 @@ func (e Env) WithBackground(ctx context.Context, window []Turn, room int) ([]Tur
 	first, last := window[0].Source, window[0].Source.StartedAt
 	var channels []string
 	for _, t := range window {
-		if channels = append(channels, t.Channel); t.Source.StartedAt.After(last) {
+		channels = append(channels, t.Channel)
+		if t.Source.StartedAt.After(last) {
 			last = t.Source.StartedAt
 		}
 	}
@@ -145,12 +152,17 @@ func (e Env) WithBackground(ctx context.Context, window []Turn, room int) ([]Tur
 	if err != nil {
 		return nil, err
 	}
-	others, err := store.Turns(ctx, e.Store, `WHERE conversation_id IN (SELECT id FROM conversation WHERE agent IN (SELECT value FROM json_each(?1)) AND ended_at >= ?2)
-		AND started_at BETWEEN ?2 AND ?3 AND nullif(meta, '') ->> 'channel' IN (SELECT value FROM json_each(?4) WHERE value <> '') ORDER BY started_at DESC LIMIT 60`,
+	others, err := store.Turns(ctx, e.Store, `
+		WHERE conversation_id IN (SELECT id FROM conversation WHERE agent IN (SELECT value FROM json_each(?1)) AND ended_at >= ?2)
+			AND started_at BETWEEN ?2 AND ?3 AND nullif(meta, '') ->> 'channel' IN (SELECT value FROM json_each(?4) WHERE value <> '')
+		ORDER BY started_at DESC LIMIT 60`,
 		store.List(e.Teammates(first.Agent)), first.StartedAt.Add(-time.Hour).UnixMilli(), last.UnixMilli(), store.List(channels))
-	extra := slices.DeleteFunc(slices.Concat(before, others), func(t trace.Turn) bool { return !e.MayLeave(t) })
-	if err == nil {
-		err = store.Fill(ctx, e.Store, extra)
+	if err != nil {
+		return nil, err
+	}
+	extra := e.Sendable(slices.Concat(before, others))
+	if err := store.Fill(ctx, e.Store, extra); err != nil {
+		return nil, err
 	}
 	var background []Turn
 	for _, t := range extra {
@@ -164,39 +176,5 @@ func (e Env) WithBackground(ctx context.Context, window []Turn, room int) ([]Tur
 	if len(others) > 0 {
 		slices.SortStableFunc(all, func(a, b Turn) int { return a.Source.StartedAt.Compare(b.Source.StartedAt) })
 	}
-	return Number(all), err
-}
-
-// Quotes reports whether text has the quote, white space aside. A few letters are in any text, and prove nothing.
-func Quotes(text, quote string) bool {
-	quote = trace.OneLine(strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(quote), "…"), "..."))
-	text = trace.OneLine(text)
-	return quote != "" && (quote == text || len(quote) >= 4 && strings.Contains(text, quote))
-}
-
-// Locate finds the call in which the agent itself wrote quote: in turn n if it is there, else in the latest turn that has it.
-func Locate(turns []Turn, n int, quote string) (found trace.Call, ok bool) {
-	for _, t := range turns {
-		for _, c := range t.Source.Calls {
-			inTool := func(tool trace.ToolCall) bool { return Quotes(tool.Arguments, quote) || tool.Name == quote }
-			if t.Background || !Quotes(c.Message.Text(), quote) && !slices.ContainsFunc(c.ToolCalls, inTool) {
-				continue
-			}
-			if found, ok = c, true; t.N == n {
-				return found, true
-			}
-		}
-	}
-	return found, ok
-}
-
-// Heard returns all of a filled turn that someone other than the agent wrote.
-func Heard(t trace.Turn) string {
-	texts := []string{t.User, t.Meta.Get("channel"), opening(t)}
-	for _, c := range t.Calls {
-		for _, tool := range c.ToolCalls {
-			texts = append(texts, tool.Result)
-		}
-	}
-	return strings.Join(texts, "\n")
+	return Number(all), nil
 }

@@ -32,7 +32,7 @@ func (e Env) Alike(ctx context.Context, agent string, texts, known []string) ([]
 	}
 	nearest := make([]int, len(texts))
 	for i := range texts {
-		best := 1.0
+		best := 1.0 // each likeness is scaled so that 1 is its threshold
 		nearest[i] = -1
 		for j := len(texts); j < len(all); j++ {
 			if score := max(overlap(words[i], words[j])/sameWords, meaning(i, j)/sameMeaning); score >= best {
@@ -60,7 +60,7 @@ func Opposed(a, b string) bool {
 
 func negated(text string) bool {
 	return slices.ContainsFunc(trace.Words(text), func(word string) bool {
-		return slices.Contains([]string{"never", "not", "no", "t", "cannot", "avoid", "stop"}, word)
+		return slices.Contains([]string{"never", "not", "no", "t", "cannot", "avoid", "stop"}, word) // "t" ends "don't"
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"whet/internal/agent"
@@ -27,6 +28,14 @@ type Env struct {
 	Progress func(text string)
 }
 
+// Agents lists the agents that have been seen or are configured.
+func (env Env) Agents(ctx context.Context) ([]string, error) {
+	agents, err := store.Column[string](ctx, env.Store, "SELECT agent FROM sources UNION SELECT agent FROM change UNION SELECT agent FROM pattern")
+	agents = slices.AppendSeq(agents, maps.Keys(env.Config.Agents))
+	slices.Sort(agents)
+	return slices.Compact(agents), err
+}
+
 // Report says what a cycle did.
 type Report struct {
 	Turns    int      `json:"turns"`
@@ -38,9 +47,12 @@ type Report struct {
 	Applied []string `json:"applied,omitempty"`
 }
 
+// work is what a stage does. It adds to the cycle's report.
+type work func(context.Context, Env, *Report) error
+
 type stage struct {
 	name string
-	run  func(context.Context, Env, *Report) error
+	run  work
 }
 
 // Lane is stages that run in order, under one lock.
@@ -55,6 +67,8 @@ var (
 	Free = Lane{"cycle", slices.Concat([]stage{{"drain", runDrain}}, diagnosis, []stage{{"files", runFiles}, {"webhook", runWebhook}})}
 	// Slow is the stages that may call a model or the agent itself.
 	Slow = Lane{"cycle-slow", append(modelStages(), stage{"webhook", runWebhook})}
+	// Detection is the part of Free that brings signals and patterns up to date.
+	Detection = Lane{Free.lock, []stage{{"detect", runDetect}, {"group", runGroup}}}
 )
 
 func runDrain(ctx context.Context, env Env, _ *Report) error {

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"time"
 
 	"whet/internal/diagnose/observe"
@@ -27,40 +25,26 @@ var diagnosis = []stage{
 	{"escalate", forAgents(runEscalate)},
 	{"group", runGroup},
 	{"trials", runTrials},
-	{"paraphrases", pausing("paraphrases", forAgents(runParaphrases))},
+	{"paraphrases", pausing(forAgents(runParaphrases))},
 	{"promote", runPromote},
 	{"pending", forAgents(runPending)},
 	{"observe", runObserve},
-	{"index", pausing("index", runIndex)},
-}
-
-// pausing leaves a stage out for a while after it has failed, so that an endpoint that hangs does not hold up every cycle.
-func pausing(name string, run func(context.Context, Env, *Report) error) func(context.Context, Env, *Report) error {
-	p := &pauses{}
-	return func(ctx context.Context, env Env, r *Report) error {
-		return p.try(trace.HashID(string(env.Dir), name), func() error { return run(ctx, env, r) })
-	}
-}
-
-// Detection is the part of Free that brings signals and patterns up to date.
-var Detection = Lane{Free.lock, []stage{{"detect", runDetect}, {"group", runGroup}}}
-
-// Agents lists the agents that have been seen or are configured.
-func (env Env) Agents(ctx context.Context) ([]string, error) {
-	agents, err := store.Column[string](ctx, env.Store, "SELECT agent FROM sources UNION SELECT agent FROM change UNION SELECT agent FROM pattern")
-	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(agents, maps.Keys(env.Config.Agents))))), err
+	{"index", pausing(runIndex)},
 }
 
 // forAgents makes a stage of what is done for each agent. It stops at the first failure, which the others would repeat.
-func forAgents(run func(context.Context, Env, string) error) func(context.Context, Env, *Report) error {
+func forAgents(run func(context.Context, Env, string) error) work {
 	return func(ctx context.Context, env Env, _ *Report) error {
 		agents, err := env.Agents(ctx)
-		for i := 0; i < len(agents) && err == nil; i++ {
-			if err = run(ctx, env, agents[i]); err != nil {
-				err = fmt.Errorf("agent %s: %w", agents[i], err)
+		if err != nil {
+			return err
+		}
+		for _, agent := range agents {
+			if err := run(ctx, env, agent); err != nil {
+				return fmt.Errorf("agent %s: %w", agent, err)
 			}
 		}
-		return err
+		return nil
 	}
 }
 
@@ -89,7 +73,8 @@ func runGroup(ctx context.Context, env Env, r *Report) (err error) {
 // Embedder returns the configured embedder, or nil.
 func (env Env) Embedder() *embed.Embedder {
 	return embed.New(env.Dir, env.Config, func(ctx context.Context, agent string, texts, turns []string) ([][]float32, error) {
-		return llm.New(env.Store, env.Config).Embed(ctx, llm.Embedding{Agent: agent, Endpoint: env.Config.Embeddings.Model, Texts: texts, Turns: turns})
+		embedding := llm.Embedding{Agent: agent, Endpoint: env.Config.Embeddings.Model, Texts: texts, Turns: turns}
+		return llm.New(env.Store, env.Config).Embed(ctx, embedding)
 	})
 }
 
@@ -129,11 +114,19 @@ func runPending(ctx context.Context, env Env, agent string) error {
 
 // runObserve keeps the notes up to date of the agents that are run by Whet, or were observed before.
 func runObserve(ctx context.Context, env Env, r *Report) error {
+	news := r.Turns+r.Signals > 0
 	return forAgents(func(ctx context.Context, env Env, agent string) error {
-		ran, err := store.Value[int64](ctx, env.Store, "SELECT ifnull(max(ended_at), 0) FROM (SELECT source, ended_at FROM conversation WHERE agent = ? ORDER BY ended_at DESC LIMIT 50) WHERE source = 'run'", agent)
-		file, absent := os.Stat(observe.ObservationsPath(env.Dir, agent))
-		if err != nil || absent != nil && ran == 0 || absent == nil && r.Turns+r.Signals == 0 && file.ModTime().UnixMilli() > ran {
+		lastRun, err := store.Value[int64](ctx, env.Store, `SELECT ifnull(max(ended_at), 0)
+			FROM (SELECT source, ended_at FROM conversation WHERE agent = ? ORDER BY ended_at DESC LIMIT 50) WHERE source = 'run'`, agent)
+		if err != nil {
 			return err
+		}
+		due := lastRun > 0
+		if file, err := os.Stat(observe.ObservationsPath(env.Dir, agent)); err == nil {
+			due = news || file.ModTime().UnixMilli() <= lastRun
+		}
+		if !due {
+			return nil
 		}
 		_, err = observe.Write(ctx, env.Dir, env.Store, observe.Options{Agent: agent, Tokens: int(env.Config.Agent(agent).ObservationTokens)})
 		return err
@@ -152,14 +145,17 @@ func (env Env) Index(ctx context.Context, limit time.Duration) error {
 		return err
 	}
 	agents, err := env.Agents(ctx)
+	if err != nil {
+		return err
+	}
 	if limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit+embedLimit)
 		defer cancel()
 	}
 	started := time.Now()
-	return errors.Join(err, search.Embed(ctx, env.Store, e, agents, func(done int) bool {
+	return search.Embed(ctx, env.Store, e, agents, func(done int) bool {
 		env.Progress("embedded " + trace.Count(done, "turn"))
 		return limit == 0 || time.Since(started) < limit
-	}))
+	})
 }

@@ -1,10 +1,10 @@
 package cycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"whet/internal/change"
@@ -29,24 +29,27 @@ func (env Env) Consult() consult.Env {
 
 // modelStages puts what a filter hit waits for first.
 func modelStages() []stage {
-	p := &pauses{}
-	urgent := []stage{{"critic", p.forConsenting("hits", runHits)}, {"auto-apply", p.forConsenting("auto-apply", runAutoApply)}}
-	return append(urgent,
-		stage{"critic", p.forConsenting("conversations", runConversations)},
-		stage{"replay", between(urgent, runReplay)},
-		stage{"daily", between(urgent, p.forConsenting("daily", runDaily))},
-		stage{"weekly", between(urgent, p.forConsenting("weekly", runWeekly))},
-		urgent[1])
+	hits, autoApply := forConsenting(runHits), forConsenting(runAutoApply)
+	urgent := []work{hits, autoApply}
+	return []stage{
+		{"critic", hits},
+		{"auto-apply", autoApply},
+		{"critic", forConsenting(runConversations)},
+		{"replay", between(urgent, runReplay)},
+		{"daily", between(urgent, forConsenting(runDaily))},
+		{"weekly", between(urgent, forConsenting(runWeekly))},
+		{"auto-apply", autoApply},
+	}
 }
 
 // between lets urgent stages run whenever a long one reports progress, so that a filter hit waits for one call and not for a batch.
-func between(urgent []stage, long func(context.Context, Env, *Report) error) func(context.Context, Env, *Report) error {
+func between(urgent []work, long work) work {
 	return func(ctx context.Context, env Env, r *Report) error {
 		var errs []error
 		yielding := env
 		yielding.Progress = func(text string) {
-			for _, s := range urgent {
-				errs = append(errs, s.run(ctx, env, r))
+			for _, run := range urgent {
+				errs = append(errs, run(ctx, env, r))
 			}
 			env.Progress(text)
 		}
@@ -55,61 +58,9 @@ func between(urgent []stage, long func(context.Context, Env, *Report) error) fun
 	}
 }
 
-// pauses keeps a server from paying again and again for work that fails. A command starts with none, and so tries at once.
-type pauses struct {
-	mu   sync.Mutex
-	byID map[string]pause
-}
-
-type pause struct {
-	until  time.Time
-	length time.Duration
-}
-
-const (
-	firstPause   = 10 * time.Second
-	longestPause = 6 * time.Hour
-)
-
-func (p *pauses) try(id string, run func() error) error {
-	p.mu.Lock()
-	last := p.byID[id]
-	p.mu.Unlock()
-	if time.Now().Before(last.until) {
-		return nil
-	}
-	err := run()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.byID == nil {
-		p.byID = map[string]pause{}
-	}
-	if delete(p.byID, id); err != nil {
-		length := min(max(firstPause, 3*last.length), longestPause)
-		p.byID[id] = pause{time.Now().Add(length), length}
-	}
-	return err
-}
-
-// forConsenting makes a stage of what is done for each agent that allows model calls.
-func (p *pauses) forConsenting(name string, run func(context.Context, Env, string, *Report) error) func(context.Context, Env, *Report) error {
-	return func(ctx context.Context, env Env, r *Report) error {
-		var errs []error
-		for agent, settings := range env.Config.Agents {
-			if !settings.ModelCalls {
-				continue
-			}
-			if err := p.try(trace.HashID(string(env.Dir), name, agent), func() error { return run(ctx, env, agent, r) }); err != nil {
-				errs = append(errs, fmt.Errorf("agent %s: %w", agent, err))
-			}
-		}
-		return errors.Join(errs...)
-	}
-}
-
 // Settle groups the signals that a model stage raised, and gives its changes their patterns.
 func (env Env) Settle(ctx context.Context) error {
-	if _, err := Run(ctx, env, Lane{"cycle", []stage{{"drain", runDrain}, {"group", runGroup}}}); err != nil {
+	if _, err := Run(ctx, env, Lane{Free.lock, []stage{{"drain", runDrain}, {"group", runGroup}}}); err != nil {
 		return err
 	}
 	return env.Store.Update(ctx, func(tx *store.Tx) error { return change.LinkPatterns(ctx, tx) })
@@ -144,7 +95,7 @@ func runHits(ctx context.Context, env Env, agent string, r *Report) error {
 
 func (r *Report) add(results ...critic.Result) {
 	for _, result := range results {
-		if result.Outcome == "proposed" {
+		if result.Outcome == critic.Proposed {
 			r.Proposed = append(r.Proposed, result.ChangeID)
 		}
 	}
@@ -180,8 +131,8 @@ func (env Env) Criticise(ctx context.Context, c consult.Env, agent string, wante
 		result, err := critic.Examine(ctx, c, last, nil)
 		if err == nil {
 			results = append(results, result)
-		} else if !errors.Is(err, llm.ErrDryRun) && failure == nil {
-			failure = err
+		} else if consult.Failed(err) {
+			failure = cmp.Or(failure, err)
 		}
 		if consult.Halts(err) {
 			break
@@ -208,21 +159,32 @@ func runAutoApply(ctx context.Context, env Env, agent string, r *Report) error {
 		if check.Ran && !check.Clean() {
 			continue
 		}
-		err = env.Store.Update(ctx, func(tx *store.Tx) error {
-			if now, err := change.Get(ctx, tx, c.ID); err != nil || now.Text != c.Text || now.Status != trace.ChangeProposed {
-				return err // a person got there first
-			}
-			if _, err := trial.Approve(ctx, tx, c, settings, false); errors.Is(err, change.ErrRefused) {
-				return change.Note(ctx, tx, c.ID, nil, []string{"It could not be applied: " + err.Error()})
-			} else if err != nil {
-				return err
-			}
-			r.Applied = append(r.Applied, c.ID)
-			return errors.Join(trial.Close(ctx, tx), tx.Run(ctx, "UPDATE change SET reason = 'auto-applied' WHERE id = ?", c.ID))
+		var applied bool
+		err = env.Store.Update(ctx, func(tx *store.Tx) (err error) {
+			applied, err = apply(ctx, tx, c, settings)
+			return err
 		})
 		if err != nil {
 			return err
 		}
+		if applied {
+			r.Applied = append(r.Applied, c.ID)
+		}
 	}
 	return runFiles(ctx, env, r)
+}
+
+// apply approves a rule in a person's place. One that is refused gets a note, which leaves it to a person from then on.
+func apply(ctx context.Context, tx *store.Tx, c trace.Change, settings config.Agent) (applied bool, err error) {
+	stored, err := change.Get(ctx, tx, c.ID)
+	if err != nil || stored.Text != c.Text || stored.Status != trace.ChangeProposed {
+		return false, err // a person got there first
+	}
+	_, err = trial.Approve(ctx, tx, c, settings, false)
+	if errors.Is(err, change.ErrRefused) {
+		return false, change.Note(ctx, tx, c.ID, nil, []string{"It could not be applied: " + err.Error()})
+	} else if err != nil {
+		return false, err
+	}
+	return true, errors.Join(trial.Close(ctx, tx), tx.Run(ctx, "UPDATE change SET reason = 'auto-applied' WHERE id = ?", c.ID))
 }

@@ -73,7 +73,8 @@ func runWeekly(ctx context.Context, env Env, agent string, r *Report) error {
 	return every(ctx, env, "weekly:"+agent, week, func() error {
 		c := env.Consult()
 		graduated, err := knowledge.Graduate(ctx, c, agent)
-		if r.Proposed = append(r.Proposed, graduated.Proposed...); c.Client.Allowed(agent, distill.Stage) != nil {
+		r.Proposed = append(r.Proposed, graduated.Proposed...)
+		if c.Client.Allowed(agent, distill.Stage) != nil {
 			return err
 		}
 		distilled, distillErr := env.Distill(ctx, c, agent, weeklyRules)

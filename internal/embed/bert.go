@@ -58,9 +58,11 @@ func (m *Model) normalise(x, residual []float32, by affine) []float32 {
 	return x
 }
 
+// attend is a layer's self-attention over the n rows of x, head by head.
 func (m *Model) attend(l layer, x []float32, n int) []float32 {
 	q, k, v := l.query.apply(x, n), l.key.apply(x, n), l.value.apply(x, n)
-	size, scores, mixed := m.width/m.heads, make([]float32, n*n), make([]float32, len(x))
+	size := m.width / m.heads
+	scores, mixed := make([]float32, n*n), make([]float32, len(x))
 	for at := 0; at < m.width; at += size {
 		head := func(data []float32) blas32.General { return matrix(data[at:], n, size, m.width) }
 		blas32.Gemm(blas.NoTrans, blas.Trans, float32(1/math.Sqrt(float64(size))), head(q), head(k), 0, matrix(scores, n, n, n))

@@ -37,15 +37,25 @@ func New(dir workspace.Dir, cfg *config.Config, remote Endpoint) *Embedder {
 	e := &Embedder{Name: cfg.Embeddings.Name, Remote: isRemote(cfg.Embeddings), config: cfg, embed: remote}
 	if !e.Remote {
 		e.embed = func(ctx context.Context, _ string, texts, _ []string) ([][]float32, error) {
-			m, err := open(dir, e.Name)
-			vectors := make([][]float32, len(texts))
-			for i := 0; i < len(texts) && err == nil; i++ {
-				vectors[i], err = m.Embed(texts[i]), ctx.Err()
-			}
-			return vectors, err
+			return embedHere(ctx, dir, e.Name, texts)
 		}
 	}
 	return e
+}
+
+func embedHere(ctx context.Context, dir workspace.Dir, name string, texts []string) ([][]float32, error) {
+	m, err := open(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	vectors := make([][]float32, len(texts))
+	for i, text := range texts {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		vectors[i] = m.Embed(text)
+	}
+	return vectors, nil
 }
 
 func isRemote(e *config.Embeddings) bool { return e.BaseURL != "" || e.Provider != "" }

@@ -21,7 +21,8 @@ var hubName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*$`)
 
 // locate returns the folder of a model: the one that name is, beside the workspace, or else its place in the cache.
 func locate(dir workspace.Dir, name string) (folder string, cached bool, err error) {
-	if folder = name; !filepath.IsAbs(name) {
+	folder = name
+	if !filepath.IsAbs(name) {
 		folder = filepath.Join(filepath.Dir(string(dir)), name)
 	}
 	if info, err := os.Stat(folder); err == nil && info.IsDir() && name != "" {
@@ -62,7 +63,14 @@ func open(dir workspace.Dir, name string) (*Model, error) {
 var modelFiles = []struct {
 	name     string
 	optional bool
-}{{"config.json", false}, {"modules.json", true}, {"sentence_bert_config.json", true}, {"1_Pooling/config.json", true}, {"tokenizer.json", false}, {"model.safetensors", false}}
+}{
+	{name: "config.json"},
+	{name: "modules.json", optional: true},
+	{name: "sentence_bert_config.json", optional: true},
+	{name: "1_Pooling/config.json", optional: true},
+	{name: "tokenizer.json"},
+	{name: "model.safetensors"},
+}
 
 func complete(folder string) bool {
 	_, err := os.Stat(filepath.Join(folder, modelFiles[len(modelFiles)-1].name))
@@ -82,7 +90,7 @@ func (e *Embedder) Download(ctx context.Context, dir workspace.Dir, progress fun
 	for _, file := range modelFiles {
 		err := fetch(ctx, base+file.name, filepath.Join(folder, filepath.FromSlash(file.name)), progress)
 		if err == nil || file.optional && errors.Is(err, errAbsent) {
-			err = checkArchitecture(folder)
+			err = checkArchitecture(folder) // before the weights, which are large
 		}
 		if err != nil {
 			return fmt.Errorf("download %s of %s: %w", file.name, e.Name, err)

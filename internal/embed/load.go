@@ -50,10 +50,15 @@ func load(folder string) (*Model, error) {
 		return nil, errors.New("tokenizer.json is missing or is not WordPiece; " + suggestion)
 	}
 	size := func(name string) int { return int(config.Get(name).Int()) }
-	m := &Model{width: size("hidden_size"), heads: size("num_attention_heads"), epsilon: float32(config.Get("layer_norm_eps").Float()),
-		maxTokens:  min(size("max_position_embeddings"), cmp.Or(int(readJSON(folder, "sentence_bert_config.json").Get("max_seq_length").Int()), 512)),
+	trainedLength := int(readJSON(folder, "sentence_bert_config.json").Get("max_seq_length").Int())
+	m := &Model{
+		tokenizer:  tokenizer{vocabulary: map[string]int{}, lowerCase: tokens.Get("normalizer.lowercase").Bool()},
+		width:      size("hidden_size"),
+		heads:      size("num_attention_heads"),
+		maxTokens:  min(size("max_position_embeddings"), cmp.Or(trainedLength, 512)),
+		epsilon:    float32(config.Get("layer_norm_eps").Float()),
 		firstToken: readJSON(folder, "1_Pooling/config.json").Get("pooling_mode_cls_token").Bool(),
-		tokenizer:  tokenizer{map[string]int{}, tokens.Get("normalizer.lowercase").Bool()}}
+	}
 	if m.heads < 1 || m.width < 1 || m.width%m.heads != 0 || m.maxTokens < 2 {
 		return nil, errors.New("config.json gives sizes that no BERT model has")
 	}
@@ -76,10 +81,14 @@ func load(folder string) (*Model, error) {
 			return w.affine(fmt.Sprintf("encoder.layer.%d.%s", i, name), out, in)
 		}
 		m.layers = append(m.layers, layer{
-			query: part("attention.self.query", m.width, m.width), key: part("attention.self.key", m.width, m.width),
-			value: part("attention.self.value", m.width, m.width), mix: part("attention.output.dense", m.width, m.width),
-			mixNorm: part("attention.output.LayerNorm", m.width, 1), up: part("intermediate.dense", wide, m.width),
-			down: part("output.dense", m.width, wide), downNorm: part("output.LayerNorm", m.width, 1),
+			query:    part("attention.self.query", m.width, m.width),
+			key:      part("attention.self.key", m.width, m.width),
+			value:    part("attention.self.value", m.width, m.width),
+			mix:      part("attention.output.dense", m.width, m.width),
+			mixNorm:  part("attention.output.LayerNorm", m.width, 1),
+			up:       part("intermediate.dense", wide, m.width),
+			down:     part("output.dense", m.width, wide),
+			downNorm: part("output.LayerNorm", m.width, 1),
 		})
 	}
 	return m, w.err

@@ -19,7 +19,8 @@ const maxWordRunes = 100
 func (t tokenizer) encode(text string, limit int) []int {
 	ids := []int{t.vocabulary["[CLS]"]}
 	for word := range strings.FieldsSeq(t.separate(text)) {
-		if ids = append(ids, t.pieces([]rune(word))...); len(ids) >= limit {
+		ids = append(ids, t.pieces([]rune(word))...)
+		if len(ids) >= limit {
 			break
 		}
 	}
@@ -48,15 +49,18 @@ func (t tokenizer) separate(text string) string {
 
 // pieces splits a word into the longest known pieces.
 func (t tokenizer) pieces(word []rune) (ids []int) {
+	if len(word) > maxWordRunes {
+		return []int{t.vocabulary["[UNK]"]}
+	}
 	for prefix := ""; len(word) > 0; prefix = "##" {
 		n := len(word)
-		for ; n > 0 && len(word) <= maxWordRunes; n-- {
+		for ; n > 0; n-- {
 			if id, ok := t.vocabulary[prefix+string(word[:n])]; ok {
 				ids = append(ids, id)
 				break
 			}
 		}
-		if n == 0 || len(word) > maxWordRunes {
+		if n == 0 {
 			return []int{t.vocabulary["[UNK]"]}
 		}
 		word = word[n:]

@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,14 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"whet/internal/trace"
+
 	"github.com/google/jsonschema-go/jsonschema"
 )
-
-// Enumerated is an answer type that limits some of its string fields, at any depth, to listed values.
-type Enumerated interface {
-	// Enums returns the allowed values by field name.
-	Enums() map[string][]string
-}
 
 // Ask returns the model's answer as a T, a struct whose fields are all required.
 // The answer is validated here, whatever the provider promises. One that is
@@ -25,11 +22,7 @@ func Ask[T any](ctx context.Context, c *Client, req Request) (answer T, err erro
 	if err != nil {
 		return answer, err
 	}
-	enums := req.Enums
-	if e, ok := any(answer).(Enumerated); ok {
-		enums = e.Enums()
-	}
-	narrow(schema, enums)
+	narrow(schema, req.Enums)
 	resolved, err := schema.Resolve(nil)
 	if err != nil {
 		return answer, err
@@ -58,7 +51,7 @@ func Ask[T any](ctx context.Context, c *Client, req Request) (answer T, err erro
 	_, err = c.call(ctx, req, check)
 	if failure, ok := errors.AsType[*Error](err); ok && (failure.Outcome == Truncated || failure.Outcome == Malformed) {
 		if failure.Outcome == Truncated {
-			req.MaxTokens = 2 * max(req.MaxTokens, defaultMaxTokens/2+1)
+			req.MaxTokens = max(2*cmp.Or(req.MaxTokens, defaultMaxTokens), defaultMaxTokens)
 		}
 		_, err = c.call(ctx, req, check)
 	}
@@ -84,7 +77,8 @@ func narrow(s *jsonschema.Schema, enums map[string][]string) {
 
 // jsonIn drops the reasoning and the code fence that some models put around an answer.
 func jsonIn(text string) string {
-	if text = strings.TrimSpace(text); json.Valid([]byte(text)) {
+	text = strings.TrimSpace(text)
+	if trace.ValidJSON(text) {
 		return text
 	}
 	if _, after, ok := strings.Cut(text, "</think>"); ok {

@@ -20,7 +20,8 @@ import (
 
 // runCommand gives the prompt to a program on stdin, and takes what it prints as the reply.
 func runCommand(ctx context.Context, model config.Model, req Request) (reply wire.Reply, cost *float64, failure *Error) {
-	argv, preset := slices.Clone(model.Command), model.Provider == config.ProviderClaudeCode
+	argv := slices.Clone(model.Command)
+	preset := model.Provider == config.ProviderClaudeCode
 	if preset {
 		argv = claudeArguments(argv, model, req)
 	}
@@ -32,7 +33,8 @@ func runCommand(ctx context.Context, model config.Model, req Request) (reply wir
 	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(req.Text()), &stdout, &stderr, time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(req.Text()), &stdout, &stderr
+	cmd.WaitDelay = time.Second // a child that it leaves behind may keep the pipes open
 	if preset {
 		cmd.Dir = os.TempDir() // away from the project's instructions and hooks
 	}

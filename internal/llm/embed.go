@@ -24,10 +24,11 @@ func (c *Client) Embed(ctx context.Context, e Embedding) ([][]float32, error) {
 	if err := c.consent(e.Agent); err != nil || len(e.Texts) == 0 {
 		return nil, err
 	}
-	sent, vectors := strings.Join(e.Texts, "\n"), make([][]float32, len(e.Texts))
+	sent := strings.Join(e.Texts, "\n")
+	vectors := make([][]float32, len(e.Texts))
 	call := entry{agent: e.Agent, stage: "embed", model: e.Endpoint, sent: sent, turns: e.Turns, maxInput: len(sent) + 4*len(e.Texts)}
 	err := c.attempt(ctx, call, func(ctx context.Context) (bill, *Error) {
-		text, failure := c.post(ctx, e.Endpoint, "/embeddings", object{"model": e.Endpoint.Name, "input": e.Texts})
+		text, failure := c.exchange(ctx, e.Endpoint, "/embeddings", object{"model": e.Endpoint.Name, "input": e.Texts})
 		if failure != nil {
 			return bill{}, failure
 		}

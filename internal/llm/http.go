@@ -28,8 +28,8 @@ const maxAnswer = 64 << 20
 // object is a request body, whose shape is each provider's own.
 type object = map[string]any
 
-// post sends body to the model's server, or gets path if body is nil.
-func (c *Client) post(ctx context.Context, model config.Model, path string, body object) (string, *Error) {
+// exchange posts body to the model's server, or gets path if body is nil, and returns the answer.
+func (c *Client) exchange(ctx context.Context, model config.Model, path string, body object) (string, *Error) {
 	// Only the variable that the operator named is read: a key in the environment is not consent.
 	key := os.Getenv(model.KeyEnv)
 	if model.KeyEnv != "" && key == "" {
@@ -105,7 +105,7 @@ func retryAfter(h http.Header) time.Duration {
 
 // Models lists the models on a server. It sends no logged text, so it needs no consent.
 func (c *Client) Models(ctx context.Context, model config.Model) ([]string, error) {
-	answer, failure := c.post(ctx, model, "/models", nil)
+	answer, failure := c.exchange(ctx, model, "/models", nil)
 	if failure != nil {
 		return nil, failure
 	}

@@ -28,10 +28,13 @@ type entry struct {
 	maxInput, maxOutput int
 }
 
+// modelName falls back on the provider, since a command needs no name.
+func (e entry) modelName() string { return cmp.Or(e.model.Name, string(e.model.Provider)) }
+
 // bill is what a provider says that a call used.
 type bill struct {
 	usage  trace.Usage
-	stated *float64
+	stated *float64 // the cost, where it gives one
 }
 
 type cycleKey struct{}
@@ -72,31 +75,25 @@ func (c *Client) charge(model config.Model, u trace.Usage) (cost *float64, charg
 // reserve enters the call's worst case in the ledger, in the transaction that
 // checks the budget. So neither calls at the same time nor a crash can pass it.
 func (c *Client) reserve(ctx context.Context, e entry) (id string, err error) {
-	id, now, tokens := trace.NewID(), time.Now(), int64(e.maxInput+e.maxOutput)
+	id = trace.NewID()
+	now := time.Now()
+	tokens := int64(e.maxInput + e.maxOutput)
 	cost, usd := c.charge(e.model, trace.Usage{Input: new(int64(e.maxInput)), Output: new(int64(e.maxOutput))})
 	return id, c.st.Update(ctx, func(tx *store.Tx) error {
 		spent, err := SpentBy(ctx, tx, now)
-		switch b := c.cfg.Budget.InForce(); {
-		case err != nil:
+		if err != nil {
 			return err
-		case b.DailyCalls != nil && spent.DayCalls >= *b.DailyCalls:
-			return fmt.Errorf("%w: today's %d calls are used; raise budget.daily_calls or wait", ErrBudget, *b.DailyCalls)
-		case b.DailyTokens != nil && spent.DayTokens+tokens > *b.DailyTokens:
-			return fmt.Errorf("%w: it may take %d tokens, and %d of today's %d are used; raise budget.daily_tokens or wait",
-				ErrBudget, tokens, spent.DayTokens, *b.DailyTokens)
-		case b.MonthlyUSD != nil && spent.MonthUSD+usd > *b.MonthlyUSD:
-			advice := "raise budget.monthly_usd"
-			if cost == nil {
-				advice = "the model has no price and counts as a dear one, so give it one under `prices`, or " + advice
-			}
-			return fmt.Errorf("%w: it may cost $%.4f, and $%.4f of this month's $%g is used; %s", ErrBudget, usd, spent.MonthUSD, *b.MonthlyUSD, advice)
+		}
+		if err := c.afford(spent, tokens, usd, cost != nil); err != nil {
+			return err
 		}
 		sent, err := tx.PutText(ctx, e.sent)
-		if err == nil {
-			err = tx.Run(ctx, `INSERT INTO ledger (id, at, agent, stage, model, outcome, error, charged_tokens, charged_usd, sent, cycle_id)
-				VALUES (?, ?, ?, ?, ?, 'error', 'no answer yet', ?, ?, ?, ?)`,
-				id, now.UnixMilli(), e.agent, e.stage, cmp.Or(e.model.Name, string(e.model.Provider)), tokens, usd, sent, cmp.Or(cycleOf(ctx), id))
+		if err != nil {
+			return err
 		}
+		err = tx.Run(ctx, `INSERT INTO ledger (id, at, agent, stage, model, outcome, error, charged_tokens, charged_usd, sent, cycle_id)
+			VALUES (?, ?, ?, ?, ?, 'error', 'no answer yet', ?, ?, ?, ?)`,
+			id, now.UnixMilli(), e.agent, e.stage, e.modelName(), tokens, usd, sent, cmp.Or(cycleOf(ctx), id))
 		if err != nil {
 			return err
 		}
@@ -104,13 +101,33 @@ func (c *Client) reserve(ctx context.Context, e entry) (id string, err error) {
 	})
 }
 
+// afford returns ErrBudget, with the limit concerned, if one more call could pass it.
+func (c *Client) afford(spent Spent, tokens int64, usd float64, priced bool) error {
+	b := c.cfg.Budget.InForce()
+	switch {
+	case b.DailyCalls != nil && spent.DayCalls >= *b.DailyCalls:
+		return fmt.Errorf("%w: today's %d calls are used; raise budget.daily_calls or wait", ErrBudget, *b.DailyCalls)
+	case b.DailyTokens != nil && spent.DayTokens+tokens > *b.DailyTokens:
+		return fmt.Errorf("%w: it may take %d tokens, and %d of today's %d are used; raise budget.daily_tokens or wait",
+			ErrBudget, tokens, spent.DayTokens, *b.DailyTokens)
+	case b.MonthlyUSD != nil && spent.MonthUSD+usd > *b.MonthlyUSD:
+		advice := "raise budget.monthly_usd"
+		if !priced {
+			advice = "the model has no price and counts as a dear one, so give it one under `prices`, or " + advice
+		}
+		return fmt.Errorf("%w: it may cost $%.4f, and $%.4f of this month's $%g is used; %s", ErrBudget, usd, spent.MonthUSD, *b.MonthlyUSD, advice)
+	}
+	return nil
+}
+
 // settle replaces the worst case with what was used. Where the provider does not say, the worst case stays.
 func (c *Client) settle(ctx context.Context, id string, e entry, b bill, failure *Error) error {
 	outcome, reason := OK, ""
 	if failure != nil {
 		failure.Reason = c.redactor.String(failure.Reason)
-		if outcome, reason = failure.Outcome, failure.Reason; failure.unbilled {
-			b = bill{trace.Usage{Input: new(int64), Output: new(int64)}, new(float64)}
+		outcome, reason = failure.Outcome, failure.Reason
+		if failure.unbilled { // a known 0, which nil is not
+			b = bill{usage: trace.Usage{Input: new(int64), Output: new(int64)}, stated: new(float64)}
 		}
 	}
 	var (

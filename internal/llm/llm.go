@@ -63,7 +63,7 @@ type Request struct {
 	// Turns lists the turns whose text is in the request, and Sensitive says whether any is marked so.
 	Turns     []string
 	Sensitive bool
-	// Enums does the work of Enumerated for values that are not known until run time.
+	// Enums limits string fields of Ask's answer, by name and at any depth, to listed values.
 	Enums map[string][]string
 
 	schema json.RawMessage
@@ -89,6 +89,16 @@ func (r Request) Text() string {
 		}
 	}
 	return strings.TrimSpace(strings.Join(blocks, "\n\n"))
+}
+
+// overhead bounds the tokens of what Text leaves out: the schema, the tools, and what a provider puts around each part.
+func (r Request) overhead() int {
+	const perRequest, perMessage, perTool = 256, 16, 64
+	tokens := perRequest + len(r.schema) + perMessage*len(r.Messages)
+	for _, tool := range r.Tools {
+		tokens += perTool + len(tool.Name) + len(tool.Description) + len(tool.Parameters)
+	}
+	return tokens
 }
 
 const (
@@ -152,37 +162,39 @@ func (c *Client) call(ctx context.Context, req Request, check func(string) error
 	}
 	model, _ := c.cfg.ModelFor(req.Stage)
 	req.MaxTokens = cmp.Or(req.MaxTokens, defaultMaxTokens)
-	entry := entry{agent: req.Agent, stage: req.Stage, model: model, sent: req.Text(), turns: req.Turns, maxOutput: req.MaxTokens}
-	entry.maxInput = len(entry.sent) + len(req.schema) + 16*len(req.Messages) + 256
-	for _, tool := range req.Tools {
-		entry.maxInput += len(tool.Name) + len(tool.Description) + len(tool.Parameters) + 64
-	}
+	e := entry{agent: req.Agent, stage: req.Stage, model: model, sent: req.Text(), turns: req.Turns, maxOutput: req.MaxTokens}
+	e.maxInput = len(e.sent) + req.overhead()
 	if c.plan != nil {
-		c.note(entry)
+		c.note(e)
 		return reply, ErrDryRun
 	}
-	err = c.attempt(ctx, entry, func(ctx context.Context) (bill, *Error) {
-		var (
-			stated  *float64
-			failure *Error
-		)
-		if reply, stated, failure = c.send(ctx, model, req); failure == nil {
-			failure = judge(reply, check)
+	err = c.attempt(ctx, e, func(ctx context.Context) (bill, *Error) {
+		got, stated, failure := c.send(ctx, model, req)
+		reply = got
+		if failure == nil {
+			failure = failureOf(reply, check)
 		}
 		return bill{reply.Usage, stated}, failure
 	})
 	return reply, err
 }
 
-func judge(reply wire.Reply, check func(string) error) *Error {
+// The finish reasons of all providers, in lower case.
+var (
+	truncations = []string{"length", "max_tokens", "model_context_window_exceeded"}
+	refusals    = []string{"refusal", "content_filter", "safety", "prohibited_content", "blocklist", "recitation", "spii"}
+)
+
+// failureOf says what makes a reply unusable, or returns nil.
+func failureOf(reply wire.Reply, check func(string) error) *Error {
 	switch reason := strings.ToLower(reply.FinishReason); {
 	case reply.Error != "":
 		return &Error{Outcome: Failed, Reason: reply.Error}
 	case !reply.Complete:
 		return &Error{Outcome: Failed, Reason: "the server's answer is not a reply in the provider's format; check base_url and provider"}
-	case reason == "length" || reason == "max_tokens" || reason == "model_context_window_exceeded":
+	case slices.Contains(truncations, reason):
 		return &Error{Outcome: Truncated, Reason: "the reply ran into the token limit"}
-	case slices.Contains(strings.Fields("refusal content_filter safety prohibited_content blocklist recitation spii"), reason):
+	case slices.Contains(refusals, reason):
 		return &Error{Outcome: Refused, Reason: cmp.Or(trace.Clip(reply.Message.Text(), 200), reason)}
 	case check != nil:
 		if err := check(reply.Message.Text()); err != nil {
@@ -222,13 +234,14 @@ func (c *Client) send(ctx context.Context, model config.Model, req Request) (rep
 	}
 	p := providerOf(model)
 	path, body := p.encode(model, req)
-	answer, failure := c.post(ctx, model, path, body)
+	answer, failure := c.exchange(ctx, model, path, body)
 	if failure != nil {
 		return reply, nil, failure
 	}
-	reader := wire.For(strings.TrimSuffix(p.base(model), "/") + path).NewReader()
+	reader := wire.For(p.base(model) + path).NewReader()
 	reader.Body(answer)
-	if reply = reader.Reply(); p.refused(answer) {
+	reply = reader.Reply()
+	if p.refused(answer) {
 		reply.FinishReason, reply.Complete, reply.Error = "refusal", true, ""
 	}
 	return reply, nil, nil

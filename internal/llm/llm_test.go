@@ -26,11 +26,10 @@ type finding struct {
 	Rules []string `json:"rules"`
 }
 
-func (finding) Enums() map[string][]string { return map[string][]string{"kind": {"leak", "none"}} }
-
 const good = `{"kind":"leak","rules":["Never guess."]}`
 
-var question = Request{Agent: "reed", Stage: "critic", System: "Review.", MaxTokens: 100, Messages: []trace.Message{trace.TextMessage(trace.RoleUser, "Hello")}}
+var question = Request{Agent: "reed", Stage: "critic", System: "Review.", MaxTokens: 100, Enums: map[string][]string{"kind": {"leak", "none"}},
+	Messages: []trace.Message{trace.TextMessage(trace.RoleUser, "Hello")}}
 
 func newClient(t *testing.T, yaml string) *Client {
 	t.Helper()

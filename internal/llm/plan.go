@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"cmp"
 	"errors"
 
 	"whet/internal/price"
@@ -40,7 +39,7 @@ func (c *Client) Dry() bool { return c.plan != nil }
 
 // note takes four bytes for a token, and expects an answer to use a quarter of its limit.
 func (c *Client) note(e entry) {
-	p := Planned{Agent: e.agent, Stage: e.stage, Model: cmp.Or(e.model.Name, string(e.model.Provider)), Turns: len(e.turns),
+	p := Planned{Agent: e.agent, Stage: e.stage, Model: e.modelName(), Turns: len(e.turns),
 		InputTokens: int64(e.maxInput / 4), OutputTokens: int64(e.maxOutput / 4), Text: e.sent}
 	p.CostUSD = price.Cost(c.cfg, e.model.Name, trace.Usage{Input: &p.InputTokens, Output: &p.OutputTokens})
 	c.plan.Calls = append(c.plan.Calls, p)

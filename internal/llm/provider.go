@@ -25,16 +25,19 @@ type provider struct {
 func providerOf(model config.Model) provider {
 	switch model.Provider {
 	case config.ProviderAnthropic:
-		return provider{"https://api.anthropic.com", "/v1", func(h http.Header, key string) {
-			h.Set("Anthropic-Version", "2023-06-01")
-			setKey(h, "X-Api-Key", "", key)
-		}, encodeAnthropic, "refusal"}
+		return provider{defaultURL: "https://api.anthropic.com", version: "/v1", encode: encodeAnthropic,
+			sign: func(h http.Header, key string) {
+				h.Set("Anthropic-Version", "2023-06-01")
+				setKey(h, "X-Api-Key", "", key)
+			}}
 	case config.ProviderGemini:
-		return provider{"https://generativelanguage.googleapis.com", "/v1beta",
-			func(h http.Header, key string) { setKey(h, "X-Goog-Api-Key", "", key) }, encodeGemini, "promptFeedback.blockReason"}
+		return provider{defaultURL: "https://generativelanguage.googleapis.com", version: "/v1beta", encode: encodeGemini,
+			refusal: "promptFeedback.blockReason",
+			sign:    func(h http.Header, key string) { setKey(h, "X-Goog-Api-Key", "", key) }}
 	}
-	return provider{"https://api.openai.com", "/v1",
-		func(h http.Header, key string) { setKey(h, "Authorization", "Bearer ", key) }, encodeOpenAI, "choices.0.message.refusal"}
+	return provider{defaultURL: "https://api.openai.com", version: "/v1", encode: encodeOpenAI,
+		refusal: "choices.0.message.refusal",
+		sign:    func(h http.Header, key string) { setKey(h, "Authorization", "Bearer ", key) }}
 }
 
 func setKey(h http.Header, name, prefix, key string) {
@@ -45,13 +48,18 @@ func setKey(h http.Header, name, prefix, key string) {
 
 func (p provider) base(model config.Model) string {
 	base := strings.TrimSuffix(cmp.Or(string(model.BaseURL), p.defaultURL), "/")
-	if u, err := url.Parse(base); err == nil && (u.Path == "" || model.Provider == config.ProviderAnthropic && !strings.HasSuffix(base, p.version)) {
+	u, err := url.Parse(base)
+	bareHost := err == nil && u.Path == ""
+	// Anthropic's own clients add the version to any base, so gateways document theirs without it.
+	if bareHost || model.Provider == config.ProviderAnthropic && !strings.HasSuffix(base, p.version) {
 		return base + p.version
 	}
 	return base
 }
 
-func (p provider) refused(answer string) bool { return gjson.Get(answer, p.refusal).Str != "" }
+func (p provider) refused(answer string) bool {
+	return p.refusal != "" && gjson.Get(answer, p.refusal).Str != ""
+}
 
 // arguments returns a tool call's arguments as the object that some providers insist on.
 func arguments(p trace.Part) json.RawMessage {

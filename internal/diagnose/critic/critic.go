@@ -66,10 +66,18 @@ type answer struct {
 type Result struct {
 	Agent          string `json:"agent"`
 	ConversationID string `json:"conversation_id"`
-	// Outcome is proposed, duplicate, void, nothing or withheld.
-	Outcome  string `json:"outcome"`
-	ChangeID string `json:"change_id,omitempty"`
+	Outcome        string `json:"outcome"`
+	ChangeID       string `json:"change_id,omitempty"`
 }
+
+// The outcomes of an examination.
+const (
+	Proposed  = "proposed"
+	duplicate = "duplicate" // the rule is known already
+	void      = "void"      // the quote is not in the log, or there is no rule
+	nothing   = "nothing"
+	withheld  = "withheld" // no turn may be shown to a model
+)
 
 // examination is one call of the critic.
 type examination struct {
@@ -84,11 +92,12 @@ type examination struct {
 
 // Examine shows the critic a conversation up to last. also, if set, commits with the result, and so only if the call succeeded.
 func Examine(ctx context.Context, env consult.Env, last trace.Turn, also func(*store.Tx) error) (Result, error) {
-	x, result := examination{Env: env, agent: last.Agent}, Result{Agent: last.Agent, ConversationID: last.ConversationID, Outcome: "withheld"}
+	x := examination{Env: env, agent: last.Agent}
+	result := Result{Agent: last.Agent, ConversationID: last.ConversationID, Outcome: withheld}
 	turns, err := store.Turns(ctx, env.Store, "WHERE conversation_id = ? AND (started_at, ord) <= (?, ?) ORDER BY started_at DESC, ord DESC LIMIT ?",
 		last.ConversationID, last.StartedAt.UnixMilli(), last.Ord, seenTurns)
 	if err == nil {
-		err = x.prepare(ctx, slices.DeleteFunc(turns, func(t trace.Turn) bool { return !env.MayLeave(t) }))
+		err = x.prepare(ctx, env.Sendable(turns))
 	}
 	if err != nil {
 		return result, err
@@ -116,34 +125,21 @@ func Examine(ctx context.Context, env consult.Env, last trace.Turn, also func(*s
 	})
 }
 
-// prepare fills the brief. turns has the latest first.
+// prepare fills the brief. turns has the latest first. Each part has a share of the model's window, and the turns get the rest.
 func (x *examination) prepare(ctx context.Context, turns []trace.Turn) (err error) {
-	room := x.Room(Stage)
 	if x.Taxonomy, err = review.LoadTaxonomy(x.Dir, x.agent); err != nil || len(turns) == 0 {
 		return err
 	}
+	room := x.Room(Stage)
 	identity, err := x.Env.Identity(ctx, x.agent)
 	if err != nil {
 		return err
 	}
-	version, err := change.Current(ctx, x.Store, x.agent)
-	if err != nil {
+	x.brief.Identity = consult.Cut(identity, room/4)
+	if err := errors.Join(x.loadState(ctx, turns[0], room/10), x.loadRules(ctx, room/5), x.loadHits(ctx, room/50)); err != nil {
 		return err
 	}
-	var state []trace.Change
-	for _, e := range version.Entries {
-		if e.Kind != trace.ChangeRule && e.Audience.Includes(trace.Recipient{User: turns[0].User, Channel: turns[0].Meta.Get("channel")}) {
-			state = append(state, e.Change)
-		}
-	}
-	x.brief.Identity, x.State = consult.Cut(identity, room/4), consult.Cut(agent.Render(state), room/10)
-	x.rules, err = change.List(ctx, x.Store, `WHERE agent = ? AND kind = 'rule' AND text <> '' AND (status IN ('applied', 'rejected', 'reverted')
-		OR status = 'proposed' AND author = ? OR status = 'superseded' AND reason LIKE 'folded%') ORDER BY status <> 'applied', change.rowid DESC`, x.agent, change.ByCritic)
-	for _, c := range x.rules {
-		x.Rules = append(x.Rules, rule{c.ID, c.Status, c.Text})
-	}
-	x.Rules = consult.Fit(x.Rules, room/5)
-	if err := errors.Join(err, x.loadHits(ctx, room/50), store.Fill(ctx, x.Store, turns)); err != nil {
+	if err := store.Fill(ctx, x.Store, turns); err != nil {
 		return err
 	}
 	room = max(room-len(consult.JSON(x.brief)), 1000)
@@ -154,10 +150,35 @@ func (x *examination) prepare(ctx context.Context, turns []trace.Turn) (err erro
 		}
 		x.Turns = append(x.Turns, consult.Show(t, share))
 	}
-	x.Turns = x.Turns[:max(len(consult.Fit(x.Turns, room)), 1)]
+	x.Turns = consult.FitOne(x.Turns, room)
 	slices.Reverse(x.Turns)
 	consult.Number(x.Turns)
 	return nil
+}
+
+// loadState shows what the agent is told in a turn's scene, rules aside.
+func (x *examination) loadState(ctx context.Context, t trace.Turn, room int) error {
+	version, err := change.Current(ctx, x.Store, x.agent)
+	recipient := trace.Recipient{User: t.User, Channel: t.Meta.Get("channel")}
+	var state []trace.Change
+	for _, e := range version.Entries {
+		if e.Kind != trace.ChangeRule && e.Audience.Includes(recipient) {
+			state = append(state, e.Change)
+		}
+	}
+	x.State = consult.Cut(agent.Render(state), room)
+	return err
+}
+
+func (x *examination) loadRules(ctx context.Context, room int) (err error) {
+	x.rules, err = change.List(ctx, x.Store, `WHERE agent = ? AND kind = 'rule' AND text <> ''
+		AND (status IN ('applied', 'rejected', 'reverted') OR status = 'proposed' AND author = ? OR status = 'superseded' AND reason LIKE 'folded%')
+		ORDER BY status <> 'applied', change.rowid DESC`, x.agent, change.ByCritic)
+	for _, c := range x.rules {
+		x.Rules = append(x.Rules, rule{c.ID, c.Status, c.Text})
+	}
+	x.Rules = consult.Fit(x.Rules, room)
+	return err
 }
 
 func (x *examination) loadHits(ctx context.Context, each int) error {
@@ -173,7 +194,8 @@ func (x *examination) loadHits(ctx context.Context, each int) error {
 			return err
 		}
 		if x.MayLeave(t) {
-			x.Hits, x.cited = append(x.Hits, hit{consult.Cut(s.Evidence, each), failed}), append(x.cited, consult.Turn{Source: t})
+			x.Hits = append(x.Hits, hit{consult.Cut(s.Evidence, each), failed})
+			x.cited = append(x.cited, consult.Turn{Source: t})
 		}
 	}
 	return err

@@ -55,12 +55,16 @@ func AnswerHits(ctx context.Context, env consult.Env, agent string) (Result, err
 		if burst == "" || slices.Contains(bursts, burst) {
 			continue
 		}
-		if t, err := store.Turn(ctx, env.Store, s.TurnID); err != nil {
+		t, err := store.Turn(ctx, env.Store, s.TurnID)
+		if err != nil {
 			return Result{}, err
-		} else if env.MayLeave(t) {
-			if bursts = append(bursts, burst); target.ID == "" {
-				target = t
-			}
+		}
+		if !env.MayLeave(t) {
+			continue
+		}
+		bursts = append(bursts, burst)
+		if target.ID == "" {
+			target = t
 		}
 	}
 	done := func(tx *store.Tx) error {
@@ -108,8 +112,11 @@ type Wanted struct {
 
 // Due returns the last turn of each wanted conversation, those with the most signals first.
 func Due(ctx context.Context, q store.Querier, agent string, w Wanted) ([]trace.Turn, error) {
-	return store.Turns(ctx, q, `WHERE id IN (SELECT (SELECT id FROM turn WHERE conversation_id = c.id ORDER BY started_at DESC, ord DESC LIMIT 1) FROM (
-			SELECT id, outcome, ended_at, (SELECT count(*) FROM (SELECT id FROM turn WHERE conversation_id = conversation.id ORDER BY started_at DESC, ord DESC LIMIT max(?2, ?6)) t
+	return store.Turns(ctx, q, `WHERE id IN (
+		SELECT (SELECT id FROM turn WHERE conversation_id = c.id ORDER BY started_at DESC, ord DESC LIMIT 1)
+		FROM (
+			SELECT id, outcome, ended_at, (
+				SELECT count(*) FROM (SELECT id FROM turn WHERE conversation_id = conversation.id ORDER BY started_at DESC, ord DESC LIMIT max(?2, ?6)) t
 				WHERE NOT EXISTS (SELECT 1 FROM examined e WHERE stage = 'critic' AND e.id = t.id)) AS unread
 			FROM conversation WHERE agent = ?1 AND ended_at >= ifnull(?4, 0) ORDER BY ended_at DESC LIMIT 2000) c
 		WHERE ?2 > 0 AND unread >= ?2 OR ?3 IS NOT NULL AND unread > 0 AND (ended_at < ?3 OR outcome IS NOT NULL)

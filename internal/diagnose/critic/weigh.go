@@ -28,30 +28,33 @@ func (x *examination) weigh(ctx context.Context, a answer) (f finding, err error
 	text := x.Clean(a.Rule, 600)
 	switch {
 	case !a.Found:
-		return finding{outcome: "nothing"}, nil
+		return finding{outcome: nothing}, nil
 	case !quoted || text == "":
-		return finding{outcome: "void"}, nil
+		return finding{outcome: void}, nil
 	}
 	failure, issue := x.Taxonomy.Find(a.Kind), x.Clean(a.Issue, 400)
-	f = finding{outcome: "proposed", signal: failure.Signal(Stage, call, a.Quote, issue),
+	f = finding{outcome: Proposed, signal: failure.Signal(Stage, call, a.Quote, issue),
 		change: trace.Change{ID: ruleID(x.agent, text), Agent: x.agent, Text: text, Author: change.ByCritic, Rationale: issue}}
 	if a.Confidence >= 0 && a.Confidence <= 1 {
 		f.change.Confidence = &a.Confidence
 	}
 	// A detector sees every conversation and the critic only a few, so a trial is best run on the detector's pattern.
+	kinds := append([]string{a.Kind}, detectedAs[a.Kind]...)
 	detected, err := store.Signals(ctx, x.Store, `WHERE conversation_id = ? AND call_id = ? AND source IN ('filter', 'detector')
-		AND kind IN (SELECT value FROM json_each(?)) ORDER BY severity, id LIMIT 1`, call.ConversationID, call.ID, store.List(append([]string{a.Kind}, detectedAs[a.Kind]...)))
+		AND kind IN (SELECT value FROM json_each(?)) ORDER BY severity, id LIMIT 1`, call.ConversationID, call.ID, store.List(kinds))
 	if err != nil {
 		return f, err
 	}
 	var failed []string
-	if f.answers = f.signal.ID; len(detected) > 0 {
+	f.answers = f.signal.ID
+	if len(detected) > 0 {
 		f.signal, f.answers = trace.Signal{}, detected[0].ID
 		if failed, err = failedRules(ctx, x.Store, detected[0]); err != nil {
 			return f, err
 		}
 	}
-	if f.cautions = x.cautions(a.Quote, text); !failure.Safe {
+	f.cautions = x.cautions(a.Quote, text)
+	if !failure.Safe {
 		f.cautions = append(f.cautions, "A rule against "+a.Kind+" can change what the agent does for people, so it is never applied without one.")
 	}
 	return f, x.compare(ctx, &f, a, failed)
@@ -66,6 +69,7 @@ var detectedAs = map[string][]string{
 }
 
 // compare finds what the new rule repeats or contradicts, by the critic's word and by likeness.
+// A rule that repeats one of those that failed takes its place.
 func (x *examination) compare(ctx context.Context, f *finding, a answer, failed []string) error {
 	index := func(id string) int { return slices.IndexFunc(x.rules, func(c trace.Change) bool { return c.ID == id }) }
 	for _, conflict := range a.Conflicts {
@@ -100,16 +104,16 @@ func (x *examination) compare(ctx context.Context, f *finding, a answer, failed 
 	} else if same < 0 || len(f.conflicts) > 0 {
 		return nil
 	}
-	switch old := x.rules[same]; {
-	case !slices.Contains(failed, old.ID) || strings.EqualFold(old.Text, f.change.Text):
-		f.outcome, f.change = "duplicate", trace.Change{ID: old.ID}
-	case old.Author != change.ByCritic:
-		f.cautions = append(f.cautions, "It takes the place of a rule that a person chose.")
-		fallthrough
-	default:
-		f.change.Replaces, f.change.Audience = old.ID, old.Audience
-		f.change.Rationale += " The rule " + old.ID + " did not stop this."
+	old := x.rules[same]
+	if !slices.Contains(failed, old.ID) || strings.EqualFold(old.Text, f.change.Text) {
+		f.outcome, f.change = duplicate, trace.Change{ID: old.ID}
+		return nil
 	}
+	if old.Author != change.ByCritic {
+		f.cautions = append(f.cautions, "It takes the place of a rule that a person chose.")
+	}
+	f.change.Replaces, f.change.Audience = old.ID, old.Audience
+	f.change.Rationale += " The rule " + old.ID + " did not stop this."
 	return nil
 }
 
@@ -164,7 +168,7 @@ func (f finding) commit(ctx context.Context, tx *store.Tx) error {
 			return err
 		}
 	}
-	if f.outcome != "proposed" {
+	if f.outcome != Proposed {
 		return nil
 	}
 	source, err := store.Value[string](ctx, tx, "SELECT conversation_id FROM signal WHERE id = ?", f.answers)

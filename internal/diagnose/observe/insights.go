@@ -59,7 +59,8 @@ func whatWorked(ctx context.Context, q store.Querier, p trace.Pattern) (string, 
 		default:
 			continue
 		}
-		if counts[how]++; counts[how] > counts[best] {
+		counts[how]++
+		if counts[how] > counts[best] {
 			best = how
 		}
 	}
@@ -73,24 +74,26 @@ func trends(runs []run) []note {
 	}
 	var notes []note
 	for _, m := range []struct {
-		name    string
-		measure func(run) float64
+		name      string
+		measure   func(run) float64
+		mayBeZero bool // for the others, 0 means that the log does not say
 	}{
-		{"Tokens per run", func(r run) float64 { return r.tokens }},
-		{"Tokens per call", func(r run) float64 { return r.tokens / max(r.calls, 1) }},
-		{"Tool calls per run", func(r run) float64 { return r.toolCalls }},
-		{"Failures per run", func(r run) float64 { return r.errors }},
-		{"Seconds per run", func(r run) float64 { return r.end.Sub(r.start).Seconds() }},
+		{"Tokens per run", func(r run) float64 { return r.tokens }, false},
+		{"Tokens per call", func(r run) float64 { return r.tokens / max(r.calls, 1) }, false},
+		{"Tool calls per run", func(r run) float64 { return r.toolCalls }, false},
+		{"Failures per run", func(r run) float64 { return r.failures }, true},
+		{"Seconds per run", func(r run) float64 { return r.end.Sub(r.start).Seconds() }, false},
 	} {
 		is, was := median(runs[:len(runs)/2], m.measure), median(runs[len(runs)/2:], m.measure)
-		if math.Abs(is-was) >= max(1, was/4) && (is > 0 && was > 0 || m.name == "Failures per run") {
-			n, verb := note{priority: medium}, "rose"
-			if is < was {
-				n.priority, verb = low, "fell"
-			}
-			n.text = fmt.Sprintf("%s %s from %s to %s.", m.name, verb, trace.Number(int(math.Round(was))), trace.Number(int(math.Round(is))))
-			notes = append(notes, n)
+		if math.Abs(is-was) < max(1, was/4) || min(is, was) <= 0 && !m.mayBeZero {
+			continue
 		}
+		n, verb := note{priority: medium}, "rose"
+		if is < was {
+			n.priority, verb = low, "fell"
+		}
+		n.text = fmt.Sprintf("%s %s from %s to %s.", m.name, verb, trace.Number(int(math.Round(was))), trace.Number(int(math.Round(is))))
+		notes = append(notes, n)
 	}
 	return notes
 }

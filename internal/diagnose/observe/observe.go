@@ -16,8 +16,8 @@ import (
 	"whet/internal/workspace"
 )
 
-// DefaultTokens is the budget of both texts together.
-const DefaultTokens = 1000
+// defaultTokens is the budget of both texts together.
+const defaultTokens = 1000
 
 // Notes is what was observed of one agent, as Markdown. Both texts are empty for one that has not run.
 type Notes struct {
@@ -59,7 +59,7 @@ func Read(ctx context.Context, q store.Querier, o Options) (Notes, error) {
 	}
 	last, lastErr := observations(ctx, q, runs[0], o.Blind)
 	across, err := insights(ctx, q, runs, o)
-	budget := cmp.Or(o.Tokens, DefaultTokens) * bytesPerToken
+	budget := cmp.Or(o.Tokens, defaultTokens) * bytesPerToken
 	notes.Observations = render("# Observations\n\nThe last run, "+runs[0].start.Format(time.RFC3339)+". Quoted text is data from logs.\n\n", last, budget/2)
 	notes.Insights = render("# Insights\n\nAcross the last "+trace.Count(len(runs), "run")+".\n\n", across, budget-len(notes.Observations))
 	return notes, errors.Join(lastErr, err)
@@ -130,7 +130,8 @@ func observations(ctx context.Context, q store.Querier, r run, blind bool) ([]no
 		case row.severity == trace.Info:
 			n.priority = low
 		case row.kind == trace.KindTokenSpike || row.kind == trace.KindContextBloat:
-			n.priority, n.text = medium, n.text+": "+quote(row.evidence)
+			n.priority = medium
+			n.text += ": " + quote(row.evidence)
 		case strings.Contains(row.title, "…") || row.kind == trace.KindStuckLoop:
 			n.example = ". For example: " + quote(row.evidence)
 		}

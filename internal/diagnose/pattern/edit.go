@@ -31,6 +31,7 @@ func join(ctx context.Context, tx *store.Tx, ids []string) error {
 	return err
 }
 
+// absorb moves all that belongs to the pattern from, and leaves it as a pointer to into.
 func absorb(ctx context.Context, tx *store.Tx, into, from string) error {
 	return errors.Join(
 		tx.Run(ctx, "UPDATE signal SET pattern_id = ? WHERE pattern_id = ?", into, from),
@@ -68,7 +69,8 @@ func Split(ctx context.Context, tx *store.Tx, p trace.Pattern, signalIDs []strin
 	byKey, keyOf := map[string][]trace.Signal{}, map[string]string{}
 	for _, s := range signals {
 		key := wordingOf(s).key(s.Agent)
-		byKey[key], keyOf[s.ID] = append(byKey[key], s), key
+		byKey[key] = append(byKey[key], s)
+		keyOf[s.ID] = key
 	}
 	if err := tx.Run(ctx, "UPDATE pattern_key SET placed = 1, template = shape WHERE pattern_id = ?", p.ID); err != nil {
 		return nil, err
@@ -103,6 +105,7 @@ func Split(ctx context.Context, tx *store.Tx, p trace.Pattern, signalIDs []strin
 	return []string{id}, nil
 }
 
+// splitAll gives each wording the pattern that it founded. The one that founded p stays, or else eldest does.
 func splitAll(ctx context.Context, tx *store.Tx, p trace.Pattern, byKey map[string][]trace.Signal, eldest string) (ids []string, err error) {
 	if len(byKey) == 1 {
 		return nil, fmt.Errorf("the signals of %s all have one wording; name those to take out: `whet patterns split %[1]s SIGNAL...`", p.ID)
@@ -131,7 +134,7 @@ func move(ctx context.Context, tx *store.Tx, id, key string, signals []trace.Sig
 	s := signals[0]
 	w := wordingOf(s)
 	return errors.Join(
-		found(ctx, tx, id, s),
+		create(ctx, tx, id, s),
 		tx.Run(ctx, "INSERT INTO pattern_key VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?6, 1, ?7) ON CONFLICT DO UPDATE SET pattern_id = ?2",
 			key, id, s.Agent, w.Family, w.size(), w.Shape, s.ConversationID),
 		tx.Run(ctx, "UPDATE signal SET pattern_id = ? WHERE id IN (SELECT value FROM json_each(?))",

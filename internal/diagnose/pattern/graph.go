@@ -69,7 +69,7 @@ func Graph(ctx context.Context, q store.Querier, agent string) ([]Cluster, error
 	rows, err := store.All(ctx, q, func(r *row) []any { return []any{&r.pattern, &r.conversation, &r.at[0], &r.at[1]} }, `
 		SELECT pattern_id, s.conversation_id, at, ifnull(ord, 0) FROM signal s LEFT JOIN call ON call.id = call_id
 		WHERE s.conversation_id IN (SELECT value FROM json_each(?)) ORDER BY 3 DESC, 4 DESC`, store.List(conversations))
-	first := map[string]map[string]moment{}
+	first := map[string]map[string]moment{} // by pattern and conversation; the earliest row comes last, and stays
 	for _, r := range rows {
 		if first[r.pattern] == nil {
 			first[r.pattern] = map[string]moment{}
@@ -152,7 +152,8 @@ func clusters(patterns []trace.Pattern, links []Link, conversations int) []Clust
 		for _, l := range links {
 			if members[l.From] {
 				c.Links = append(c.Links, l)
-				lead[l.From], lead[l.To] = lead[l.From]+l.Before-l.After, lead[l.To]+l.After-l.Before
+				lead[l.From] += l.Before - l.After
+				lead[l.To] -= l.Before - l.After
 			}
 		}
 		for _, p := range patterns {
@@ -161,7 +162,8 @@ func clusters(patterns []trace.Pattern, links []Link, conversations int) []Clust
 			}
 		}
 		slices.SortStableFunc(c.Patterns, func(a, b Node) int { return b.Lead - a.Lead })
-		if maps.Copy(placed, members); len(c.Links) > 0 {
+		maps.Copy(placed, members)
+		if len(c.Links) > 0 {
 			all = append(all, c)
 		}
 	}

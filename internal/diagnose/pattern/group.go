@@ -55,6 +55,7 @@ func assign(ctx context.Context, tx *store.Tx, signals []trace.Signal) error {
 		}
 	}
 	for i, s := range signals {
+		// A signal that a person moved by itself has its own id as a key, which comes before its wording's.
 		id, err := store.Value[string](ctx, tx, "SELECT pattern_id FROM pattern_key WHERE key IN (?1, ?2) ORDER BY key = ?1 DESC LIMIT 1", s.ID, keys[i])
 		if err == nil && s.PatternID == "" {
 			err = regress(ctx, tx, id, s)
@@ -80,10 +81,11 @@ func learn(ctx context.Context, tx *store.Tx, key string, w Wording, s trace.Sig
 	if err != nil || n == 0 {
 		return false, err
 	}
-	return true, found(ctx, tx, id, s)
+	return true, create(ctx, tx, id, s)
 }
 
-func found(ctx context.Context, tx *store.Tx, id string, s trace.Signal) error {
+// create makes the pattern id after a signal, or brings it back if it was merged. Rank gives it its title.
+func create(ctx context.Context, tx *store.Tx, id string, s trace.Signal) error {
 	return tx.Run(ctx, `INSERT INTO pattern (id, agent, kind, cause, title, template, status, severity, stale) VALUES (?, ?, ?, ?, ?, '', 'open', ?, 1)
 		ON CONFLICT DO UPDATE SET merged_into = '', stale = 1`, id, s.Agent, s.Kind, s.Detail.Cause, summary(s), string(s.Severity))
 }
@@ -111,7 +113,8 @@ func generalise(ctx context.Context, tx *store.Tx, r relatives) error {
 				template = general[j].template
 			}
 		}
-		if owners[template] = append(owners[template], rows[i].key); template != rows[i].template {
+		owners[template] = append(owners[template], rows[i].key)
+		if template != rows[i].template {
 			if err := tx.Run(ctx, "UPDATE pattern_key SET template = ? WHERE key = ?", template, rows[i].key); err != nil {
 				return err
 			}
@@ -135,13 +138,16 @@ func generalise(ctx context.Context, tx *store.Tx, r relatives) error {
 // regress marks a resolved pattern that s brings back. A conversation that ran without the pattern's change proves nothing,
 // and nor does one signal where a trial showed that the change leaves some: the trial watches the rate.
 func regress(ctx context.Context, tx *store.Tx, patternID string, s trace.Signal) error {
-	return tx.Run(ctx, `UPDATE pattern SET status = 'regressed' WHERE id = ?1 AND status = 'resolved'
-		AND NOT EXISTS (SELECT 1 FROM trials t JOIN change c ON c.id = change_id WHERE c.pattern_id = ?1 AND status = 'applied' AND verdict = 'effective' AND treated_failures > 0)
-		AND iif(
-		EXISTS (SELECT 1 FROM change WHERE pattern_id = ?1 AND status = 'applied'),
-		EXISTS (SELECT 1 FROM change c WHERE pattern_id = ?1 AND status = 'applied' AND reached_at <= ?2 AND (
+	const (
+		leavesSome = `EXISTS (SELECT 1 FROM trials t JOIN change c ON c.id = change_id
+			WHERE c.pattern_id = ?1 AND status = 'applied' AND verdict = 'effective' AND treated_failures > 0)`
+		hasChange = "EXISTS (SELECT 1 FROM change WHERE pattern_id = ?1 AND status = 'applied')"
+		// The pin that counts is the last one before the signal, or else the first after it.
+		ranWithChange = `EXISTS (SELECT 1 FROM change c WHERE pattern_id = ?1 AND status = 'applied' AND reached_at <= ?2 AND (
 			c.kind = 'gate' OR NOT EXISTS (SELECT 1 FROM pin WHERE conversation_id = ?3)
 			OR (SELECT whet_text(data) ->> c.id FROM pin LEFT JOIN blobs ON hash = arms
-				WHERE conversation_id = ?3 ORDER BY ord > ?2, abs(ord - ?2) LIMIT 1) = 'treated')),
-		?2 > ifnull(last_seen, 0))`, patternID, s.At.UnixMilli(), s.ConversationID)
+				WHERE conversation_id = ?3 ORDER BY ord > ?2, abs(ord - ?2) LIMIT 1) = 'treated'))`
+	)
+	return tx.Run(ctx, `UPDATE pattern SET status = 'regressed' WHERE id = ?1 AND status = 'resolved'
+		AND NOT `+leavesSome+" AND iif("+hasChange+", "+ranWithChange+", ?2 > ifnull(last_seen, 0))", patternID, s.At.UnixMilli(), s.ConversationID)
 }

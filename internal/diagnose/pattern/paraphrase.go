@@ -28,9 +28,12 @@ func JoinParaphrases(ctx context.Context, st *store.Store, e *embed.Embedder, ag
 	}
 	ids, texts := make([]string, len(fresh)), make([]string, len(fresh))
 	for i, p := range fresh {
-		ids[i], texts[i] = p.ID, trace.OneLine(strings.ReplaceAll(p.Template, mine.Wildcard, " "))+"."
+		ids[i] = p.ID
+		texts[i] = trace.OneLine(strings.ReplaceAll(p.Template, mine.Wildcard, " ")) + "."
 	}
-	turns, err := store.Column[string](ctx, st, `SELECT ifnull((SELECT turn_id FROM signal WHERE pattern_id = value ORDER BY at LIMIT 1), '') FROM json_each(?)`, store.List(ids))
+	// The ledger names a turn that each template comes from.
+	turns, err := store.Column[string](ctx, st,
+		"SELECT ifnull((SELECT turn_id FROM signal WHERE pattern_id = value ORDER BY at LIMIT 1), '') FROM json_each(?)", store.List(ids))
 	if err != nil {
 		return err
 	}

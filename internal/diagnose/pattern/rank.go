@@ -75,19 +75,25 @@ func refresh(ctx context.Context, tx *store.Tx, p trace.Pattern, usual outcomes)
 	if err != nil {
 		return err
 	}
-	harm := (float64(max(p.Conversations, 1)) + math.Log1p(float64(p.Signals))) * severityWeight[p.Severity]
-	if p.Signals == 1 { // it has not recurred
-		harm /= 3
-	}
-	if wasted != nil {
-		harm *= 1 + math.Log10(1+float64(*wasted)/1e4)/4
-	}
-	if gap != nil {
-		harm *= 1 + *gap
-	}
+
 	return tx.Run(ctx, `UPDATE pattern SET stale = 0, title = ?2, template = ?3, severity = ?4, harm = ?5, wasted_tokens = ?6, outcome_gap = ?7,
 		first_seen = (SELECT min(at) FROM signal WHERE pattern_id = ?1), last_seen = (SELECT max(at) FROM signal WHERE pattern_id = ?1) WHERE id = ?1`,
-		p.ID, p.Title, p.Template, string(p.Severity), harm, wasted, gap)
+		p.ID, p.Title, p.Template, string(p.Severity), harm(p, wasted, gap), wasted, gap)
+}
+
+// harm weighs a pattern by the conversations that it reaches. Repeats within them and wasted tokens count logarithmically.
+func harm(p trace.Pattern, wasted *int64, gap *float64) float64 {
+	weight := (float64(max(p.Conversations, 1)) + math.Log1p(float64(p.Signals))) * severityWeight[p.Severity]
+	if p.Signals == 1 { // it has not recurred
+		weight /= 3
+	}
+	if wasted != nil {
+		weight *= 1 + math.Log10(1+float64(*wasted)/1e4)/4
+	}
+	if gap != nil {
+		weight *= 1 + *gap
+	}
+	return weight
 }
 
 // describe names a pattern after its commonest wording and its tools, and gives it its signals' worst severity.
@@ -141,13 +147,16 @@ func typicalOf(signals []trace.Signal) trace.Signal {
 
 // waste estimates the tokens that a pattern has cost, from its latest signals. Cached input is nearly free, and is left out.
 func waste(ctx context.Context, q store.Querier, p trace.Pattern, signals []trace.Signal) (*int64, error) {
-	var stated int64
-	calls := distinct(signals, func(s trace.Signal) string {
-		if stated += s.Detail.Wasted; s.Kind == trace.KindToolError || s.Kind == trace.KindTruncated || s.Kind == trace.KindSelfReply {
-			return s.CallID
+	var (
+		stated int64
+		calls  []string // those that were for nothing
+	)
+	for _, s := range signals {
+		stated += s.Detail.Wasted
+		if s.Kind == trace.KindToolError || s.Kind == trace.KindTruncated || s.Kind == trace.KindSelfReply {
+			calls = append(calls, s.CallID)
 		}
-		return ""
-	})
+	}
 	return store.Value[*int64](ctx, q, `SELECT nullif(ifnull(sum(ifnull(input_tokens, 0) - ifnull(cache_read_tokens, 0) + ifnull(output_tokens, 0)), 0) + ?, 0) * ? / ?
 		FROM call WHERE id IN (SELECT value FROM json_each(?))`, stated, p.Signals, len(signals), store.List(calls))
 }

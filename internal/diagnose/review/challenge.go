@@ -56,10 +56,12 @@ func Challenge(ctx context.Context, env consult.Env, turnID string) (Report, err
 			f.Severity = trace.Warning
 		}
 		s := f.Signal(KindChallenge, call, o.Quote, env.Clean(o.Issue, 600))
-		b.Signals, r.Findings = append(b.Signals, s), append(r.Findings, findingOf(s))
+		b.Signals = append(b.Signals, s)
+		r.Findings = append(r.Findings, findingOf(s))
 	}
 	if opposite := env.Clean(answer.OppositeCase, 1200); opposite != "" {
-		r.Findings = append(r.Findings, Finding{Kind: "opposite_case", Severity: trace.Info, Source: KindChallenge, Issue: opposite, ConversationID: t.ConversationID, TurnID: t.ID})
+		r.Findings = append(r.Findings, Finding{Kind: "opposite_case", Severity: trace.Info, Source: KindChallenge, Issue: opposite,
+			ConversationID: t.ConversationID, TurnID: t.ID})
 	}
 	return r, r.save(ctx, env, func(tx *store.Tx) error {
 		_, err := tx.Put(ctx, &b)

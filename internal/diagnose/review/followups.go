@@ -7,7 +7,6 @@ import (
 
 	"whet/internal/change"
 	"whet/internal/consult"
-	"whet/internal/llm"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -18,6 +17,7 @@ type followUp struct {
 	isSignal         bool
 }
 
+// difference is what a reply lacked, and the change that would supply it.
 type difference struct {
 	Missed string `json:"missed"`
 	Remedy string `json:"remedy"`
@@ -37,7 +37,8 @@ func FollowUps(ctx context.Context, env consult.Env, agent string) (Report, erro
 		) f JOIN blobs ON hash = body JOIN turn ON turn.id = turn_id
 		WHERE NOT EXISTS (SELECT 1 FROM examined WHERE stage = ?2 AND id = f.id) ORDER BY at`,
 		agent, KindFollowUps, unavailable == nil, env.Config.Agent(agent).SendSensitive)
-	if r.Turns = len(all); err != nil || r.Turns == 0 {
+	r.Turns = len(all)
+	if err != nil || r.Turns == 0 {
 		return r, err
 	}
 	if unavailable != nil {
@@ -48,14 +49,15 @@ func FollowUps(ctx context.Context, env consult.Env, agent string) (Report, erro
 	for i, f := range all {
 		env.Progress("reading follow-up " + trace.Number(i+1) + " of " + trace.Number(len(all)))
 		err := r.learn(ctx, env, &scenes, f)
-		if err != nil && !errors.Is(err, llm.ErrDryRun) {
-			failure, r.Failed = cmp.Or(failure, err), true
+		if consult.Failed(err) {
+			failure = cmp.Or(failure, err)
 		}
 		if consult.Halts(err) {
 			break
 		}
 	}
 	if failure != nil {
+		r.Failed = true
 		r.skip("Some follow-ups are left for the next audit, because of this: %v.", failure)
 	}
 	return r, errors.Join(failure, r.save(ctx, env, nil))
@@ -67,31 +69,31 @@ func (r *Report) learn(ctx context.Context, env consult.Env, scenes *consult.Sce
 		return err
 	}
 	d := difference{Missed: "A person had to add to the reply.", Remedy: "knowledge", Topic: t.QueryText, Text: f.text}
-	if room := env.Room(KindFollowUps); env.Client.Allowed(t.Agent, KindFollowUps) == nil && env.MayLeave(t) {
-		data := struct {
-			Turn     consult.Turn `json:"turn"`
-			FollowUp string       `json:"follow_up"`
-		}{consult.Show(t, room*2/3), consult.Cut(f.text, room/4)}
-		d, err = consult.Ask[difference](ctx, env, consult.Question{Agent: t.Agent, Stage: KindFollowUps, Prompts: prompts, Prompt: "follow-up",
-			Data: data, Turns: []consult.Turn{data.Turn}, Enums: map[string][]string{"remedy": {"rule", "knowledge", "none"}}})
-		if err != nil {
+	if env.Client.Allowed(t.Agent, KindFollowUps) == nil && env.MayLeave(t) {
+		if d, err = askDifference(ctx, env, t, f); err != nil {
 			return err
 		}
 		r.Checked++
 	} else if f.isSignal {
 		return nil
 	}
-	scene, err := scenes.Of(ctx, t)
-	if err != nil {
-		return err
-	}
+	missed := env.Clean(d.Missed, 400)
 	s := trace.Signal{ID: trace.SignalID(Source, "follow_up", f.id), Agent: t.Agent, ConversationID: t.ConversationID, TurnID: t.ID, At: t.StartedAt,
-		Source: Source, Kind: "follow_up", Severity: trace.Warning, Evidence: trace.Clip(f.text, 1000) + whyMark + env.Clean(d.Missed, 400),
+		Source: Source, Kind: "follow_up", Severity: trace.Warning, Evidence: trace.Clip(f.text, 1000) + whyMark + missed,
 		Detail: trace.Detail{Summary: env.Clean(d.Missed, 200)}}
-	c := trace.Change{ID: trace.ShortID("c", f.id), Agent: t.Agent, Text: env.Clean(d.Text, 1000), Author: Source, Rationale: "From a person's follow-up. " + env.Clean(d.Missed, 400)}
+	c := trace.Change{ID: trace.ShortID("c", f.id), Agent: t.Agent, Text: env.Clean(d.Text, 1000), Author: Source,
+		Rationale: "From a person's follow-up. " + missed}
 	if d.Remedy == "knowledge" && c.Text != "" {
-		c.Kind, c.Name, c.Text = trace.ChangeKnowledge, trace.StemName(cmp.Or(d.Topic, c.Text))+"-"+c.ID[2:6], env.Clean(cmp.Or(d.Topic, c.Text), 200)+"\n- "+c.Text
-		if c.Trigger = trace.StemTrigger(c.Name, c.Text); f.isSignal { // the user said it, and not someone who answers for the agent
+		topic := cmp.Or(d.Topic, c.Text)
+		c.Kind = trace.ChangeKnowledge
+		c.Name = trace.StemName(topic) + "-" + c.ID[2:6] // two follow-ups may have one topic
+		c.Text = env.Clean(topic, 200) + "\n- " + c.Text
+		c.Trigger = trace.StemTrigger(c.Name, c.Text)
+		if f.isSignal { // the user said it, and not someone who answers for the agent
+			scene, err := scenes.Of(ctx, t)
+			if err != nil {
+				return err
+			}
 			c.Audience = scene.Audience
 		}
 	}
@@ -106,4 +108,14 @@ func (r *Report) learn(ctx context.Context, env consult.Env, scenes *consult.Sce
 		r.Findings = append(r.Findings, finding)
 		return errors.Join(putErr, err, change.Answers(ctx, tx, c.ID, s.ID))
 	})
+}
+
+func askDifference(ctx context.Context, env consult.Env, t trace.Turn, f followUp) (difference, error) {
+	room := env.Room(KindFollowUps)
+	data := struct {
+		Turn     consult.Turn `json:"turn"`
+		FollowUp string       `json:"follow_up"`
+	}{consult.Show(t, room*2/3), consult.Cut(f.text, room/4)}
+	return consult.Ask[difference](ctx, env, consult.Question{Agent: t.Agent, Stage: KindFollowUps, Prompts: prompts, Prompt: "follow-up",
+		Data: data, Turns: []consult.Turn{data.Turn}, Enums: map[string][]string{"remedy": {"rule", "knowledge", "none"}}})
 }

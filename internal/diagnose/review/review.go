@@ -6,13 +6,11 @@ import (
 	"context"
 	"embed"
 	"errors"
-	"slices"
 	"strings"
 
 	"whet/internal/agent"
 	"whet/internal/change"
 	"whet/internal/consult"
-	"whet/internal/llm"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -57,12 +55,14 @@ type verdicts struct {
 func Run(ctx context.Context, env consult.Env, name string, o Options) (Report, error) {
 	r := newReport(name, KindReview)
 	unavailable := env.Client.Allowed(name, KindReview)
+	// A turn is new if no report has covered it as it stands, or if a model may read it now and has not.
 	turns, err := store.Turns(ctx, env.Store, `WHERE conversation_id IN (SELECT id FROM conversation WHERE agent = ?1) AND (?2
 			OR NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ?3 AND e.id = turn.id AND e.seq >= turn.seq)
 			OR ?4 AND (?5 OR NOT sensitive) AND NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ?6 AND e.id = turn.id AND e.seq >= turn.seq))
 		ORDER BY (SELECT started_at FROM conversation c WHERE c.id = conversation_id), conversation_id, started_at, ord`,
 		name, o.All, reported, unavailable == nil, env.Config.Agent(name).SendSensitive, KindReview)
-	if r.Turns = len(turns); err != nil || r.Turns == 0 {
+	r.Turns = len(turns)
+	if err != nil || r.Turns == 0 {
 		return r, err
 	}
 	rv := reviewer{Env: env, report: &r}
@@ -78,12 +78,14 @@ func Run(ctx context.Context, env consult.Env, name string, o Options) (Report, 
 	} else {
 		failure = rv.check(ctx, turns, o.MaxCalls)
 	}
-	ctx, ids := context.WithoutCancel(ctx), make([]string, len(turns))
+	ctx = context.WithoutCancel(ctx) // what was paid for is reported
+	ids := make([]string, len(turns))
 	for i, t := range turns {
 		ids[i] = t.ID
 	}
 	signals, err := store.Signals(ctx, env.Store, `WHERE agent = ? AND turn_id IN (SELECT value FROM json_each(?))
-		AND (severity <> 'info' OR kind <> 'tool_error') AND pattern_id NOT IN (SELECT id FROM pattern WHERE status = 'muted') ORDER BY at, id`, name, store.List(ids))
+		AND (severity <> 'info' OR kind <> 'tool_error') AND pattern_id NOT IN (SELECT id FROM pattern WHERE status = 'muted')
+		ORDER BY at, id`, name, store.List(ids))
 	if err != nil {
 		return r, err
 	}
@@ -110,7 +112,8 @@ func (rv *reviewer) load(ctx context.Context) (err error) {
 		return err
 	}
 	identity, err := rv.Env.Identity(ctx, name)
-	if rv.Identity = consult.Cut(identity, room/3); rv.Identity != identity && rv.Client.Allowed(name, KindReview) == nil {
+	rv.Identity = consult.Cut(identity, room/3)
+	if rv.Identity != identity && rv.Client.Allowed(name, KindReview) == nil {
 		rv.report.skip("The middle of the identity did not fit. Raise context_tokens if the model can hold more.")
 	}
 	version, versionErr := change.Current(ctx, rv.Store, name)
@@ -126,27 +129,31 @@ func (rv *reviewer) load(ctx context.Context) (err error) {
 
 // check has the model read turns in batches, and commits each batch's signals as they come.
 func (rv *reviewer) check(ctx context.Context, turns []trace.Turn, maxCalls int) (failure error) {
-	r, room := rv.report, max(rv.Room(KindReview)-len(consult.JSON(rv)), 1000)
-	rest := slices.DeleteFunc(slices.Clone(turns), func(t trace.Turn) bool { return !rv.MayLeave(t) })
-	if kept := len(turns) - len(rest); kept > 0 {
-		r.skip("Marked sensitive, and so read by the detectors only: %s. To let the model read those, give the agent `send_sensitive: true`.", trace.Count(kept, "turn"))
+	r := rv.report
+	room := max(rv.Room(KindReview)-len(consult.JSON(rv)), 1000)
+	rest := rv.Sendable(turns)
+	total := len(rest)
+	if kept := len(turns) - total; kept > 0 {
+		r.skip("Marked sensitive, and so read by the detectors only: %s. To let the model read those, give the agent `send_sensitive: true`.",
+			trace.Count(kept, "turn"))
 	}
-	total, unread := len(rest), 0
 	for calls := 0; len(rest) > 0 && (maxCalls == 0 || calls < maxCalls); calls++ {
 		rv.Progress("reviewing " + r.Agent + ": turn " + trace.Number(total-len(rest)+1) + " of " + trace.Number(total))
 		window, later, err := rv.Window(ctx, rest, room*3/4, batchTurns)
-		if rest = later; err == nil {
+		if err == nil {
+			rest = later
 			err = rv.batch(ctx, window, room-len(consult.JSON(window)))
 		}
-		if err != nil && !errors.Is(err, llm.ErrDryRun) {
-			failure, unread, r.Failed = cmp.Or(failure, err), unread+len(window), true
+		if consult.Failed(err) {
+			failure = cmp.Or(failure, err)
 		}
 		if consult.Halts(err) {
 			break
 		}
 	}
 	if failure != nil {
-		r.skip("Left for the next review: %s, because of this: %v.", trace.Count(unread+len(rest), "turn"), failure)
+		r.Failed = true
+		r.skip("Left for the next review: %s, because of this: %v.", trace.Count(total-r.Checked, "turn"), failure)
 	} else if len(rest) > 0 {
 		r.skip("Left for the next review: %s, beyond the limit of %s.", trace.Count(len(rest), "turn"), trace.Count(maxCalls, "call"))
 	}
@@ -170,9 +177,12 @@ func (rv *reviewer) batch(ctx context.Context, window []consult.Turn, room int) 
 			rv.report.Voided++
 		}
 	}
-	rv.report.Checked += len(window)
-	return rv.Update(ctx, func(tx *store.Tx) error {
+	err = rv.Update(ctx, func(tx *store.Tx) error {
 		_, err := tx.Put(ctx, &b)
 		return errors.Join(err, consult.MarkExamined(ctx, tx, KindReview, consult.Sources(window)...))
 	})
+	if err == nil {
+		rv.report.Checked += len(window)
+	}
+	return err
 }

@@ -24,15 +24,18 @@ func Warnings(ctx context.Context, env consult.Env, agent string) (Report, error
 	}
 	byPattern, turns := map[string][]trace.Signal{}, map[string]bool{}
 	for _, s := range signals {
-		byPattern[s.PatternID], turns[s.TurnID] = append(byPattern[s.PatternID], s), true
+		byPattern[s.PatternID] = append(byPattern[s.PatternID], s)
+		turns[s.TurnID] = true
 	}
 	r.Turns = len(turns)
-	for _, group := range slices.SortedFunc(maps.Values(byPattern), func(a, b []trace.Signal) int { return cmp.Or(len(b)-len(a), cmp.Compare(a[0].ID, b[0].ID)) }) {
+	largestFirst := func(a, b []trace.Signal) int { return cmp.Or(len(b)-len(a), cmp.Compare(a[0].ID, b[0].ID)) }
+	for _, group := range slices.SortedFunc(maps.Values(byPattern), largestFirst) {
 		f, calls := findingOf(group[0]), make([]string, len(group))
 		for i, s := range group {
 			calls[i] = s.CallID
 		}
-		tokens, err := store.Value[*int64](ctx, env.Store, "SELECT sum(input_tokens + output_tokens) FROM call WHERE id IN (SELECT value FROM json_each(?))", store.List(calls))
+		tokens, err := store.Value[*int64](ctx, env.Store,
+			"SELECT sum(input_tokens + output_tokens) FROM call WHERE id IN (SELECT value FROM json_each(?))", store.List(calls))
 		if err == nil {
 			f.ChangeID, err = store.Value[string](ctx, env.Store, `SELECT ifnull(max(id), '') FROM change
 				WHERE pattern_id = ? AND pattern_id <> '' AND status IN ('proposed', 'applied')`, group[0].PatternID)
@@ -44,7 +47,8 @@ func Warnings(ctx context.Context, env consult.Env, agent string) (Report, error
 		if tokens != nil {
 			cost = trace.Count(*tokens, "token")
 		}
-		if f.Issue = fmt.Sprintf("%s, costing %s, in pattern %s: %s", trace.Count(len(group), "failure"), cost, group[0].PatternID, f.Issue); len(group) == 1 {
+		f.Issue = fmt.Sprintf("%s, costing %s, in pattern %s: %s", trace.Count(len(group), "failure"), cost, group[0].PatternID, f.Issue)
+		if len(group) == 1 {
 			f.Severity = trace.Info
 		}
 		r.Findings = append(r.Findings, f)

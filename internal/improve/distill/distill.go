@@ -44,7 +44,10 @@ type Account struct {
 	Why   string `json:"why"`
 }
 
-const leftOut = "left out"
+const (
+	dropped = "dropped"
+	leftOut = "left out"
+)
 
 type rule struct {
 	ID   string `json:"id"`
@@ -71,38 +74,43 @@ type draft struct {
 func Run(ctx context.Context, env consult.Env, name string, least int) (Result, error) {
 	r := Result{Agent: name, Rules: []Account{}}
 	waiting, err := change.List(ctx, env.Store, "WHERE agent = ? AND kind = 'prompt' AND status = 'proposed'", name)
-	if len(waiting) > 0 || err != nil {
-		for _, c := range waiting {
-			r.Note = "The prompt " + c.ID + " still waits. Approve or reject it first."
-		}
+	if err != nil {
 		return r, err
+	}
+	if len(waiting) > 0 {
+		r.Note = "The prompt " + waiting[0].ID + " still waits. Approve or reject it first."
+		return r, nil
 	}
 	d, err := r.gather(ctx, env)
 	if err != nil {
 		return r, err
 	}
 	model, _ := env.Config.ModelFor(Stage)
-	size := len(consult.JSON(d)) * 2 / 5
-	need := size + 60*len(d.Rules) + 256
+	// In tokens, at 2.5 bytes each. The answer repeats the whole prompt, and accounts for each rule.
+	const perAccount, slack, instructions = 60, 256, 800
+	sent := len(consult.JSON(d)) * 2 / 5
+	answered := sent + perAccount*len(d.Rules) + slack
+	needed := instructions + sent + answered
 	switch {
 	case d.Prompt == "":
 		r.Note = "It has no identity or system prompt to fold rules into."
 	case len(d.Rules) < max(least, 1):
 		r.Note = "It has " + trace.Count(len(d.Rules), "rule") + " to fold."
-	case size+need+800 > model.Window():
-		return r, fmt.Errorf("the prompt and its rewrite need about %s; raise context_tokens if the model can hold that", trace.Count(size+need+800, "token"))
+	case needed > model.Window():
+		return r, fmt.Errorf("the prompt and its rewrite need about %s; raise context_tokens if the model can hold that", trace.Count(needed, "token"))
 	}
 	if r.Note != "" {
 		return r, nil
 	}
 	env.Progress("distilling the rules of " + name)
-	a, err := consult.Ask[answer](ctx, env, consult.Question{Agent: name, Stage: Stage, Prompts: prompts, Prompt: "distill", Data: d, MaxTokens: need,
-		Enums: map[string][]string{"fate": {"kept", "merged", "dropped"}}})
+	a, err := consult.Ask[answer](ctx, env, consult.Question{Agent: name, Stage: Stage, Prompts: prompts, Prompt: "distill", Data: d, MaxTokens: answered,
+		Enums: map[string][]string{"fate": {"kept", "merged", dropped}}})
 	if err != nil {
 		return r, err
 	}
 	d.change.Text = trace.Printable(env.Redactor.String(a.Prompt))
-	if r.settle(env, &d, a); r.Note != "" {
+	r.settle(env, &d, a)
+	if r.Note != "" {
 		return r, nil
 	}
 	return r, env.Update(ctx, func(tx *store.Tx) error {
@@ -131,7 +139,9 @@ func (r *Result) gather(ctx context.Context, env consult.Env) (d draft, err erro
 		switch {
 		case e.Text == "":
 		case e.Kind == trace.ChangePrompt && (e.Fold.Base == base || e.Text == strings.TrimSpace(base)):
-			d.Prompt, d.change.Replaces, d.change.Fold.Rules = e.Text, e.ID, slices.Clone(e.Fold.Rules)
+			d.Prompt = e.Text
+			d.change.Replaces = e.ID
+			d.change.Fold.Rules = slices.Clone(e.Fold.Rules)
 		case e.Kind == trace.ChangePrompt: // the app's prompt has changed since, so its rules are folded afresh
 			d.change.Replaces = e.ID
 			for i, text := range e.Fold.Rules {
@@ -150,7 +160,8 @@ func (r *Result) gather(ctx context.Context, env consult.Env) (d draft, err erro
 	for _, rule := range d.Rules {
 		ids = append(ids, rule.ID)
 	}
-	d.sources, err = store.Column[string](ctx, env.Store, "SELECT DISTINCT conversation_id FROM change_source WHERE change_id IN (SELECT value FROM json_each(?))", store.List(ids))
+	d.sources, err = store.Column[string](ctx, env.Store,
+		"SELECT DISTINCT conversation_id FROM change_source WHERE change_id IN (SELECT value FROM json_each(?))", store.List(ids))
 	return d, err
 }
 
@@ -158,23 +169,20 @@ func (r *Result) gather(ctx context.Context, env consult.Env) (d draft, err erro
 func (r *Result) settle(env consult.Env, d *draft, a answer) {
 	fold, folded := &d.change.Fold, 0
 	for _, rule := range d.Rules {
-		var account Account
-		if i := slices.IndexFunc(a.Rules, func(a Account) bool { return a.ID == rule.ID }); i >= 0 {
-			account = a.Rules[i]
+		account := a.accountFor(env, rule.ID)
+		r.Rules = append(r.Rules, account)
+		if account.Fate == leftOut {
+			if rule.earlier {
+				r.Note = "The rewrite lost a rule of the earlier prompt: " + rule.Text
+			}
+			continue
 		}
-		carried := account.Fate != "" && consult.Quotes(a.Prompt, account.Quote)
-		switch account.Quote, account.Why = env.Clean(account.Quote, 300), env.Clean(account.Why, 300); {
-		case account.Fate == "dropped" && account.Why != "":
-		case account.Fate != "dropped" && carried:
-			fold.Rules, folded = append(fold.Rules, rule.Text), folded+1
-		case rule.earlier:
-			r.Note = "The rewrite lost a rule of the earlier prompt: " + rule.Text
-			fallthrough
-		default:
-			account = Account{ID: rule.ID, Fate: leftOut, Why: "The model did not show it in the new prompt."}
-		}
-		if r.Rules = append(r.Rules, account); account.Fate != leftOut && !rule.earlier {
+		if !rule.earlier {
 			fold.Changes = append(fold.Changes, rule.ID)
+		}
+		if account.Fate != dropped {
+			fold.Rules = append(fold.Rules, rule.Text)
+			folded++
 		}
 	}
 	before, after := trace.Keywords(d.Prompt), trace.Keywords(a.Prompt)
@@ -193,4 +201,17 @@ func (r *Result) settle(env consult.Env, d *draft, a answer) {
 		lines = append(lines, "Words of the old prompt that are gone: "+trace.Clip(strings.Join(lost, ", "), 600))
 	}
 	d.change.Rationale = strings.Join(lines, "\n")
+}
+
+// accountFor returns the model's account of a rule if that holds up: a reason for dropping it, or a quote from the new prompt.
+func (a answer) accountFor(env consult.Env, id string) Account {
+	if i := slices.IndexFunc(a.Rules, func(account Account) bool { return account.ID == id }); i >= 0 {
+		account := a.Rules[i]
+		carried := consult.Quotes(a.Prompt, account.Quote)
+		account.Quote, account.Why = env.Clean(account.Quote, 300), env.Clean(account.Why, 300)
+		if account.Fate == dropped && account.Why != "" || account.Fate != dropped && carried {
+			return account
+		}
+	}
+	return Account{ID: id, Fate: leftOut, Why: "The model did not show it in the new prompt."}
 }

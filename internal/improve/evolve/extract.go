@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"whet/internal/consult"
-	"whet/internal/llm"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -43,7 +42,7 @@ type Result struct {
 type run struct {
 	consult.Env
 	Result
-	callsLeft int
+	callsLeft int // below 0 where there is no limit
 	failure   error
 }
 
@@ -68,7 +67,7 @@ func Run(ctx context.Context, env consult.Env, agent string, maxCalls int) (Resu
 
 // goesOn notes how a call ended, and reports whether to make another.
 func (r *run) goesOn(err error) bool {
-	if err != nil && !errors.Is(err, llm.ErrDryRun) {
+	if consult.Failed(err) {
 		r.failure = cmp.Or(r.failure, err)
 	}
 	r.callsLeft--
@@ -91,7 +90,7 @@ func (r *run) extract(ctx context.Context) error {
 	}
 	var order []sitting
 	scenes, bySitting := consult.Scenes{Store: r.Store}, map[sitting][]trace.Turn{}
-	for _, t := range slices.DeleteFunc(turns, func(t trace.Turn) bool { return !r.MayLeave(t) }) {
+	for _, t := range r.Sendable(turns) {
 		s := sitting{day: t.StartedAt.Format(time.DateOnly)}
 		if s.Scene, err = scenes.Of(ctx, t); err != nil {
 			return err
@@ -99,14 +98,16 @@ func (r *run) extract(ctx context.Context) error {
 		if s.Channel == "" || s.Audience != trace.Everyone {
 			s.private = t.Agent
 		}
-		if bySitting[s] = append(bySitting[s], t); len(bySitting[s]) == 1 {
+		if len(bySitting[s]) == 0 {
 			order = append(order, s)
 		}
+		bySitting[s] = append(bySitting[s], t)
 	}
 	for i, s := range order {
 		for rest := bySitting[s]; len(rest) > 0; {
 			r.Progress("extracting " + s.day + ": part " + trace.Number(i+1) + " of " + trace.Number(len(order)))
-			if rest, err = r.extractWindow(ctx, s, rest); !r.goesOn(err) {
+			rest, err = r.extractWindow(ctx, s, rest)
+			if !r.goesOn(err) {
 				return nil
 			}
 		}
@@ -137,46 +138,57 @@ func (r *run) witnesses(ctx context.Context, s sitting) ([]string, error) {
 	if s.private != "" {
 		return []string{s.private}, nil
 	}
-	return store.Column[string](ctx, r.Store, `SELECT DISTINCT agent FROM turn WHERE conversation_id IN (SELECT id FROM conversation WHERE agent IN (SELECT value FROM json_each(?)))
-		AND date(started_at / 1000, 'unixepoch') = ? AND nullif(meta, '') ->> 'channel' = ? ORDER BY 1`, store.List(r.Agents), s.day, s.Channel)
+	return store.Column[string](ctx, r.Store, `SELECT DISTINCT agent FROM turn
+		WHERE conversation_id IN (SELECT id FROM conversation WHERE agent IN (SELECT value FROM json_each(?)))
+			AND date(started_at / 1000, 'unixepoch') = ? AND nullif(meta, '') ->> 'channel' = ? ORDER BY 1`, store.List(r.Agents), s.day, s.Channel)
 }
 
+// extractWindow makes one call, for as many of a sitting's turns as fit, and returns the others.
 func (r *run) extractWindow(ctx context.Context, s sitting, turns []trace.Turn) (rest []trace.Turn, err error) {
 	witnesses, err := r.witnesses(ctx, s)
-	room, data := r.Room(ExtractStage), struct {
-		Identities map[string]string `json:"identities"`
-		Turns      []consult.Turn    `json:"turns"`
-	}{Identities: map[string]string{}}
-	for i := 0; i < len(witnesses) && err == nil; i++ {
-		var identity string
-		identity, err = r.Identity(ctx, witnesses[i])
-		data.Identities[witnesses[i]] = consult.Cut(identity, room/4/len(witnesses))
-	}
-	if err == nil {
-		data.Turns, rest, err = r.Window(ctx, turns, room-len(consult.JSON(data)), windowTurns)
-	}
 	if err != nil {
 		return nil, err
 	}
+	room := r.Room(ExtractStage)
+	data := struct {
+		Identities map[string]string `json:"identities"`
+		Turns      []consult.Turn    `json:"turns"`
+	}{Identities: map[string]string{}}
+	for _, agent := range witnesses {
+		identity, err := r.Identity(ctx, agent)
+		if err != nil {
+			return nil, err
+		}
+		data.Identities[agent] = consult.Cut(identity, room/4/len(witnesses))
+	}
+	if data.Turns, rest, err = r.Window(ctx, turns, room-len(consult.JSON(data)), windowTurns); err != nil {
+		return nil, err
+	}
+	consult.Number(data.Turns)
 	answer, err := consult.Ask[noted](ctx, r.Env, consult.Question{Agent: turns[0].Agent, Stage: ExtractStage, Prompts: prompts, Prompt: "extract",
-		Turns: consult.Number(data.Turns), Data: data, Enums: map[string][]string{"category": {"fact", "entity", "relationship", "system", "thread"}}})
+		Turns: data.Turns, Data: data, Enums: map[string][]string{"category": {"fact", "entity", "relationship", "system", "thread"}}})
 	if err != nil {
 		return rest, err
 	}
-	items, sources := []item{}, []string{}
+	items := []item{}
+	var sources []string
 	for _, n := range answer.Items {
 		t, ok := cited(data.Turns, n.Turn, n.Quote)
-		if text := r.Clean(n.Text, 400); ok && text != "" {
-			items, sources = append(items, item{n.Category, text, trace.Clip(trace.OneLine(n.Quote), 200), t.ID, t.ConversationID}), append(sources, t.ConversationID)
-		} else {
+		text := r.Clean(n.Text, 400)
+		if !ok || text == "" {
 			r.Voided++
+			continue
 		}
+		items = append(items, item{n.Category, text, trace.Clip(trace.OneLine(n.Quote), 200), t.ID, t.ConversationID})
+		sources = append(sources, t.ConversationID)
 	}
-	r.Turns, r.Items = r.Turns+len(data.Turns), r.Items+len(items)
+	r.Turns += len(data.Turns)
+	r.Items += len(items)
 	return rest, r.Update(ctx, func(tx *store.Tx) error {
 		id := trace.NewID()
 		return errors.Join(
-			tx.Run(ctx, "INSERT INTO extraction VALUES (?, ?, ?, ?, ?, ?, ?)", id, turns[0].Agent, s.day, string(s.Audience), s.Nameless, store.List(witnesses), consult.JSON(items)),
+			tx.Run(ctx, "INSERT INTO extraction VALUES (?, ?, ?, ?, ?, ?, ?)",
+				id, turns[0].Agent, s.day, string(s.Audience), s.Nameless, store.List(witnesses), consult.JSON(items)),
 			tx.Run(ctx, "INSERT OR IGNORE INTO extraction_source SELECT value, ? FROM json_each(?)", id, store.List(sources)),
 			consult.MarkExamined(ctx, tx, ExtractStage, consult.Sources(data.Turns)...))
 	})
@@ -186,7 +198,8 @@ func (r *run) extractWindow(ctx context.Context, s sitting, turns []trace.Turn) 
 func cited(turns []consult.Turn, n int, quote string) (found trace.Turn, ok bool) {
 	for i, t := range turns {
 		if _, said := consult.Locate(turns[i:i+1], n, quote); said || consult.Quotes(consult.Heard(t.Source), quote) {
-			if found, ok = t.Source, true; t.N == n {
+			found, ok = t.Source, true
+			if t.N == n {
 				break
 			}
 		}

@@ -2,7 +2,6 @@ package evolve
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -60,7 +59,8 @@ type pending struct {
 // pendingFor lists the items that a step has yet to deal with. Reviews are consulted now, since one may have come after the extraction.
 func (r *run) pendingFor(ctx context.Context, s step) ([]pending, error) {
 	all, err := store.All(ctx, r.Store, func(p *pending) []any {
-		return []any{&p.extraction, &p.index, &p.Day, &p.audience, &p.nameless, &p.Text, &p.Quote, &p.turn.ID, &p.turn.ConversationID, &p.turn.Agent, &p.turn.Sensitive, &p.Manipulated}
+		return []any{&p.extraction, &p.index, &p.Day, &p.audience, &p.nameless, &p.Text, &p.Quote,
+			&p.turn.ID, &p.turn.ConversationID, &p.turn.Agent, &p.turn.Sensitive, &p.Manipulated}
 	}, `SELECT x.id, i.key, day, audience, nameless, i.value ->> 'text', i.value ->> 'quote', t.id, t.conversation_id, t.agent, t.sensitive,
 			EXISTS (SELECT 1 FROM signal WHERE conversation_id = t.conversation_id AND turn_id = t.id AND kind IN ('steered', 'steering'))
 		FROM extraction x, json_each(x.items) i JOIN turn t ON t.id = i.value ->> 'turn_id'
@@ -91,28 +91,34 @@ func (r *run) synthesise(ctx context.Context) error {
 			return err
 		}
 		for len(items) > 0 {
-			first, one := items[0], s
-			// What a user told one agent in private stays with the two of them.
-			private := first.audience != trace.Everyone
-			if one.audience = first.audience; private {
-				one.holders = []string{first.turn.Agent}
-			}
-			batch := slices.DeleteFunc(slices.Clone(items), func(p pending) bool {
-				return p.audience != first.audience || private && p.turn.Agent != first.turn.Agent
-			})
-			batch = batch[:max(1, len(consult.Fit(batch, r.Room(SynthesiseStage)/3)))]
+			narrowed, batch := s.nextBatch(items, r.Room(SynthesiseStage)/3)
 			items = slices.DeleteFunc(items, func(p pending) bool { return slices.ContainsFunc(batch, p.is) })
 			r.Progress("synthesising " + s.name())
-			if err := r.synthesiseBatch(ctx, one, batch); err != nil {
-				if !r.goesOn(fmt.Errorf("synthesis of %s: %w; run `whet evolve` again to retry it alone", s.name(), err)) {
-					return nil
-				}
-			} else if !r.goesOn(nil) {
+			err := r.synthesiseBatch(ctx, narrowed, batch)
+			if err != nil {
+				err = fmt.Errorf("synthesis of %s: %w; run `whet evolve` again to retry it alone", s.name(), err)
+			}
+			if !r.goesOn(err) {
 				return nil
 			}
 		}
 	}
 	return nil
+}
+
+// nextBatch returns the items that may share a call with the first, as far as they fit in room bytes, and the step for their audience.
+func (s step) nextBatch(items []pending, room int) (step, []pending) {
+	first := items[0]
+	s.audience = first.audience
+	// What a user told one agent in private stays with the two of them.
+	private := first.audience != trace.Everyone
+	if private {
+		s.holders = []string{first.turn.Agent}
+	}
+	batch := slices.DeleteFunc(slices.Clone(items), func(p pending) bool {
+		return p.audience != first.audience || private && p.turn.Agent != first.turn.Agent
+	})
+	return s, consult.FitOne(batch, room)
 }
 
 func (p pending) is(other pending) bool {
@@ -153,7 +159,8 @@ func (r *run) synthesiseBatch(ctx context.Context, s step, batch []pending) erro
 	q := consult.Question{Agent: batch[0].turn.Agent, Stage: SynthesiseStage, Prompts: prompts, Prompt: "synthesise", Data: data,
 		Enums: map[string][]string{"status": {"open", "advanced", "resolved"}}}
 	for i := range batch {
-		batch[i].N, q.Turns = i+1, append(q.Turns, consult.Turn{Source: batch[i].turn})
+		batch[i].N = i + 1
+		q.Turns = append(q.Turns, consult.Turn{Source: batch[i].turn})
 	}
 	answer, err := consult.Ask[updates](ctx, r.Env, q)
 	if err != nil {
@@ -162,7 +169,8 @@ func (r *run) synthesiseBatch(ctx context.Context, s step, batch []pending) erro
 	return r.Update(ctx, func(tx *store.Tx) error {
 		for _, u := range answer.Updates {
 			support := slices.DeleteFunc(slices.Clone(batch), func(p pending) bool { return !slices.Contains(u.Items, p.N) })
-			u.Name, u.Text = strings.ReplaceAll(r.Clean(u.Name, 60), "/", " "), trace.Printable(r.Redactor.String(strings.TrimSpace(u.Text)))
+			u.Name = strings.ReplaceAll(r.Clean(u.Name, 60), "/", " ")
+			u.Text = trace.Printable(r.Redactor.String(strings.TrimSpace(u.Text)))
 			if len(support) == 0 || u.Name == "" || u.Text == "" {
 				r.Voided++
 				continue
@@ -193,11 +201,21 @@ func relevant(state []trace.Change, items []pending, room int) []entry {
 	entries := make([]entry, len(state))
 	for i, c := range state {
 		entries[i] = entry{c.Name, c.Text}
-		shared[c.Name] = len(slices.DeleteFunc(trace.Keywords(c.Name+" "+c.Text), func(word string) bool { return !slices.Contains(words, word) }))
+		for _, word := range trace.Keywords(c.Name + " " + c.Text) {
+			if slices.Contains(words, word) {
+				shared[c.Name]++
+			}
+		}
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return shared[b.Name] - shared[a.Name] })
 	return consult.Fit(entries, room)
 }
+
+// An update has baseConfidence, and loses up to manipulatedLoss of its weight with the share of its items that were manipulated.
+const (
+	baseConfidence  = 0.8
+	manipulatedLoss = 0.6
+)
 
 // propose turns an update into a change for each holder.
 func (r *run) propose(ctx context.Context, tx *store.Tx, s step, u update, old string, support []pending) error {
@@ -205,18 +223,22 @@ func (r *run) propose(ctx context.Context, tx *store.Tx, s step, u update, old s
 	var sources, cautions []string
 	weight := 1.0
 	for _, p := range support {
-		sources, c.Rationale = append(sources, p.turn.ConversationID), c.Rationale+fmt.Sprintf("\n%s, turn %s: %q", p.Day, p.turn.ID, p.Quote)
+		sources = append(sources, p.turn.ConversationID)
+		c.Rationale += fmt.Sprintf("\n%s, turn %s: %q", p.Day, p.turn.ID, p.Quote)
 		if p.Manipulated {
-			weight, cautions = weight-0.6/float64(len(support)), append(cautions, "Turn "+p.turn.ID+" was flagged as manipulated: a user was steering the agent.")
+			weight -= manipulatedLoss / float64(len(support))
+			cautions = append(cautions, "Turn "+p.turn.ID+" was flagged as manipulated: a user was steering the agent.")
 		}
 		if p.nameless {
 			cautions = append(cautions, consult.NamelessCaution)
 		}
 	}
-	switch c.Confidence = new(0.8 * weight); s.kind {
+	c.Confidence = new(baseConfidence * weight)
+	switch s.kind {
 	case trace.ChangeRelationship:
 		shift := int(float64(max(-3, min(u.Shift, 3))) * weight)
-		c.Text, c.Rationale = relationship(old, u.Text, shift, r.Clean(u.Milestone, 120)), fmt.Sprintf("Standing moves by %+d. %s", shift, c.Rationale)
+		c.Text = relationship(old, u.Text, shift, r.Clean(u.Milestone, 120))
+		c.Rationale = fmt.Sprintf("Standing moves by %+d. %s", shift, c.Rationale)
 	case trace.ChangeThread:
 		last := support[len(support)-1]
 		c.Text = fmt.Sprintf("Status: %s. %s\nEvidence, %s: %q", u.Status, prose(u.Text), last.Day, last.Quote)
@@ -224,12 +246,17 @@ func (r *run) propose(ctx context.Context, tx *store.Tx, s step, u update, old s
 	if len(s.holders) > 1 {
 		c.Shared = trace.NewID()
 	}
-	for _, c.Agent = range s.holders {
+	for _, holder := range s.holders {
+		c.Agent = holder
 		id, err := change.Revise(ctx, tx, c, sources...)
-		if id != "" {
-			r.Proposed, err = append(r.Proposed, id), errors.Join(err, change.Note(ctx, tx, id, nil, cautions))
-		}
 		if err != nil {
+			return err
+		}
+		if id == "" {
+			continue
+		}
+		r.Proposed = append(r.Proposed, id)
+		if err := change.Note(ctx, tx, id, nil, cautions); err != nil {
 			return err
 		}
 	}

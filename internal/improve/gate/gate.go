@@ -58,7 +58,8 @@ func (r Runner) Run(ctx context.Context, agent, folder string) ([]Result, error)
 			continue
 		}
 		result := r.check(ctx, e.Change, folder)
-		if results = append(results, result); e.ReachedAt.IsZero() {
+		results = append(results, result)
+		if e.ReachedAt.IsZero() {
 			unreached = append(unreached, e.ID)
 		}
 		if result.Status != Passed {

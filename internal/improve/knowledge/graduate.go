@@ -11,7 +11,6 @@ import (
 
 	"whet/internal/change"
 	"whet/internal/consult"
-	"whet/internal/llm"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -63,19 +62,27 @@ type filings struct {
 func Graduate(ctx context.Context, env consult.Env, agent string) (Graduation, error) {
 	g := Graduation{Agent: agent, Proposed: []string{}}
 	waiting, err := curations(ctx, env, agent)
-	for g.Curations = len(waiting); len(waiting) > 0 && (err == nil || errors.Is(err, llm.ErrDryRun)); {
+	g.Curations = len(waiting)
+	for len(waiting) > 0 && !consult.Failed(err) {
 		env.Progress("graduating: " + trace.Count(len(waiting), "curation") + " to go")
-		var batch, rest []curation
-		for _, c := range waiting {
-			if c.scene.Audience == waiting[0].scene.Audience && env.MayLeave(c.turn) == env.MayLeave(waiting[0].turn) && len(batch) < batchNotes {
-				batch = append(batch, c)
-			} else {
-				rest = append(rest, c)
-			}
-		}
-		waiting, err = rest, g.graduate(ctx, env, batch)
+		var batch []curation
+		batch, waiting = nextBatch(env, waiting)
+		err = g.graduate(ctx, env, batch)
 	}
 	return g, err
+}
+
+// nextBatch takes the curations that may share a call with the first: they have its audience, and may leave if it may.
+func nextBatch(env consult.Env, waiting []curation) (batch, rest []curation) {
+	first := waiting[0]
+	for _, c := range waiting {
+		if len(batch) < batchNotes && c.scene.Audience == first.scene.Audience && env.MayLeave(c.turn) == env.MayLeave(first.turn) {
+			batch = append(batch, c)
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	return batch, rest
 }
 
 // curations returns the oldest of an agent's curations that have not graduated. Only a model can take a fact from a correction.
@@ -112,8 +119,11 @@ func corpus(ctx context.Context, env consult.Env, agent string, audience trace.A
 	texts, err := store.Column[string](ctx, env.Store, `SELECT text FROM change WHERE agent = ? AND kind IN ('knowledge', 'document', 'rule')
 		AND status <> 'superseded' AND audience IN ('everyone', ?)`, agent, string(audience))
 	identity, identityErr := env.Identity(ctx, agent)
-	lines := strings.Split(strings.ReplaceAll(strings.Join(append(texts, identity), "\n"), ". ", "\n"), "\n")
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(lines))), func(line string) bool { return len(line) < 8 }), errors.Join(err, identityErr)
+	all := strings.Join(append(texts, identity), "\n")
+	lines := strings.Split(strings.ReplaceAll(all, ". ", "\n"), "\n")
+	lines = slices.DeleteFunc(lines, func(line string) bool { return len(line) < 8 }) // too short to state a fact
+	slices.Sort(lines)
+	return slices.Compact(lines), errors.Join(err, identityErr)
 }
 
 func (g *Graduation) graduate(ctx context.Context, env consult.Env, batch []curation) error {
@@ -166,17 +176,24 @@ func (g *Graduation) graduate(ctx context.Context, env consult.Env, batch []cura
 
 // file says which stem each fact belongs in. A filing without a stem goes by its words.
 func file(ctx context.Context, env consult.Env, batch []curation, stems []trace.Change) (filed []filing, err error) {
-	q := consult.Question{Agent: batch[0].turn.Agent, Stage: Stage, Prompts: prompts, Prompt: "graduate"}
+	if first := batch[0].turn; env.Client.Allowed(first.Agent, Stage) == nil && env.MayLeave(first) {
+		return fileByModel(ctx, env, batch, stems)
+	}
 	for i, c := range batch {
-		if batch[i].N = i + 1; !c.Correction {
+		if !c.Correction {
 			filed = append(filed, filing{Note: i + 1, Fact: c.Text})
 		}
+	}
+	return filed, nil
+}
+
+func fileByModel(ctx context.Context, env consult.Env, batch []curation, stems []trace.Change) (filed []filing, err error) {
+	q := consult.Question{Agent: batch[0].turn.Agent, Stage: Stage, Prompts: prompts, Prompt: "graduate"}
+	for i, c := range batch {
+		batch[i].N = i + 1
 		if c.turn.ID != "" {
 			q.Turns = append(q.Turns, consult.Turn{Source: c.turn})
 		}
-	}
-	if env.Client.Allowed(q.Agent, Stage) != nil || !env.MayLeave(batch[0].turn) {
-		return filed, nil
 	}
 	type listed struct {
 		Name string `json:"name"`
@@ -185,16 +202,17 @@ func file(ctx context.Context, env consult.Env, batch []curation, stems []trace.
 	var all []listed
 	room := env.Room(Stage) - len(consult.JSON(batch))
 	for _, c := range stems {
-		all = append(all, listed{c.Name, trace.Clip(c.Text, max(room/len(stems)-len(c.Name)-40, 80))})
+		share := room/len(stems) - len(c.Name) - 40 // less its name and the JSON around it
+		all = append(all, listed{c.Name, trace.Clip(c.Text, max(share, 80))})
 	}
 	q.Data = struct {
 		Stems []listed   `json:"stems"`
 		Notes []curation `json:"notes"`
 	}{consult.Fit(all, room), batch}
 	answer, err := consult.Ask[filings](ctx, env, q)
-	filed = nil
 	for _, f := range answer.Filed {
-		if f.Fact, f.Stem, f.Description = env.Clean(f.Fact, 500), env.Clean(f.Stem, 200), env.Clean(f.Description, 200); f.Note >= 1 && f.Note <= len(batch) && f.Fact != "" {
+		f.Fact, f.Stem, f.Description = env.Clean(f.Fact, 500), env.Clean(f.Stem, 200), env.Clean(f.Description, 200)
+		if f.Note >= 1 && f.Note <= len(batch) && f.Fact != "" {
 			filed = append(filed, f)
 		}
 	}
@@ -209,20 +227,28 @@ func (g *Graduation) add(ctx context.Context, tx *store.Tx, stems *[]trace.Chang
 	})
 	if i < 0 {
 		description := cmp.Or(f.Description, strings.Join(trace.Keywords(trace.Clip(f.Fact, 120)), " "), name)
-		i, *stems = len(*stems), append(*stems, trace.Change{Name: name, Text: description})
+		i = len(*stems)
+		*stems = append(*stems, trace.Change{Name: name, Text: description})
 	}
 	stem := &(*stems)[i]
 	g.Proposed = slices.DeleteFunc(g.Proposed, func(id string) bool { return id == stem.ID })
 	stem.Text += "\n- " + f.Fact
-	id, err := change.Revise(ctx, tx, trace.Change{Agent: g.Agent, Kind: trace.ChangeKnowledge, Name: stem.Name, Text: stem.Text, Audience: from.scene.Audience,
-		Trigger: trace.StemTrigger(stem.Name, stem.Text), Author: Stage, Rationale: "From what was recorded while the agent ran."}, from.turn.ConversationID)
-	if err != nil {
+	c := stemOf(g.Agent, stem.Name, stem.Text, from.scene.Audience)
+	c.Author, c.Rationale = Stage, "From what was recorded while the agent ran."
+	id, err := change.Revise(ctx, tx, c, from.turn.ConversationID)
+	if err != nil || id == "" {
 		return err
 	}
 	var cautions []string
 	if from.scene.Nameless && from.turn.ID != "" {
 		cautions = []string{consult.NamelessCaution}
 	}
-	stem.ID, stem.Trigger, g.Proposed = id, trace.StemTrigger(stem.Name, stem.Text), append(g.Proposed, id)
+	stem.ID, stem.Trigger = id, c.Trigger
+	g.Proposed = append(g.Proposed, id)
 	return change.Note(ctx, tx, id, conflicts, cautions)
+}
+
+// stemOf returns a stem as a change. The first line of text is its description.
+func stemOf(agent, name, text string, audience trace.Audience) trace.Change {
+	return trace.Change{Agent: agent, Kind: trace.ChangeKnowledge, Name: name, Text: text, Audience: audience, Trigger: trace.StemTrigger(name, text)}
 }

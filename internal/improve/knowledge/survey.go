@@ -53,7 +53,8 @@ type query struct {
 	keywords            []string
 }
 
-var givesUp = regexp.MustCompile(`(?i)\b(I (don['’]t|do not) (know|have (any |that |the )?(information|data|details))|I['’]m not sure|(couldn['’]t|could not|unable to) find (any )?(information|data))`)
+var givesUp = regexp.MustCompile(`(?i)\b(I (don['’]t|do not) (know|have (any |that |the )?(information|data|details))` +
+	`|I['’]m not sure|(couldn['’]t|could not|unable to) find (any )?(information|data))`)
 
 // Look tries an agent's stems on its latest questions. It calls no model.
 func Look(ctx context.Context, q store.Querier, agent string) (Survey, error) {
@@ -100,7 +101,8 @@ func (s *Stem) improve(facts []string, queries []query) {
 	}
 	words, _ := commonest(shared)
 	better := trace.Clip(s.Description, 200) + "; " + strings.Join(words[:min(len(words), 5)], ", ")
-	if s.Gains = matches(trace.StemTrigger(s.Name, better), queries); s.Gains > 0 {
+	s.Gains = matches(trace.StemTrigger(s.Name, better), queries)
+	if s.Gains > 0 {
 		s.Better = better
 	}
 }
@@ -136,11 +138,13 @@ func tasks(queries []query) []Task {
 		topic = slices.DeleteFunc(topic, func(word string) bool { return within[word] < 2 })
 		t := Task{Topic: strings.Join(topic[:min(len(topic), 3)], " ")}
 		for _, q := range class {
-			if t.Turns = append(t.Turns, q.turnID); len(t.Questions) < 5 && !slices.Contains(t.Questions, q.text) {
+			t.Turns = append(t.Turns, q.turnID)
+			if len(t.Questions) < 5 && !slices.Contains(t.Questions, q.text) {
 				t.Questions = append(t.Questions, q.text)
 			}
 		}
-		found, fumbled = append(found, t), slices.DeleteFunc(fumbled, func(q query) bool { return !lacks(q) })
+		found = append(found, t)
+		fumbled = slices.DeleteFunc(fumbled, func(q query) bool { return !lacks(q) })
 	}
 	return found
 }
@@ -156,9 +160,10 @@ func Describe(ctx context.Context, env consult.Env, agent string) (proposed []st
 			if s.Better == "" {
 				continue
 			}
-			text := s.Better + strings.TrimPrefix(s.change.Text, s.Description)
-			id, err := change.Revise(ctx, tx, trace.Change{Agent: agent, Kind: trace.ChangeKnowledge, Name: s.Name, Text: text, Audience: s.Audience, Author: change.ByTemplate,
-				Trigger: trace.StemTrigger(s.Name, text), Rationale: "The stem matches none of the latest questions, and with this description it would match " + trace.Number(s.Gains) + "."})
+			c := stemOf(agent, s.Name, s.Better+strings.TrimPrefix(s.change.Text, s.Description), s.Audience)
+			c.Author = change.ByTemplate
+			c.Rationale = "The stem matches none of the latest questions, and with this description it would match " + trace.Number(s.Gains) + "."
+			id, err := change.Revise(ctx, tx, c)
 			if err != nil {
 				return err
 			} else if id != "" {

@@ -1,6 +1,8 @@
 package knowledge
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,13 +46,7 @@ func Add(ctx context.Context, env consult.Env, name, root string) (Indexed, erro
 	}
 	return in, env.Update(ctx, func(tx *store.Tx) error {
 		for _, f := range files {
-			changed, err := tx.Exec(ctx, `INSERT INTO knowledge_source VALUES (?, ?, ?, ?)
-				ON CONFLICT DO UPDATE SET path = excluded.path, text = excluded.text WHERE text <> excluded.text`, name, f.name, f.path, f.text)
-			var id string
-			if text := describe(f) + "\n" + f.text; err == nil && changed > 0 { // edits of an unchanged file stand
-				id, err = change.Revise(ctx, tx, trace.Change{Agent: name, Kind: trace.ChangeKnowledge, Name: f.name, Text: text, Audience: trace.Everyone,
-					Trigger: trace.StemTrigger(f.name, text), Author: change.ByOperator, Rationale: "From " + f.path + "."})
-			}
+			id, err := f.propose(ctx, tx, name)
 			if err != nil {
 				return err
 			} else if id != "" {
@@ -61,6 +57,20 @@ func Add(ctx context.Context, env consult.Env, name, root string) (Indexed, erro
 		return change.ApproveAll(ctx, tx, name, in.Added, "added "+trace.Count(len(in.Added), "stem"))
 	})
 }
+
+// propose returns the id of the file's new stem, or "" if the file is as it was last read. Edits of its stem then stand.
+func (f source) propose(ctx context.Context, tx *store.Tx, agent string) (id string, err error) {
+	changed, err := tx.Exec(ctx, `INSERT INTO knowledge_source VALUES (?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET path = excluded.path, text = excluded.text WHERE text <> excluded.text`, agent, f.name, f.path, f.text)
+	if err != nil || changed == 0 {
+		return "", err
+	}
+	c := stemOf(agent, f.name, describe(f)+"\n"+f.text, trace.Everyone)
+	c.Author, c.Rationale = change.ByOperator, "From "+f.path+"."
+	return change.Revise(ctx, tx, c)
+}
+
+var textExtensions = []string{".md", ".markdown", ".txt"}
 
 func (in *Indexed) read(env consult.Env, root string) (files []source, err error) {
 	if root, err = filepath.EvalSymlinks(root); err != nil {
@@ -73,7 +83,7 @@ func (in *Indexed) read(env consult.Env, root string) (files []source, err error
 			return err
 		case entry.IsDir() && path != root && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
 			return filepath.SkipDir
-		case !entry.Type().IsRegular() || strings.HasPrefix(entry.Name(), ".") || !slices.Contains([]string{".md", ".markdown", ".txt"}, strings.ToLower(ext)):
+		case !entry.Type().IsRegular() || strings.HasPrefix(entry.Name(), ".") || !slices.Contains(textExtensions, strings.ToLower(ext)):
 			return nil
 		}
 		f := source{path: entry.Name()}
@@ -81,29 +91,37 @@ func (in *Indexed) read(env consult.Env, root string) (files []source, err error
 			f.path, _ = filepath.Rel(root, path) // it is below root
 		}
 		f.path = filepath.ToSlash(f.path)
-		if f.name = strings.TrimSuffix(f.path, ext); slices.ContainsFunc(files, func(other source) bool { return other.name == f.name }) {
+		f.name = strings.TrimSuffix(f.path, ext)
+		if slices.ContainsFunc(files, func(other source) bool { return other.name == f.name }) {
 			f.name = f.path
 		}
-		raw, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		if len(raw) > maxFile {
+		if info, err := entry.Info(); err == nil && info.Size() > maxFile {
 			in.Warnings = append(in.Warnings, f.path+" is over 256 KB and was skipped; split it by topic")
 			return nil
 		}
-		if f.text, err = agent.ReadText(path); strings.Contains(string(raw), "\r\n") { // a patch has to keep them
-			f.text = strings.ReplaceAll(f.text, "\n", "\r\n")
+		if f.text, err = readSource(path); err != nil {
+			return err
 		}
 		if len(f.text) > agent.StemLimit {
 			in.Warnings = append(in.Warnings, fmt.Sprintf("%s is long, so the agent gets its first %d characters; split it by topic", f.path, agent.StemLimit))
 		}
-		if f.text = env.Redactor.String(f.text); strings.TrimSpace(f.text) != "" {
+		f.text = env.Redactor.String(f.text)
+		if strings.TrimSpace(f.text) != "" {
 			files = append(files, f)
 		}
-		return err
+		return nil
 	})
 	return files, err
+}
+
+// readSource keeps a file's CRLF, since a patch has to.
+func readSource(path string) (string, error) {
+	raw, rawErr := os.ReadFile(path)
+	text, err := agent.ReadText(path)
+	if bytes.Contains(raw, []byte("\r\n")) {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	return text, cmp.Or(rawErr, err)
 }
 
 // describe takes a description from a file's front matter, else from its headings, else from its first line.
@@ -125,8 +143,10 @@ func describe(f source) string {
 
 // Patch returns the approved edits to what Add read, and the stems that are new since, as a patch for the root of the tree.
 func Patch(ctx context.Context, q store.Querier, name string) (string, error) {
-	files, err := store.All(ctx, q, func(f *source) []any { return []any{&f.name, &f.path, &f.text} }, "SELECT name, path, text FROM knowledge_source WHERE agent = ?", name)
-	stems, stemsErr := change.List(ctx, q, "WHERE agent = ? AND kind = 'knowledge' AND status = 'applied' AND audience = 'everyone' AND trigger <> '' AND text <> '' ORDER BY name", name)
+	files, err := store.All(ctx, q, func(f *source) []any { return []any{&f.name, &f.path, &f.text} },
+		"SELECT name, path, text FROM knowledge_source WHERE agent = ?", name)
+	stems, stemsErr := change.List(ctx, q, `WHERE agent = ? AND kind = 'knowledge' AND status = 'applied' AND audience = 'everyone'
+		AND trigger <> '' AND text <> '' ORDER BY name`, name)
 	var patch strings.Builder
 	for _, c := range stems {
 		i := slices.IndexFunc(files, func(f source) bool { return f.name == c.Name })
@@ -136,7 +156,9 @@ func Patch(ctx context.Context, q store.Querier, name string) (string, error) {
 		}
 		old := files[i].text
 		_, body, _ := strings.Cut(c.Text, "\n")
-		if body += strings.ReplaceAll(old[len(strings.TrimRight(old, " \t\r\n")):], "\r", ""); strings.Contains(old, "\r\n") {
+		ending := old[len(strings.TrimRight(old, " \t\r\n")):] // which a change's text has lost
+		body += strings.ReplaceAll(ending, "\r", "")
+		if strings.Contains(old, "\r\n") {
 			body = strings.ReplaceAll(body, "\n", "\r\n")
 		}
 		patch.WriteString(udiff.Unified("a/"+files[i].path, "b/"+files[i].path, old, body))

@@ -15,7 +15,8 @@ type fault struct {
 }
 
 var faults = []fault{
-	{"port", regexp.MustCompile(`(?i)refused(?: on)? port (\d{2,5})\b|refused.{0,20}(?:localhost|127\.0\.0\.1):(\d{2,5})\b|(?:localhost|127\.0\.0\.1)(?::| port )(\d{2,5})\b.*refused`)},
+	{"port", regexp.MustCompile(`(?i)refused(?: on)? port (\d{2,5})\b|refused.{0,20}(?:localhost|127\.0\.0\.1):(\d{2,5})\b` +
+		`|(?:localhost|127\.0\.0\.1)(?::| port )(\d{2,5})\b.*refused`)},
 	{"program", regexp.MustCompile(`(?:^|: )([A-Za-z][\w.+-]{0,40}): (?:command )?not found$|command not found: ([A-Za-z][\w.+-]{0,40})$`)},
 	{"variable", regexp.MustCompile(`\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W* (?:environment variable )?(?:is not set|not set|unbound variable|must be set)`)},
 	{"module", regexp.MustCompile(`No module named '([A-Za-z]\w{0,40})['.]`)},

@@ -12,8 +12,8 @@ import (
 	"whet/internal/trace"
 )
 
-// ByAgent is the author of a gate that came with an answer.
-const ByAgent = "agent"
+// byAgent is the author of a gate that came with an answer.
+const byAgent = "agent"
 
 const (
 	// patience is how many completed runs may ignore what is pending before that is a signal.
@@ -38,8 +38,8 @@ type Pending struct {
 	seq int64
 }
 
-// PendingFor returns what was put to an agent and is unanswered, or nil.
-func PendingFor(ctx context.Context, q store.Querier, agent string) (*Pending, error) {
+// pendingFor returns what was put to an agent and is unanswered, or nil.
+func pendingFor(ctx context.Context, q store.Querier, agent string) (*Pending, error) {
 	p, err := store.One(ctx, q, func(p *Pending) []any {
 		return []any{&p.Agent, &p.PatternID, &p.Kind, &p.Title, &p.Signals, &p.Conversations, store.Time(&p.Since), &p.Escalations, &p.seq}
 	}, `SELECT p.agent, id, kind, title, signals, conversations, since, escalations, seq FROM pending JOIN pattern p ON id = pattern_id
@@ -59,6 +59,7 @@ func PendingFor(ctx context.Context, q store.Querier, agent string) (*Pending, e
 
 // runsSince counts the runs that started after p was put to the agent, and those of them that have ended.
 func runsSince(ctx context.Context, q store.Querier, p *Pending) (started, ended int, err error) {
+	// The longer list of kinds is that of the index, which SQLite uses only if the query repeats it.
 	counts, err := store.One(ctx, q, func(n *[2]int) []any { return []any{&n[0], &n[1]} }, `
 		SELECT count(*), ifnull(sum(ended), 0) FROM (
 			SELECT min(seq) AS began, max(kind = 'exit') AS ended FROM (
@@ -68,9 +69,9 @@ func runsSince(ctx context.Context, q store.Querier, p *Pending) (started, ended
 	return counts[0], counts[1], err
 }
 
-// Ask puts an agent's top open pattern to it, and returns what is then pending. What a run may have seen stays until it is answered.
-func Ask(ctx context.Context, st *store.Store, agent string) (*Pending, error) {
-	current, err := PendingFor(ctx, st, agent)
+// ask puts an agent's top open pattern to it, and returns what is then pending. What a run may have seen stays until it is answered.
+func ask(ctx context.Context, st *store.Store, agent string) (*Pending, error) {
+	current, err := pendingFor(ctx, st, agent)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +84,7 @@ func Ask(ctx context.Context, st *store.Store, agent string) (*Pending, error) {
 		WHERE pattern.agent = ? AND status IN ('open', 'regressed') AND severity <> 'info' AND kind <> ? AND signals > 0
 			AND (answer IS NULL OR signals >= answered_signals + ? AND NOT EXISTS (
 				SELECT 1 FROM change WHERE change.pattern_id = pattern.id AND change.status = 'proposed' AND author = ?))
-		ORDER BY score DESC, id LIMIT 1`, agent, trace.KindPendingIgnored, relapse, ByAgent)
+		ORDER BY score DESC, id LIMIT 1`, agent, trace.KindPendingIgnored, relapse, byAgent)
 	if err != nil || len(top) == 0 || current != nil && current.PatternID == top[0] {
 		return current, err
 	}
@@ -95,12 +96,12 @@ func Ask(ctx context.Context, st *store.Store, agent string) (*Pending, error) {
 	if err != nil {
 		return nil, err
 	}
-	return PendingFor(ctx, st, agent)
+	return pendingFor(ctx, st, agent)
 }
 
 // Escalate raises a signal if the agent has completed enough runs without answering what is pending.
 func Escalate(ctx context.Context, st *store.Store, agent string) error {
-	p, err := PendingFor(ctx, st, agent)
+	p, err := pendingFor(ctx, st, agent)
 	if err != nil || p == nil {
 		return err
 	}
@@ -133,7 +134,7 @@ type Answer struct {
 
 // Record stores an answer, and proposes its gate.
 func Record(ctx context.Context, tx *store.Tx, a Answer) (Answer, error) {
-	p, err := PendingFor(ctx, tx, a.Agent)
+	p, err := pendingFor(ctx, tx, a.Agent)
 	switch {
 	case err != nil:
 		return a, err
@@ -142,19 +143,22 @@ func Record(ctx context.Context, tx *store.Tx, a Answer) (Answer, error) {
 	case a.PatternID != "" && a.PatternID != p.PatternID:
 		return a, fmt.Errorf("%w: %s is pending, not %s; read it with `whet pending`", change.ErrRefused, p.PatternID, a.PatternID)
 	}
-	if a.PatternID = p.PatternID; a.Gate != "" {
+	a.PatternID = p.PatternID
+	if a.Gate != "" {
 		signals, err := store.Evidence(ctx, tx, p.PatternID, sampleSize)
 		if err != nil {
 			return a, err
 		}
-		c, _, err := change.Propose(ctx, tx, trace.Change{ID: trace.ShortID("c", a.Agent, ByAgent, trace.OneLine(a.Gate)), Agent: a.Agent, Kind: trace.ChangeGate,
-			PatternID: p.PatternID, Name: p.Kind + "-" + p.PatternID, Text: a.Gate, Author: ByAgent, Rationale: a.Text}, sources(signals)...)
+		c, _, err := change.Propose(ctx, tx, trace.Change{ID: trace.ShortID("c", a.Agent, byAgent, trace.OneLine(a.Gate)), Agent: a.Agent, Kind: trace.ChangeGate,
+			PatternID: p.PatternID, Name: p.Kind + "-" + p.PatternID, Text: a.Gate, Author: byAgent, Rationale: a.Text}, sources(signals)...)
 		if err != nil {
 			return a, err
 		}
-		if a.ChangeID = c.ID; c.Status != trace.ChangeProposed {
+		a.ChangeID = c.ID
+		if c.Status != trace.ChangeProposed {
 			return a, fmt.Errorf("%w: that gate was proposed before as %s, and was %s; answer with another, or with none", change.ErrRefused, c.ID, c.Status)
 		}
 	}
-	return a, tx.Run(ctx, "UPDATE pending SET answer = ?, answered_at = ?, answered_signals = ? WHERE pattern_id = ?", a.Text, time.Now().UnixMilli(), p.Signals, p.PatternID)
+	return a, tx.Run(ctx, "UPDATE pending SET answer = ?, answered_at = ?, answered_signals = ? WHERE pattern_id = ?",
+		a.Text, time.Now().UnixMilli(), p.Signals, p.PatternID)
 }

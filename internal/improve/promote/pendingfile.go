@@ -11,7 +11,7 @@ import (
 
 // Publish brings an agent's pending.json up to date, and returns what is in it. With nothing pending there is no file.
 func Publish(ctx context.Context, dir workspace.Dir, st *store.Store, agent string) (*Pending, error) {
-	p, err := Ask(ctx, st, agent)
+	p, err := ask(ctx, st, agent)
 	if err != nil {
 		return nil, err
 	}

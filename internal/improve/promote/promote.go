@@ -18,8 +18,8 @@ const (
 	sampleSize = 60
 )
 
-// Recurs reports whether a pattern has been seen enough to act on.
-func Recurs(p trace.Pattern) bool {
+// recurs reports whether a pattern has been seen enough to act on.
+func recurs(p trace.Pattern) bool {
 	switch {
 	case !p.Active() || p.Severity == trace.Info:
 		return false
@@ -31,8 +31,10 @@ func Recurs(p trace.Pattern) bool {
 		return p.Signals >= 2
 	case p.Conversations == 0: // its signals come from outside conversations
 		return p.Signals >= 3
+	case p.Kind == trace.KindToolError && p.Cause != "" && p.Signals >= 3: // a named cause needs no second conversation
+		return true
 	}
-	return p.Conversations >= 3 || p.Cause != "" && p.Signals >= 3 && p.Kind == trace.KindToolError || p.Conversations >= 2 && p.Signals >= 5
+	return p.Conversations >= 3 || p.Conversations >= 2 && p.Signals >= 5
 }
 
 // Run proposes a change for each recurring pattern that has none waiting, and for which a response is left to try.
@@ -47,7 +49,7 @@ func Run(ctx context.Context, st *store.Store) ([]trace.Change, error) {
 	}
 	var proposed []trace.Change
 	for _, p := range patterns {
-		if !Recurs(p) {
+		if !recurs(p) {
 			continue
 		}
 		c, isNew, err := propose(ctx, st, p)
@@ -94,9 +96,10 @@ func propose(ctx context.Context, st *store.Store, p trace.Pattern) (c trace.Cha
 // One that a person turned down or took back ends the matter, since another kind would say much the same.
 func next(ctx context.Context, q store.Querier, p trace.Pattern) (c trace.Change, signals []trace.Signal, err error) {
 	tried, err := change.List(ctx, q, "WHERE pattern_id = ?", p.ID)
-	if err != nil || slices.ContainsFunc(tried, func(t trace.Change) bool {
+	endsIt := func(t trace.Change) bool {
 		return t.Status != trace.ChangeApplied && t.Status != trace.ChangeSuperseded
-	}) {
+	}
+	if err != nil || slices.ContainsFunc(tried, endsIt) {
 		return c, nil, err
 	}
 	if signals, err = store.Evidence(ctx, q, p.ID, sampleSize); err != nil {
@@ -127,7 +130,7 @@ func sources(signals []trace.Signal) []string {
 
 // NeedsRemedy reports whether a pattern recurs, has no change waiting, and has no response left to try, so that only the operator can give one.
 func NeedsRemedy(ctx context.Context, q store.Querier, p trace.Pattern) (bool, error) {
-	if !Recurs(p) || Advice(p) != "" {
+	if !recurs(p) || Advice(p) != "" {
 		return false, nil
 	}
 	waiting, err := store.Value[bool](ctx, q, "SELECT EXISTS (SELECT 1 FROM change WHERE pattern_id = ? AND status = 'proposed')", p.ID)

@@ -46,6 +46,7 @@ type facts struct {
 	recovered int
 }
 
+// execute returns "" where there is no such template.
 func execute(name string, data any) (string, error) {
 	t := templates.Lookup(name)
 	if t == nil {
@@ -104,7 +105,8 @@ func write(kind trace.ChangeKind, p trace.Pattern, f facts, signals []trace.Sign
 		}
 		return c, err
 	case trace.ChangeNudge:
-		if c.Trigger = triggerFor(p, f); len(c.Trigger.Words) == 0 {
+		c.Trigger = triggerFor(p, f)
+		if len(c.Trigger.Words) == 0 {
 			return c, nil
 		}
 	}
@@ -134,14 +136,17 @@ func explained(c trace.Change, p trace.Pattern, f facts, read int) trace.Change 
 	case c.Kind == trace.ChangeGate:
 		c.Rationale += " This is a fault of the machine, so a script checks for it. Read the script: once approved, it runs as you."
 	case c.Kind == trace.ChangeStrategy:
-		c.Rationale, confidence = c.Rationale+" No check or single instruction can stop this, so the remedy is a way of working.", 0.4
+		c.Rationale += " No check or single instruction can stop this, so the remedy is a way of working."
+		confidence = 0.4
 	case f.Said != "":
-		c.Rationale, confidence = c.Rationale+" The remedy is the user's own words.", 0.8
+		c.Rationale += " The remedy is the user's own words."
+		confidence = 0.8
 	case f.recovered > 0:
 		c.Rationale += fmt.Sprintf(" The remedy is what the agent did when it recovered, which it did in %d of the %d cases read.", f.recovered, read)
 		confidence = 0.5 + 0.3*float64(f.recovered)/float64(read+1)
 	case f.Advice != "":
-		c.Rationale, confidence = c.Rationale+" The remedy is the error's own instruction.", 0.5
+		c.Rationale += " The remedy is the error's own instruction."
+		confidence = 0.5
 	}
 	c.Confidence = new(float64(int(confidence*100)) / 100)
 	return c
@@ -161,7 +166,8 @@ func gather(p trace.Pattern, signals []trace.Signal) facts {
 		instead.add(r.Instead)
 		said.add(r.Said)
 		advice.add(general(r.Advice))
-		if f.Resent = f.Resent || r.Resent; r.Recovered {
+		f.Resent = f.Resent || r.Resent
+		if r.Recovered {
 			f.recovered++
 		}
 		if r.Amounts {
@@ -171,16 +177,25 @@ func gather(p trace.Pattern, signals []trace.Signal) facts {
 			asked++
 		}
 	}
-	f.Cause, f.Subject = p.Cause, subjects.best(1)
-	most := (f.recovered + 1) / 2
-	f.Subjects, f.Failure = subjects.top(3, 1), trace.Clip(firstSentence(strings.ReplaceAll(p.Template, "<*>", "…")), 140)
-	f.Fields, f.Formats, f.Via = fields.top(3, most), formats.top(3, most), via.top(2, most)
-	f.From, f.Instead, f.Advice = from.best(most), instead.best((len(signals)+1)/2), advice.best((len(signals)+1)/2)
-	f.Said, f.Asked = trace.Clip(trace.OneLine(said.best(1)), 300), asked > 0 && asked >= most
-	if f.InError = from[trace.FromError] > f.recovered/4; f.From == trace.FromError {
+	// A remedy counts if half of the recoveries show it, or half of all signals where it needs no recovery.
+	halfOfRecoveries, halfOfAll := max((f.recovered+1)/2, 1), (len(signals)+1)/2
+	f.Cause = p.Cause
+	f.Subject, f.Subjects = subjects.best(1), subjects.top(3, 1)
+	f.Failure = trace.Clip(firstSentence(strings.ReplaceAll(p.Template, "<*>", "…")), 140)
+	f.Fields = fields.top(3, halfOfRecoveries)
+	f.Formats = formats.top(3, halfOfRecoveries)
+	f.Via = via.top(2, halfOfRecoveries)
+	f.From = from.best(halfOfRecoveries)
+	f.Asked = asked >= halfOfRecoveries
+	f.Amounts = amounts >= halfOfRecoveries && len(f.Fields) > 0
+	f.InError = from[trace.FromError] > f.recovered/4
+	f.Instead = instead.best(halfOfAll)
+	f.Advice = advice.best(halfOfAll)
+	f.Said = trace.Clip(trace.OneLine(said.best(1)), 300)
+	if f.From == trace.FromError {
 		f.From = ""
 	}
-	if f.Amounts = amounts > 0 && amounts >= most && len(f.Fields) > 0; f.Amounts {
+	if f.Amounts {
 		f.Via = via.top(1, 1)
 	}
 	f.Via = slices.DeleteFunc(f.Via, func(tool string) bool { return tool == f.From })
@@ -235,7 +250,8 @@ func list(items []string, conjunction string) string {
 	quoted := make([]string, len(items))
 	for i, item := range items {
 		name, form, hasForm := strings.Cut(item, " as ")
-		if quoted[i] = "`" + name + "`"; hasForm {
+		quoted[i] = "`" + name + "`"
+		if hasForm {
 			quoted[i] += " as " + form
 		}
 	}

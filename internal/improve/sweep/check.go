@@ -27,7 +27,7 @@ func (s *Sweeper) inMain(ctx context.Context, args []string) (shell.Outcome, err
 	if i, script := s.untrackedScript(s.main, args); script != "" {
 		args[i] = script
 	}
-	return shell.Job{Args: args, Dir: dir, Timeout: max(s.Timeout, checkTimeout), Keep: 256 << 20}.Run(ctx)
+	return shell.Job{Args: args, Dir: dir, Timeout: max(s.Timeout, checkTimeout), Keep: maxOutput}.Run(ctx)
 }
 
 func exists(path string) bool {
@@ -55,7 +55,8 @@ func (s *Sweeper) lint(ctx context.Context) (report, error) {
 	for _, f := range findings {
 		path := filepath.FromSlash(f.File)
 		if !filepath.IsAbs(path) {
-			if path = s.main.path(s.state.Prefix + f.File); !exists(path) && exists(s.main.path(f.File)) {
+			path = s.main.path(s.state.Prefix + f.File)
+			if !exists(path) && exists(s.main.path(f.File)) { // some linters name files from the repository's root
 				path = s.main.path(f.File)
 			}
 		}
@@ -63,7 +64,8 @@ func (s *Sweeper) lint(ctx context.Context) (report, error) {
 		if shown, err := filepath.Rel(s.main.path(s.state.Prefix), path); err == nil {
 			f.File = filepath.ToSlash(shown)
 		}
-		found[filepath.ToSlash(file)] = append(found[filepath.ToSlash(file)], f)
+		file = filepath.ToSlash(file)
+		found[file] = append(found[file], f)
 	}
 	return found, err
 }
@@ -92,12 +94,13 @@ func (s *Sweeper) check(ctx context.Context, edits []*Attempt) error {
 	var good []*Attempt
 	for _, a := range edits {
 		switch f, isWorse := worse(a.findings, after[a.File]); {
-		case after == nil:
+		case after == nil: // the fault is outside their files
 			good = append(good, a)
 		case isWorse && len(edits) == 1:
 			a.end(Rejected, "the edit caused a new finding: "+f.String())
 		case isWorse: // perhaps through another file's edit
-			fault, good = "a new finding", append(good, a)
+			fault = "a new finding"
+			good = append(good, a)
 		case len(after[a.File]) == len(a.findings):
 			a.end(Stalled, "the linter still reports every finding")
 		default:
@@ -158,7 +161,9 @@ func (s *Sweeper) write(ctx context.Context, edits []*Attempt) error {
 func (s *Sweeper) accept(ctx context.Context, edits []*Attempt, after report) (err error) {
 	var files []string
 	for _, a := range edits {
-		if files, a.left, a.Outcome = append(files, a.File), after[a.File], Fixed; len(a.left) > 0 {
+		files = append(files, a.File)
+		a.left, a.Outcome = after[a.File], Fixed
+		if len(a.left) > 0 {
 			a.Outcome, a.Reason = Partial, trace.Count(len(a.left), "finding")+" remained"
 		}
 	}
@@ -177,18 +182,28 @@ func (s *Sweeper) accept(ctx context.Context, edits []*Attempt, after report) (e
 // fixers are the linters whose own fixer is known.
 var fixers = []string{"eslint", "golangci-lint", "ruff", "stylelint", "oxlint"}
 
+// fixer returns the command that fixes findings without a worker, or nil.
+func (s *Sweeper) fixer() []string {
+	known := func(arg string) bool { return slices.Contains(fixers, filepath.Base(arg)) }
+	switch {
+	case s.Fix == "" && slices.ContainsFunc(s.Linter, known):
+		return append(unlimited(s.Linter), "--fix")
+	case s.Fix == "" || s.Fix == "none":
+		return nil
+	}
+	return shell.Line(s.located(s.main, s.Fix))
+}
+
 // autofix runs the linter's own fixer, whose edits must pass the same checks as a worker's.
 func (s *Sweeper) autofix(ctx context.Context) error {
-	args := shell.Line(s.located(s.main, s.Fix))
-	if known := func(arg string) bool { return slices.Contains(fixers, filepath.Base(arg)) }; s.Fix == "" && slices.ContainsFunc(s.Linter, known) {
-		args = append(unlimited(s.Linter), "--fix")
-	} else if s.Fix == "" || s.Fix == "none" {
+	args := s.fixer()
+	if args == nil {
 		return nil
 	}
 	if err := s.write(ctx, nil); err != nil {
 		return err
 	}
-	if r, err := s.inMain(ctx, args); err != nil || r.Code == 127 {
+	if r, err := s.inMain(ctx, args); err != nil || r.Code == exitNotFound {
 		return errors.Join(err, errors.New("the fixer cannot be started: "+r.Failure()))
 	}
 	changes, err := s.main.changed(ctx, s.state.Head)

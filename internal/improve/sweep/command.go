@@ -6,12 +6,20 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"whet/internal/trace"
 )
 
-var (
-	interpreter = regexp.MustCompile(`^((ba|da|z)?sh|python[\d.]*|node|ruby|perl|php|bun|pwsh)(\.exe)?$`)
-	plainPath   = regexp.MustCompile(`^[\w./:@+-]+$`)
+// A shell ends with these when it cannot start a command.
+const (
+	exitNotExecutable = 126
+	exitNotFound      = 127
 )
+
+// maxOutput is how much is kept of what git and the operator's commands print.
+const maxOutput = 256 << 20
+
+var interpreter = regexp.MustCompile(`^((ba|da|z)?sh|python[\d.]*|node|ruby|perl|php|bun|pwsh)(\.exe)?$`)
 
 // untrackedScript returns the place and the path of a command's own script, if only the checkout has it.
 // No other argument may lead there, or the command could edit uncommitted work.
@@ -35,9 +43,7 @@ func (s *Sweeper) located(t tree, line string) string {
 	if script == "" {
 		return line
 	}
-	if words[i] = filepath.ToSlash(script); !plainPath.MatchString(words[i]) {
-		words[i] = "'" + strings.ReplaceAll(words[i], "'", `'\''`) + "'"
-	}
+	words[i] = trace.ShellWord(filepath.ToSlash(script))
 	return strings.Join(words, " ")
 }
 

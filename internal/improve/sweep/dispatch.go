@@ -19,7 +19,7 @@ func (s *Sweeper) listFiles(ctx context.Context) error {
 	listing, err := s.main.git(ctx, "ls-files", "--stage", "-z")
 	s.tracked = map[string]bool{}
 	for entry := range strings.SplitSeq(listing, "\x00") {
-		if _, file, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "100") {
+		if _, file, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "100") { // a regular file's mode
 			s.tracked[file] = true
 		}
 	}
@@ -107,44 +107,51 @@ func (d *dispatcher) next() *Attempt {
 	if len(files) == 0 {
 		return nil
 	}
-	if b := d.Budget; b.Attempts > 0 && d.spent.Attempts >= b.Attempts || b.Tokens > 0 && d.spent.Tokens >= b.Tokens || b.USD > 0 && d.spent.USD >= b.USD {
+	if d.Budget.reachedBy(d.spent) {
 		d.state.Stopped = "the budget is used"
 		return nil
 	}
 	file := slices.MinFunc(files, func(a, b string) int { return cmp.Compare(len(d.attempts[a]), len(d.attempts[b])) })
 	earlier := d.attempts[file]
-	a := &Attempt{ID: trace.NewID(), File: file, Round: len(earlier) + 1, Strategy: d.known.next(earlier, d.findings[file]), base: d.state.Head, findings: d.findings[file]}
+	a := &Attempt{ID: trace.NewID(), File: file, Round: len(earlier) + 1, Strategy: d.known.next(earlier, d.findings[file]),
+		base: d.state.Head, findings: d.findings[file]}
 	for _, e := range earlier {
 		a.earlier = append(a.earlier, e.Reason)
 	}
-	d.busy[file], d.spent.Attempts = true, d.spent.Attempts+1
+	d.busy[file] = true
+	d.spent.Attempts++
 	return a
 }
 
 // settle checks and stores the attempts that have come back.
 func (d *dispatcher) settle(ctx context.Context, batch []finished) (err error) {
-	var attempts, edits []*Attempt
+	var edits []*Attempt
 	for _, f := range batch {
-		a := f.attempt
-		if d.idle, err = append(d.idle, f.tree), cmp.Or(err, f.err); a.content != nil {
-			edits = append(edits, a)
+		err = cmp.Or(err, f.err)
+		d.idle = append(d.idle, f.tree)
+		delete(d.busy, f.attempt.File)
+		d.spent.add(f.attempt)
+		if f.attempt.content != nil {
+			edits = append(edits, f.attempt)
 		}
-		delete(d.busy, a.File)
-		d.spent.Tokens, d.spent.USD = d.spent.Tokens+*cmp.Or(a.tokens(), new(int64)), d.spent.USD+*cmp.Or(a.CostUSD, new(float64))
 	}
 	if err == nil {
 		err = d.check(ctx, edits)
 	}
+	var ended []*Attempt
 	for _, f := range batch {
-		if a := f.attempt; a.Outcome != "" && f.err == nil {
-			attempts, d.attempts[a.File] = append(attempts, a), append(d.attempts[a.File], *a)
-			if a.Outcome != Fixed && a.Round == d.Rounds {
-				d.Say(fmt.Sprintf("Gave up on %s: %s", a.File, a.Reason))
-			}
-			if b := d.Budget; a.Run.Code == 0 && !a.Run.TimedOut && (b.USD > 0 && a.CostUSD == nil || b.Tokens > 0 && a.tokens() == nil) {
-				err = cmp.Or(err, errors.New("the worker does not report what the budget limits, so it cannot be kept; use --max-attempts"))
-			}
+		a := f.attempt
+		if a.Outcome == "" || f.err != nil { // it was cut short, and a resumed sweep makes it again
+			continue
+		}
+		ended = append(ended, a)
+		d.attempts[a.File] = append(d.attempts[a.File], *a)
+		if a.Outcome != Fixed && a.Round == d.Rounds {
+			d.Say(fmt.Sprintf("Gave up on %s: %s", a.File, a.Reason))
+		}
+		if d.Budget.blindTo(a) {
+			err = cmp.Or(err, errors.New("the worker does not report what the budget limits, so it cannot be kept; use --max-attempts"))
 		}
 	}
-	return errors.Join(err, d.save(ctx, attempts, false))
+	return errors.Join(err, d.save(ctx, ended, false))
 }

@@ -33,7 +33,8 @@ var (
 	textLine = regexp.MustCompile(`^((?:[A-Za-z]:)?[^:\s|][^:|]*):(\d+)(?::(\d+))?:\s*(\S.*)$`)
 	ruleIDs  = regexp.MustCompile(`^([A-Z]+\d{2,})\b|[(\[](?:(?:Error|Warning)/)?([\w@/.=-]+)[)\]]$`)
 	variable = regexp.MustCompile("\"[^\"]*\"|'[^']*'|`[^`]*`|\\d+")
-	allClear = regexp.MustCompile(`(?i)all (checks )?(passed|good|clear)|\b(0|no) (lint\w* )?(issues|problems|errors|findings|offenses|violations|warnings)|rated at 10\.00|^(ok|clean|passed|success)\b`)
+	allClear = regexp.MustCompile(`(?i)all (checks )?(passed|good|clear)|\b(0|no) (lint\w* )?(issues|problems|errors|findings|offenses|violations|warnings)` +
+		`|rated at 10\.00|^(ok|clean|passed|success)\b`)
 	jsonOpen = regexp.MustCompile(`(?m)^(\{|\[\s*(\{|\]|$))`)
 )
 
@@ -70,15 +71,17 @@ func tidy(output string) string {
 func readJSON(doc gjson.Result) (findings []Finding, understood bool, err error) {
 	raw := doc.Raw
 	if !trace.ValidJSON(raw) { // golangci-lint follows its JSON with a summary
-		if raw, _, _ = strings.Cut(raw, "\n"); !trace.ValidJSON(raw) {
+		raw, _, _ = strings.Cut(raw, "\n")
+		if !trace.ValidJSON(raw) {
 			return nil, false, nil
 		}
 	}
 	add := func(item gjson.Result, file, line, column, rule, message string) {
 		findings = append(findings, Finding{file, int(item.Get(line).Int()), int(item.Get(column).Int()), item.Get(rule).Str, item.Get(message).Str})
 	}
-	switch doc = gjson.Parse(raw); {
-	case doc.Get("runs").IsArray():
+	doc = gjson.Parse(raw)
+	switch {
+	case doc.Get("runs").IsArray(): // SARIF
 		for _, run := range doc.Get("runs").Array() {
 			if run.Get("invocations.0.executionSuccessful").Type == gjson.False && len(run.Get("results").Array()) == 0 {
 				return nil, true, errors.New("the linter's SARIF says that it did not run successfully")
@@ -91,14 +94,14 @@ func readJSON(doc gjson.Result) (findings []Finding, understood bool, err error)
 				}
 			}
 		}
-	case doc.Get("Issues").Exists():
+	case doc.Get("Issues").Exists(): // golangci-lint
 		if failure := doc.Get("Report.Error").Str; failure != "" {
 			return nil, true, errors.New("the linter failed: " + failure)
 		}
 		for _, issue := range doc.Get("Issues").Array() {
 			add(issue, issue.Get("Pos.Filename").Str, "Pos.Line", "Pos.Column", "FromLinter", "Text")
 		}
-	case doc.IsArray() && (len(doc.Array()) == 0 || doc.Get("0.filePath").Exists()):
+	case doc.IsArray() && (len(doc.Array()) == 0 || doc.Get("0.filePath").Exists()): // ESLint
 		for _, file := range doc.Array() {
 			for _, message := range file.Get("messages").Array() {
 				add(message, file.Get("filePath").Str, "line", "column", "ruleId", "message")

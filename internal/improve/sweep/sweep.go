@@ -42,13 +42,6 @@ type Options struct {
 	Env     []string      `json:"env"`
 }
 
-// Budget stops new attempts once one of its limits, where set, is reached in this run.
-type Budget struct {
-	Attempts int
-	Tokens   int64
-	USD      float64
-}
-
 // state is what a sweep resumes from.
 type state struct {
 	Options       Options `json:"options"`
@@ -77,9 +70,9 @@ type Sweeper struct {
 	Rows     func(agent string, a *Attempt) *trace.Batch
 	Say      func(line string)
 	Progress func(line string)
-	Rules    string
 
 	id         string
+	rules      string // what Context gave
 	state      state
 	repo, main tree
 	findings   report
@@ -107,32 +100,50 @@ func (s *Sweeper) Plan(ctx context.Context) (plan []Planned, err error) {
 
 // Run sweeps, and returns the sweep's id once there is one. Whatever stops it, the branch has the fixes so far.
 func (s *Sweeper) Run(ctx context.Context) (id string, err error) {
-	err = s.within(ctx, func() (err error) {
-		if failure, err := s.verify(ctx); failure != "" || err != nil {
-			return cmp.Or(err, fmt.Errorf("before any edit, %s; make it pass, and commit", failure))
-		}
-		if s.Rules, err = s.Context(ctx, s.Agent); err != nil {
+	err = s.within(ctx, func() error {
+		if err := s.begin(ctx); err != nil {
 			return err
 		}
-		if err := s.save(ctx, nil, false); err != nil {
-			return err
-		}
-		if id = s.id; !s.Resume {
-			err = s.autofix(ctx)
-		}
-		if err == nil {
-			err = s.dispatch(ctx)
-		}
-		if err != nil {
-			if s.state.Stopped = "an error"; ctx.Err() != nil {
-				s.state.Stopped, err = "interrupted", errors.New("interrupted")
-			}
-			err = fmt.Errorf("%w; `whet sweep --resume` goes on from here", err)
-		}
-		ctx := context.WithoutCancel(ctx)
-		return errors.Join(err, s.commitPerFile(ctx), s.save(ctx, nil, s.state.Stopped == ""))
+		id = s.id
+		return s.end(ctx, s.fix(ctx))
 	})
 	return id, err
+}
+
+func (s *Sweeper) begin(ctx context.Context) error {
+	failure, err := s.verify(ctx)
+	if err != nil {
+		return err
+	}
+	if failure != "" {
+		return fmt.Errorf("before any edit, %s; make it pass, and commit", failure)
+	}
+	if s.rules, err = s.Context(ctx, s.Agent); err != nil {
+		return err
+	}
+	return s.save(ctx, nil, false)
+}
+
+func (s *Sweeper) fix(ctx context.Context) error {
+	if !s.Resume {
+		if err := s.autofix(ctx); err != nil {
+			return err
+		}
+	}
+	return s.dispatch(ctx)
+}
+
+// end leaves the branch tidy and the sweep stored, whether or not err stopped it.
+func (s *Sweeper) end(ctx context.Context, err error) error {
+	if err != nil {
+		s.state.Stopped = "an error"
+		if ctx.Err() != nil {
+			s.state.Stopped, err = "interrupted", errors.New("interrupted")
+		}
+		err = fmt.Errorf("%w; `whet sweep --resume` goes on from here", err)
+	}
+	ctx = context.WithoutCancel(ctx)
+	return errors.Join(err, s.commitPerFile(ctx), s.save(ctx, nil, s.state.Stopped == ""))
 }
 
 // within runs fn with the main worktree linted, and removes all worktrees afterwards.
@@ -153,11 +164,12 @@ func (s *Sweeper) within(ctx context.Context, fn func() error) (err error) {
 	if _, err := exec.LookPath("bwrap"); err != nil && s.Sandbox && s.Wrapper == "" {
 		return errors.New("--sandbox needs bubblewrap (bwrap); install it, or name a launcher with --wrapper")
 	}
-	if s.state.Trees, err = os.MkdirTemp("", "whet-sweep-"); err != nil {
+	trees, err := os.MkdirTemp("", "whet-sweep-")
+	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, s.repo.remove(ctx, s.state.Trees)) }()
-	if s.state.Trees, err = filepath.EvalSymlinks(s.state.Trees); err != nil { // linters print real paths
+	defer func() { err = errors.Join(err, s.repo.remove(ctx, cmp.Or(s.state.Trees, trees))) }()
+	if s.state.Trees, err = filepath.EvalSymlinks(trees); err != nil { // linters print real paths
 		return err
 	}
 	s.main = tree(filepath.Join(s.state.Trees, "main"))
@@ -219,13 +231,15 @@ func (s *Sweeper) reopen(ctx context.Context) error {
 		return fmt.Errorf("the branch %s has been changed since the sweep stopped; start a new sweep from it", s.state.Branch)
 	}
 	s.state.Options.Worker = cmp.Or(s.Worker, s.state.Options.Worker)
-	s.id, s.Options, s.state.Stopped = last.id, s.state.Options, ""
+	s.state.Stopped = ""
+	s.id, s.Options = last.id, s.state.Options
 	return s.repo.remove(ctx, s.state.Trees) // left by a crash
 }
 
 // save moves the branch, and stores attempts together with the commit that holds their edits.
 func (s *Sweeper) save(ctx context.Context, attempts []*Attempt, finished bool) error {
-	ctx, s.state.Remaining = context.WithoutCancel(ctx), s.findings.total()
+	ctx = context.WithoutCancel(ctx)
+	s.state.Remaining = s.findings.total()
 	state, err := json.Marshal(s.state)
 	if err != nil {
 		return err
@@ -257,17 +271,18 @@ func (s *Sweeper) commitPerFile(ctx context.Context) error {
 		return err
 	}
 	changes, err := s.main.changed(ctx, s.state.Base)
+	if err != nil {
+		return err
+	}
 	head, verb := s.state.Base, "Fix lint findings in "
 	if len(s.Linter) == 0 {
 		verb = "Revise "
 	}
 	for _, file := range sortedKeys(changes) {
-		if err == nil {
-			head, err = s.main.commit(ctx, verb+trace.OneLine(file), file)
+		if head, err = s.main.commit(ctx, verb+trace.OneLine(file), file); err != nil {
+			return err
 		}
 	}
-	if err == nil {
-		s.state.Head = head
-	}
-	return err
+	s.state.Head = head
+	return nil
 }

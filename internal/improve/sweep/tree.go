@@ -20,8 +20,8 @@ func (t tree) git(ctx context.Context, args ...string) (string, error) {
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool { // set when Whet itself runs in a git hook
 		return strings.HasPrefix(v, "GIT_DIR=") || strings.HasPrefix(v, "GIT_INDEX_FILE=") || strings.HasPrefix(v, "GIT_WORK_TREE=")
 	})
-	r, err := shell.Job{Dir: string(t), Env: env, Keep: 256 << 20,
-		Args: append([]string{"git", "-c", "core.hooksPath=" + os.DevNull, "-c", "commit.gpgSign=false", "-c", "gc.auto=0", "--literal-pathspecs"}, args...)}.Run(ctx)
+	git := []string{"git", "-c", "core.hooksPath=" + os.DevNull, "-c", "commit.gpgSign=false", "-c", "gc.auto=0", "--literal-pathspecs"}
+	r, err := shell.Job{Args: append(git, args...), Dir: string(t), Env: env, Keep: maxOutput}.Run(ctx)
 	if err == nil && r.Code != 0 {
 		err = fmt.Errorf("git %s: %s", args[0], r.Failure())
 	}
@@ -96,10 +96,10 @@ func (t tree) commit(ctx context.Context, message string, files ...string) (stri
 // remove deletes worktrees, whatever has become of them or of ctx.
 func (t tree) remove(ctx context.Context, folder string) error {
 	ctx = context.WithoutCancel(ctx)
-	trees, _ := filepath.Glob(filepath.Join(folder, "*")) // the pattern is valid
+	trees, _ := os.ReadDir(folder) // it may be gone
 	err := os.RemoveAll(folder)
 	for _, at := range trees {
-		_ = t.run(ctx, "worktree", "remove", "--force", at) // it may never have been registered
+		_ = t.run(ctx, "worktree", "remove", "--force", filepath.Join(folder, at.Name())) // it may never have been registered
 	}
 	return err
 }

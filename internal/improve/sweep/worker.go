@@ -6,7 +6,6 @@ import (
 	"embed"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -29,6 +28,17 @@ var presets = map[string]string{
 	"codex":  "codex exec --json --sandbox workspace-write --ephemeral -",
 }
 
+// brief is what the prompt's template is given. Operators' own templates use these names.
+type brief struct {
+	File     string
+	Findings []Finding
+	Task     string
+	Linted   bool
+	Strategy Strategy
+	Earlier  []string // why each earlier attempt failed
+	Rules    string
+}
+
 // work runs a worker on an attempt in its own tree, and keeps the edit if it obeys the rules.
 func (s *Sweeper) work(ctx context.Context, t tree, a *Attempt) error {
 	if t.reset(ctx, a.base) != nil { // the last worker wrecked it
@@ -45,8 +55,8 @@ func (s *Sweeper) work(ctx context.Context, t tree, a *Attempt) error {
 	if err != nil {
 		return err
 	}
-	a.Prompt, err = llm.Prompt(s.Dir, prompts, "sweep", map[string]any{"File": file, "Findings": a.findings, "Task": s.Prompt,
-		"Linted": len(s.Linter) > 0, "Strategy": a.Strategy, "Earlier": a.earlier, "Rules": s.Rules})
+	a.Prompt, err = llm.Prompt(s.Dir, prompts, "sweep", brief{File: file, Findings: a.findings, Task: s.Prompt,
+		Linted: len(s.Linter) > 0, Strategy: a.Strategy, Earlier: a.earlier, Rules: s.rules})
 	if err != nil {
 		return err
 	}
@@ -56,14 +66,16 @@ func (s *Sweeper) work(ctx context.Context, t tree, a *Attempt) error {
 	if err != nil {
 		return err
 	}
-	if a.Run.Code == 126 || a.Run.Code == 127 || strings.HasPrefix(a.Run.Stderr, "bwrap: ") { // no other file would fare better
+	if a.Run.Code == exitNotExecutable || a.Run.Code == exitNotFound || strings.HasPrefix(a.Run.Stderr, "bwrap: ") { // no other file would fare better
 		return errors.New("the worker cannot be started: " + a.Run.Failure())
 	}
-	if failure := cmp.Or(a.readOutput(), a.Run.Failure()); a.Run.TimedOut {
+	failure := cmp.Or(a.readOutput(), a.Run.Failure())
+	switch {
+	case a.Run.TimedOut:
 		a.end(TimedOut, "the worker ran past its time limit")
-	} else if failure != "" {
+	case failure != "":
 		a.end(Crashed, "the worker failed: "+failure)
-	} else {
+	default:
 		a.examine(ctx, t, string(before))
 	}
 	return ctx.Err()
@@ -96,11 +108,12 @@ func (a *Attempt) readOutput() (failure string) {
 	return failure
 }
 
-var suppression = regexp.MustCompile(`(?i)\bnolint|\bnoqa|\bnosec\b|\bnosonar|\bnosemgrep|lint:(file-)?ignore|[a-z]-disable\b|@ts-(ignore|nocheck|expect-error)|\b(biome|prettier|lint)-ignore` +
-	`|\b(type|pyright|ty|mypy):\s*ignore|\b(pylint|rubocop|swiftlint|revive|shellcheck):?\s*(disable|todo)|/\*\s*(eslint|globals?)\s|#!?\[(allow|expect)\(|@Suppress` +
+var suppression = regexp.MustCompile(`(?i)\bnolint|\bnoqa|\bnosec\b|\bnosonar|\bnosemgrep|lint:(file-)?ignore|[a-z]-disable\b` +
+	`|@ts-(ignore|nocheck|expect-error)|\b(biome|prettier|lint)-ignore|\b(type|pyright|ty|mypy):\s*ignore` +
+	`|\b(pylint|rubocop|swiftlint|revive|shellcheck):?\s*(disable|todo)|/\*\s*(eslint|globals?)\s|#!?\[(allow|expect)\(|@Suppress` +
 	`|pragma\s+(warning\W+disable|\w+ diagnostic ignored)|go:build\s+ignore|code generated .* do not edit|@generated|#\s*flake8:`)
 
-// suppressed counts the suppressions in a file, and returns the lines that have them.
+// suppressed returns the suppressions in a file, each to the end of its line.
 func suppressed(text string) (lines []string) {
 	for line := range strings.Lines(text) {
 		if at := suppression.FindStringIndex(line); at != nil {
@@ -110,6 +123,7 @@ func suppressed(text string) (lines []string) {
 	return lines
 }
 
+// examine keeps the worker's edit, or ends the attempt with the rule that it broke.
 func (a *Attempt) examine(ctx context.Context, t tree, before string) {
 	changes, err := t.changed(ctx, a.base)
 	if err != nil {
@@ -139,47 +153,4 @@ func (a *Attempt) examine(ctx context.Context, t tree, before string) {
 	default:
 		a.content = after
 	}
-}
-
-// passed are the variables that reach a sandboxed worker, besides those that the operator names.
-var passed = []string{"PATH", "HOME", "LANG", "TERM", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL", "CODEX_API_KEY"}
-
-// confine returns a worker's arguments and environment. Keys travel in the environment only, never in arguments or files.
-func (s *Sweeper) confine(t tree, args []string) (confined, env []string) {
-	env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		name, _, _ := strings.Cut(v, "=")
-		return name == "WHET_OPERATOR_TOKEN" || s.Sandbox && !slices.Contains(passed, name) && !slices.Contains(s.Env, name)
-	})
-	switch {
-	case s.Wrapper != "":
-		return slices.Concat(shell.Line(s.Wrapper+` "$@"`), []string{"wrapper"}, args), env
-	case !s.Sandbox:
-		return args, env
-	}
-	confined = []string{"bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session"}
-	home, _ := os.UserHomeDir() // without one there is none to hide
-	for _, hidden := range []string{"/tmp", home} {
-		if info, err := os.Stat(hidden); err == nil && info.IsDir() && hidden != "/" {
-			confined = append(confined, "--tmpfs", hidden)
-		}
-	}
-	// The worker's own program may live in those folders, and git needs the repository's objects.
-	needed := append(filepath.SplitList(os.Getenv("PATH")), s.repo.path(".git"))
-	for word := range strings.FieldsSeq(args[len(args)-1]) {
-		if program, err := exec.LookPath(word); err == nil {
-			word, _ = filepath.EvalSymlinks(program)
-		}
-		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() {
-			needed = append(needed, word)
-		}
-	}
-	for _, name := range dependencies {
-		needed = append(needed, s.repo.path(name), s.repo.path(s.state.Prefix+name))
-	}
-	for _, path := range needed {
-		if filepath.IsAbs(path) && path != home && (strings.HasPrefix(path, "/tmp/") || home != "" && strings.HasPrefix(path, home+"/")) {
-			confined = append(confined, "--ro-bind-try", path, path)
-		}
-	}
-	return slices.Concat(confined, []string{"--tmpfs", string(s.Dir), "--bind", string(t), string(t), "--chdir", t.path(s.state.Prefix), "--"}, args), env
 }

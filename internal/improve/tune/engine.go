@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 )
@@ -72,10 +71,12 @@ func (e *Engine) Plan(suggested []Genome) {
 	s.Planned = append(s.Planned, suggested...)
 	s.Planned = s.Planned[:min(len(s.Planned), e.Variants)]
 	if missing := e.Variants - len(s.Planned); missing > 0 {
-		s.Planned = append(s.Planned, s.Search.Propose(e.Space, e.History, s.Incumbent, missing, rand.New(rand.NewPCG(s.Seed, uint64(s.Generation))))...)
+		random := rand.New(rand.NewPCG(s.Seed, uint64(s.Generation)))
+		s.Planned = append(s.Planned, s.Search.Propose(e.Space, e.History, s.Incumbent, missing, random)...)
 	}
 }
 
+// task derives its seed from seedSlot, so that two tasks can share one, and a resumed tuning gets the same.
 func (e *Engine) task(slot int, purpose Purpose, g Genome, seedSlot int) Task {
 	random := rand.New(rand.NewPCG(e.State.Seed, uint64(e.State.Generation+1)<<32|uint64(seedSlot)))
 	return Task{e.State.Generation + 1, slot, purpose, g, int64(random.Int32())}
@@ -103,10 +104,12 @@ func (e *Engine) Step(ctx context.Context) (replaced bool, err error) {
 	}
 	from := len(e.History)
 	e.History = append(e.History, runs...)
-	if s.Plateau = s.Search.Learn(e.Space, e.History, from) && !e.Stay; s.Plateau {
+	s.Plateau = s.Search.Learn(e.Space, e.History, from) && !e.Stay
+	if s.Plateau {
 		s.Search.Diversify(e.Space, e.History)
 	}
-	s.Generation, s.Planned = s.Generation+1, nil
+	s.Generation++
+	s.Planned = nil
 	return replaced, nil
 }
 
@@ -126,22 +129,43 @@ func (e *Engine) challenge(ctx context.Context, winner Run) (won bool, err error
 	if err != nil {
 		return false, err
 	}
-	var sums, failures [2]float64
-	for i, r := range runs {
-		if r.Failure != "" {
-			failures[i%2]++
-		} else {
-			sums[i%2] += r.Score
-		}
+	var challenger, incumbent record
+	for pair := range slices.Chunk(runs, 2) {
+		challenger.add(pair[0])
+		incumbent.add(pair[1])
 	}
-	mean := func(side int) float64 { return sums[side] / (float64(e.Reruns) - failures[side]) }
-	if !math.IsNaN(mean(1)) {
-		if s.Fitness = new(e.Sign * mean(1)); maps.Equal(s.Incumbent, s.Start) {
+	if incumbent.successes > 0 {
+		s.Fitness = new(e.Sign * incumbent.mean())
+		if maps.Equal(s.Incumbent, s.Start) {
 			s.StartFitness = s.Fitness
 		}
 	}
-	if won = failures[0] < failures[1] || failures[0] == failures[1] && mean(0) > mean(1); won {
-		s.Incumbent, s.Fitness = winner.Genome, new(e.Sign*mean(0))
+	if !challenger.beats(incumbent) {
+		return false, nil
 	}
-	return won, nil
+	s.Incumbent, s.Fitness = winner.Genome, new(e.Sign*challenger.mean())
+	return true, nil
+}
+
+// record is how one side of a challenge did.
+type record struct {
+	successes int
+	sum       float64
+}
+
+func (r *record) add(run Run) {
+	if run.Failure == "" {
+		r.successes++
+		r.sum += run.Score
+	}
+}
+
+func (r *record) mean() float64 { return r.sum / float64(r.successes) }
+
+// beats puts failing less before scoring more.
+func (r *record) beats(other record) bool {
+	if r.successes != other.successes {
+		return r.successes > other.successes
+	}
+	return r.successes > 0 && r.mean() > other.mean()
 }

@@ -38,24 +38,31 @@ func (t *Tuner) evaluate(ctx context.Context, tasks []Task) ([]Run, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(t.Spec.Parallel)
 	for i, task := range tasks {
-		group.Go(func() error {
-			stored, err := t.runs(ctx, "WHERE id = ?", t.runID(task))
-			if err == nil && len(stored) == 0 {
-				if err = t.run(ctx, task); err == nil {
-					stored, err = t.runs(ctx, "WHERE id = ?", t.runID(task))
-				}
-			}
-			if err == nil && len(stored) == 0 {
-				err = errors.New("a redaction pattern matches a gene's value, so its runs cannot be kept")
-			}
-			if err == nil {
-				runs[i] = stored[0]
-				runs[i].Genome = task.Genome
-			}
+		group.Go(func() (err error) {
+			runs[i], err = t.runOnce(ctx, task)
 			return err
 		})
 	}
 	return runs, group.Wait()
+}
+
+// runOnce returns a task's run as it is stored, so that a resumed tuning sees the same.
+func (t *Tuner) runOnce(ctx context.Context, task Task) (Run, error) {
+	stored, err := t.runs(ctx, "WHERE id = ?", t.runID(task))
+	if err == nil && len(stored) == 0 {
+		if err := t.run(ctx, task); err != nil {
+			return Run{}, err
+		}
+		stored, err = t.runs(ctx, "WHERE id = ?", t.runID(task))
+	}
+	if err != nil {
+		return Run{}, err
+	}
+	if len(stored) == 0 {
+		return Run{}, errors.New("a redaction pattern matches a gene's value, so its runs cannot be kept")
+	}
+	stored[0].Genome = task.Genome
+	return stored[0], nil
 }
 
 // command runs one of the spec's commands with a genome, which reaches it as data only.
@@ -76,10 +83,12 @@ func (t *Tuner) run(ctx context.Context, task Task) error {
 	}
 	var fitness *float64
 	failure := result.Failure()
-	if value, err := t.Spec.fitness(result.Stdout); failure == "" && err != nil {
-		failure = err.Error()
-	} else if failure == "" {
-		fitness = &value
+	if failure == "" {
+		if value, err := t.Spec.fitness(result.Stdout); err != nil {
+			failure = err.Error()
+		} else {
+			fitness = &value
+		}
 	}
 	id, genome := t.runID(task), t.redactor().String(t.Spec.Space.JSON(task.Genome))
 	rows := t.Rows(trace.Conversation{ID: id, Agent: t.Spec.Agent, Source: Stage, Meta: trace.Meta("").With("tuning", t.id).With("genome", genome)}, result)
@@ -114,7 +123,8 @@ func (t *Tuner) explore(ctx context.Context) error {
 		_, err := tx.Put(ctx, rows)
 		for _, m := range knowledgeLine.FindAllStringSubmatch(t.redactor().String(result.Stdout), -1) {
 			n, insertErr := tx.Exec(ctx, "INSERT OR IGNORE INTO tune_knowledge VALUES (?, ?, ?)", t.Spec.Agent, m[1], id)
-			if err = errors.Join(err, insertErr); n > 0 {
+			err = errors.Join(err, insertErr)
+			if n > 0 {
 				found = append(found, m[1])
 			}
 		}

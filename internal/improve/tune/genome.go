@@ -38,7 +38,8 @@ func (g Gene) numeric() bool { return g.Type == Int || g.Type == Real }
 
 // bounds gives every integer a stretch of the same width.
 func (g Gene) bounds() (low, high float64) {
-	if low, high = g.Min, g.Max; g.Type == Int {
+	low, high = g.Min, g.Max
+	if g.Type == Int {
 		low, high = low-0.499, high+0.499
 	}
 	return g.scale(low), g.scale(high)
@@ -64,7 +65,7 @@ func (g Gene) value(at float64) string {
 	if g.Type == Int {
 		return strconv.FormatInt(int64(math.Round(v)), 10)
 	}
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', 5, 64), 64)
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', 5, 64), 64) // five digits, for people to read
 	return strconv.FormatFloat(max(g.Min, min(g.Max, rounded)), 'g', -1, 64)
 }
 
@@ -141,7 +142,8 @@ func (s Space) Fit(g Genome) (Genome, error) {
 func (s Space) JSON(g Genome) string {
 	values := map[string]any{}
 	for _, gene := range s {
-		if values[gene.Name] = g[gene.Name]; gene.numeric() {
+		values[gene.Name] = g[gene.Name]
+		if gene.numeric() {
 			values[gene.Name] = json.Number(g[gene.Name])
 		}
 	}
@@ -164,7 +166,8 @@ func (s Space) point(g Genome) point {
 func (s Space) genome(p point, like Genome) Genome {
 	g := Genome{}
 	for i, gene := range s {
-		if g[gene.Name] = like[gene.Name]; p[i] >= 0 {
+		g[gene.Name] = like[gene.Name]
+		if p[i] >= 0 {
 			g[gene.Name] = gene.value(p[i])
 		}
 	}

@@ -30,6 +30,19 @@ type shownRun struct {
 	Failure string   `json:"failure,omitempty"`
 }
 
+// brief is what the model is shown.
+type brief struct {
+	Best         []shownRun `json:"best"`
+	Exhausted    []Genome   `json:"exhausted"`
+	Failed       []shownRun `json:"failed"`
+	Genes        Space      `json:"genes"`
+	Incumbent    shownRun   `json:"incumbent"`
+	Latest       []shownRun `json:"latest"`
+	LeastVaried  []string   `json:"least_varied_first"`
+	Observations string     `json:"observations"`
+	Runs         int        `json:"runs_so_far"`
+}
+
 // shownRuns is how many runs of each kind a model is shown: the best, the failed and the latest.
 const shownRuns = 10
 
@@ -70,21 +83,28 @@ func (t *Tuner) ask(ctx context.Context, client *llm.Client) (answer suggestions
 	}
 	show := func(runs []Run) (shown []shownRun) {
 		for _, r := range runs[max(0, len(runs)-shownRuns):] {
-			if shown = append(shown, shownRun{Genome: r.Genome, Failure: r.Failure}); r.Failure == "" {
-				shown[len(shown)-1].Fitness = new(e.Sign * r.Score)
+			run := shownRun{Genome: r.Genome, Failure: r.Failure}
+			if r.Failure == "" {
+				run.Fitness = new(e.Sign * r.Score)
 			}
+			shown = append(shown, run)
 		}
 		return shown
 	}
-	var leastVaried []string
-	for _, i := range Untouched(e.Space, e.History) {
-		leastVaried = append(leastVaried, e.Space[i].Name)
+	var names []string
+	for _, i := range leastVaried(e.Space, e.History) {
+		names = append(names, e.Space[i].Name)
 	}
-	data, err := json.Marshal(map[string]any{
-		"genes": e.Space, "incumbent": shownRun{Genome: e.State.Incumbent, Fitness: e.State.Fitness}, "observations": observations,
-		"runs_so_far": len(e.History), "least_varied_first": leastVaried, "exhausted": e.State.Search.Exhausted, "latest": show(e.History),
-		"best":   show(slices.SortedStableFunc(slices.Values(e.History), func(a, b Run) int { return cmp.Compare(a.Score, b.Score) })),
-		"failed": show(slices.DeleteFunc(slices.Clone(e.History), func(r Run) bool { return r.Failure == "" })),
+	data, err := json.Marshal(brief{
+		Genes:        e.Space,
+		Incumbent:    shownRun{Genome: e.State.Incumbent, Fitness: e.State.Fitness},
+		Observations: observations,
+		Runs:         len(e.History),
+		LeastVaried:  names,
+		Exhausted:    e.State.Search.Exhausted,
+		Latest:       show(e.History),
+		Best:         show(slices.SortedStableFunc(slices.Values(e.History), func(a, b Run) int { return cmp.Compare(a.Score, b.Score) })),
+		Failed:       show(slices.DeleteFunc(slices.Clone(e.History), func(r Run) bool { return r.Failure == "" })),
 	})
 	if err != nil {
 		return answer, err

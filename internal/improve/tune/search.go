@@ -28,14 +28,18 @@ type Search struct {
 
 const (
 	startRadius = 0.2
+	minRadius   = 0.002
 	// Variants are near-identical within plateauRadius, and a plateau is plateauStalls such generations without a gain.
 	plateauRadius = 0.06
 	plateauStalls = 2
 	// taboo is how far a search stays from an exhausted region.
 	taboo = 0.25
 
+	// neighbours is how many runs the surrogate is fitted to.
 	neighbours = 70
-	candidates = 80 // for each variant
+	// Each variant is the best of so many random points: near the region's centre, or anywhere.
+	candidates    = 80
+	farCandidates = 12
 )
 
 // proposer makes one generation's variants.
@@ -53,7 +57,7 @@ type proposer struct {
 func (s *Search) Propose(space Space, history []Run, like Genome, n int, random *rand.Rand) []Genome {
 	p := &proposer{Search: s, space: space, history: history, random: random, like: like, tried: map[string]bool{}}
 	for _, r := range history {
-		p.tried[space.JSON(r.Genome)], p.points = true, append(p.points, space.point(r.Genome))
+		p.note(r.Genome)
 	}
 	var variants []Genome
 	if len(s.Exhausted) > 0 { // a fifth still polishes the best so far, in case the plateau was the peak
@@ -72,8 +76,13 @@ func (s *Search) Propose(space Space, history []Run, like Genome, n int, random 
 
 func (p *proposer) take(at point) Genome {
 	g := p.space.genome(at, p.like)
-	p.tried[p.space.JSON(g)], p.points = true, append(p.points, p.space.point(g))
+	p.note(g)
 	return g
+}
+
+func (p *proposer) note(g Genome) {
+	p.tried[p.space.JSON(g)] = true
+	p.points = append(p.points, p.space.point(g))
 }
 
 func (s *Search) exhausted(space Space, at point) bool {
@@ -96,14 +105,16 @@ func (p *proposer) region() []int {
 // is instead its best genome with the least varied gene moved, which finds an untouched parameter.
 func (p *proposer) unexplored(nth int) (farthest point) {
 	gap := -1.0
-	for range 12 {
+	for range farCandidates {
 		at := make(point, len(p.space))
 		for i := range at {
 			at[i] = p.random.Float64()
 		}
 		if len(p.Exhausted) > 0 && nth%3 == 2 {
-			gene := Untouched(p.space, p.history)[nth/3%len(p.space)]
-			at = append(append(p.space.point(p.like)[:gene:gene], at[gene]), p.space.point(p.like)[gene+1:]...)
+			gene := leastVaried(p.space, p.history)[nth/3%len(p.space)]
+			moved := p.space.point(p.like)
+			moved[gene] = at[gene]
+			at = moved
 		}
 		nearest := math.Inf(1)
 		at = p.space.point(p.space.genome(at, p.like))
@@ -117,16 +128,18 @@ func (p *proposer) unexplored(nth int) (farthest point) {
 	return farthest
 }
 
-// Untouched returns the indexes of the genes, the one that has varied least first.
-func Untouched(space Space, history []Run) []int {
+// leastVaried returns the indexes of the genes, the one that has varied least first.
+func leastVaried(space Space, history []Run) []int {
 	order, sum, squares := make([]int, len(space)), make([]float64, len(space)), make([]float64, len(space))
 	for _, r := range history {
 		for i, at := range space.point(r.Genome) {
-			sum[i], squares[i] = sum[i]+at, squares[i]+at*at
+			sum[i] += at
+			squares[i] += at * at
 		}
 	}
 	for i := range order {
-		order[i], squares[i] = i, squares[i]-sum[i]*sum[i]/float64(max(len(history), 1))
+		order[i] = i
+		squares[i] -= sum[i] * sum[i] / float64(max(len(history), 1)) // about the mean
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(squares[a], squares[b]) })
 	return order
@@ -150,7 +163,8 @@ func (p *proposer) refine(region []int, n int) (variants []Genome) {
 		scores []float64
 	)
 	for _, i := range near[:min(len(near), neighbours)] {
-		points, scores = append(points, p.points[i]), append(scores, p.history[i].Score)
+		points = append(points, p.points[i])
+		scores = append(scores, p.history[i].Score)
 	}
 	model := fitSurrogate(p.space, points, scores)
 	// The best score may be luck, so the centre is the good run that the surrogate believes in most.
@@ -179,8 +193,11 @@ func (p *proposer) refine(region []int, n int) (variants []Genome) {
 	return variants
 }
 
+// around moves one gene of centre for sure, and about three by chance, however many there are.
 func (p *proposer) around(centre point) point {
-	at, radius, sure := slices.Clone(centre), cmp.Or(p.Radius, startRadius), p.random.IntN(len(centre))
+	at := slices.Clone(centre)
+	radius := cmp.Or(p.Radius, startRadius)
+	sure := p.random.IntN(len(centre))
 	for i, gene := range p.space {
 		switch {
 		case i != sure && p.random.Float64() > 3/float64(len(at)+2):
@@ -216,7 +233,8 @@ func (s *Search) Learn(space Space, history []Run, from int) (plateau bool) {
 		s.Stalls = 0
 		return false
 	}
-	s.Radius, s.Stalls = max(s.Radius/2, 0.002), s.Stalls+1
+	s.Radius = max(s.Radius/2, minRadius)
+	s.Stalls++
 	return s.Stalls >= plateauStalls && (s.Radius <= plateauRadius || alike(space, history[from:]))
 }
 

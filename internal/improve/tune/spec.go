@@ -49,18 +49,26 @@ func LoadSpec(path string) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Spec{}
-	dec := yaml.NewDecoder(strings.NewReader(text))
-	dec.KnownFields(true)
-	if err = dec.Decode(s); err == nil || errors.Is(err, io.EOF) {
-		if s.Dir, err = filepath.Abs(filepath.Dir(path)); err == nil {
-			err = s.complete(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
-		}
-	}
+	s, err := parseSpec(path, text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s; docs/tune.md describes a spec", path, unknownField.ReplaceAllString(trace.OneLine(err.Error()), `unknown key "$1"`))
+		reason := unknownField.ReplaceAllString(trace.OneLine(err.Error()), `unknown key "$1"`)
+		return nil, fmt.Errorf("%s: %s; docs/tune.md describes a spec", path, reason)
 	}
 	return s, nil
+}
+
+func parseSpec(path, text string) (*Spec, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	s := &Spec{Dir: dir}
+	dec := yaml.NewDecoder(strings.NewReader(text))
+	dec.KnownFields(true)
+	if err := dec.Decode(s); err != nil && !errors.Is(err, io.EOF) { // an empty file is told what it lacks
+		return nil, err
+	}
+	return s, s.complete(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 }
 
 var (
@@ -70,9 +78,14 @@ var (
 )
 
 func (s *Spec) complete(name string) error {
-	s.Agent, s.Name = trace.AgentName(cmp.Or(s.Agent, filepath.Base(s.Dir))), cmp.Or(s.Name, name)
-	s.Generations, s.Variants, s.Reruns = cmp.Or(s.Generations, 10), cmp.Or(s.Variants, 10), cmp.Or(s.Reruns, new(3))
-	s.Parallel, s.Timeout, s.Fitness.Goal = cmp.Or(s.Parallel, s.Variants), cmp.Or(s.Timeout, config.Duration(10*time.Minute)), cmp.Or(s.Fitness.Goal, "max")
+	s.Agent = trace.AgentName(cmp.Or(s.Agent, filepath.Base(s.Dir)))
+	s.Name = cmp.Or(s.Name, name)
+	s.Generations = cmp.Or(s.Generations, 10)
+	s.Variants = cmp.Or(s.Variants, 10)
+	s.Reruns = cmp.Or(s.Reruns, new(3))
+	s.Parallel = cmp.Or(s.Parallel, s.Variants)
+	s.Timeout = cmp.Or(s.Timeout, config.Duration(10*time.Minute))
+	s.Fitness.Goal = cmp.Or(s.Fitness.Goal, "max")
 	switch {
 	case s.Command == "" || len(s.Genes) == 0:
 		return errors.New("it needs a `command` and a `genome`")
@@ -84,7 +97,8 @@ func (s *Spec) complete(name string) error {
 		return errors.New("generations, variants and parallel are 1 or more, and reruns 0 or more")
 	}
 	for name, g := range s.Genes {
-		if g.Name = name; g.Type == Text && g.Default != nil && !slices.Contains(g.Choices, *g.Default) {
+		g.Name = name
+		if g.Type == Text && g.Default != nil && !slices.Contains(g.Choices, *g.Default) {
 			g.Choices = append(g.Choices, *g.Default)
 		}
 		if err := g.check(); err != nil {

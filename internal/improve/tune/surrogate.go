@@ -23,6 +23,7 @@ func fitSurrogate(space Space, points []point, scores []float64) *surrogate {
 	for i, score := range scores {
 		below, _ := slices.BinarySearch(sorted, score)
 		upTo, _ := slices.BinarySearchFunc(sorted, score, func(a, b float64) int { return cmp.Or(cmp.Compare(a, b), -1) })
+		// The normal quantile of its rank, with ties at their middle.
 		ranks[i] = math.Sqrt2 * math.Erfinv(float64(below+upTo)/float64(len(scores))-1)
 	}
 	var best *surrogate
@@ -52,7 +53,8 @@ func (s *surrogate) predict(p point) (mean, variance float64, row []float64) {
 			row[i] -= f * row[j]
 		}
 		row[i] /= s.factor[i][i]
-		mean, variance = mean+row[i]*s.whitened[i], variance-row[i]*row[i]
+		mean += row[i] * s.whitened[i]
+		variance -= row[i] * row[i]
 	}
 	return mean, max(variance, 0), row
 }
@@ -60,5 +62,7 @@ func (s *surrogate) predict(p point) (mean, variance float64, row []float64) {
 func (s *surrogate) add(p point, rank float64) {
 	mean, variance, row := s.predict(p)
 	spread := math.Sqrt(variance + s.noise)
-	s.points, s.factor, s.whitened = append(s.points, p), append(s.factor, append(row, spread)), append(s.whitened, (rank-mean)/spread)
+	s.points = append(s.points, p)
+	s.factor = append(s.factor, append(row, spread))
+	s.whitened = append(s.whitened, (rank-mean)/spread)
 }

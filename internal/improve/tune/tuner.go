@@ -99,7 +99,8 @@ func (t *Tuner) open(ctx context.Context) error {
 		t.Say(fmt.Sprintf("Resuming at generation %d.", s.Generation+1))
 		return t.loadHistory(ctx)
 	}
-	t.id, *s = trace.NewID(), State{Seed: cmp.Or(t.Seed, uint64(rand.Uint32()))}
+	t.id = trace.NewID()
+	*s = State{Seed: cmp.Or(t.Seed, uint64(rand.Uint32()))}
 	if s.Start, _, err = Applied(ctx, t.Store, spec); err != nil {
 		return err
 	}
@@ -137,7 +138,8 @@ func (t *Tuner) runs(ctx context.Context, rest string, args ...any) (runs []Run,
 		genome, failure string
 		fitness         *float64
 	}
-	rows, err := store.All(ctx, t.Store, func(r *row) []any { return []any{&r.genome, &r.fitness, &r.failure} }, "SELECT genome, fitness, failure FROM tune_run r "+rest, args...)
+	rows, err := store.All(ctx, t.Store, func(r *row) []any { return []any{&r.genome, &r.fitness, &r.failure} },
+		"SELECT genome, fitness, failure FROM tune_run r "+rest, args...)
 	for _, r := range rows {
 		if g, err := t.Spec.Space.Fit(parseGenome(r.genome)); err == nil {
 			run := Run{Genome: g, Score: math.Inf(-1), Failure: r.failure}
@@ -168,7 +170,7 @@ func (t *Tuner) generation(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	line, failed := fmt.Sprintf("Generation %d of %d: ", s.Generation, t.Spec.Generations), 0
+	failed := 0
 	latest := e.History[max(0, len(e.History)-e.Variants):]
 	for _, r := range latest {
 		if r.Failure != "" {
@@ -176,9 +178,7 @@ func (t *Tuner) generation(ctx context.Context) error {
 		}
 	}
 	if s.Fitness == nil && s.Generation >= min(2, t.Spec.Generations) { // the command is broken, and these are no results
-		return errors.Join(fmt.Errorf("every run failed, the last with: %s", latest[len(latest)-1].Failure), t.Store.Update(ctx, func(tx *store.Tx) error {
-			return errors.Join(tx.Run(ctx, "DELETE FROM tune_run WHERE tuning_id = ?", t.id), tx.Run(ctx, "DELETE FROM tuning WHERE id = ?", t.id))
-		}))
+		return errors.Join(fmt.Errorf("every run failed, the last with: %s", latest[len(latest)-1].Failure), t.discard(ctx))
 	}
 	var notes []string
 	if s.Fitness != nil {
@@ -192,12 +192,19 @@ func (t *Tuner) generation(ctx context.Context) error {
 	}
 	var signals []trace.Signal
 	if s.Plateau {
-		notes, signals = append(notes, "a plateau, so the search moves on"), append(signals, t.plateau())
+		notes = append(notes, "a plateau, so the search moves on")
+		signals = append(signals, t.plateau())
 	}
-	t.Say(line + strings.Join(notes, ", "))
+	t.Say(fmt.Sprintf("Generation %d of %d: %s", s.Generation, t.Spec.Generations, strings.Join(notes, ", ")))
 	return t.Store.Update(ctx, func(tx *store.Tx) error {
 		_, err := tx.Put(ctx, &trace.Batch{Signals: signals})
 		return errors.Join(err, t.save(ctx, tx))
+	})
+}
+
+func (t *Tuner) discard(ctx context.Context) error {
+	return t.Store.Update(ctx, func(tx *store.Tx) error {
+		return errors.Join(tx.Run(ctx, "DELETE FROM tune_run WHERE tuning_id = ?", t.id), tx.Run(ctx, "DELETE FROM tuning WHERE id = ?", t.id))
 	})
 }
 
@@ -206,7 +213,7 @@ func (t *Tuner) plateau() trace.Signal {
 	return trace.Signal{ID: trace.SignalID(Stage, "plateau", t.id, strconv.Itoa(s.Generation)), Agent: t.Spec.Agent, At: time.Now(),
 		ConversationID: t.runID(Task{Generation: s.Generation}), Source: Stage, Kind: "plateau", Severity: trace.Info,
 		Evidence: fmt.Sprintf("By generation %d the variants were near-identical and gained nothing. The least varied gene was %s.",
-			s.Generation, t.Spec.Space[Untouched(t.Spec.Space, t.engine.History)[0]].Name),
+			s.Generation, t.Spec.Space[leastVaried(t.Spec.Space, t.engine.History)[0]].Name),
 		Detail: trace.Detail{Cause: "plateau", Summary: "Tuning reached a plateau of near-identical variants"}}
 }
 

@@ -26,8 +26,8 @@ type File struct {
 	Text string    `json:"-"`
 }
 
-// TimeLayout shows milliseconds.
-const TimeLayout = "2006-01-02T15:04:05.000Z"
+// timeLayout shows milliseconds.
+const timeLayout = "2006-01-02T15:04:05.000Z"
 
 // Turn is a turn laid out in order.
 type Turn struct {
@@ -41,6 +41,19 @@ var unsafeName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 
 func (t *Turn) add(at time.Time, name, what, text string) {
 	t.Files = append(t.Files, File{fmt.Sprintf("%03d-%s", len(t.Files)+1, name), at, what, strings.TrimRight(text, "\n") + "\n"})
+}
+
+func (t *Turn) addTool(tool trace.ToolCall, asked, answered time.Time) {
+	name := "tool-" + trace.Clip(unsafeName.ReplaceAllString(tool.Name, "-"), 40)
+	t.add(asked, name+"-request.json", "a tool request", pretty(tool.Arguments))
+	if !tool.Answered() {
+		return
+	}
+	what := "its result"
+	if tool.IsError {
+		what += ", an error"
+	}
+	t.add(answered, name+"-result.txt", what, tool.Result)
 }
 
 // Lay reads a turn into files.
@@ -68,7 +81,8 @@ func Lay(ctx context.Context, q store.Querier, id string) (Turn, error) {
 		if i == 0 || in.Tools != last.Tools {
 			t.add(c.StartedAt, "tools.json", "the tools in scope", pretty(cmp.Or(in.Tools, "[]")))
 		}
-		if end = c.StartedAt; c.LatencyMS != nil {
+		end = c.StartedAt
+		if c.LatencyMS != nil {
 			end = end.Add(time.Duration(*c.LatencyMS) * time.Millisecond)
 		}
 		t.add(end, "call.json", fmt.Sprintf("call %d: %s, %s", i+1, cmp.Or(c.Model, "model unknown"), c.Status), describeCall(c, in))
@@ -77,25 +91,26 @@ func Lay(ctx context.Context, q store.Querier, id string) (Turn, error) {
 			answered = turn.Calls[i+1].StartedAt
 		}
 		for _, tool := range c.ToolCalls {
-			name := "tool-" + trace.Clip(unsafeName.ReplaceAllString(tool.Name, "-"), 40)
-			if t.add(end, name+"-request.json", "a tool request", pretty(tool.Arguments)); tool.Answered() {
-				t.add(answered, name+"-result.txt", map[bool]string{false: "its result", true: "its result, an error"}[tool.IsError], tool.Result)
-			}
+			t.addTool(tool, end, answered)
 		}
-		last, output = in, cmp.Or(c.Message.Text(), output)
+		output = cmp.Or(c.Message.Text(), output)
+		last = in
 		last.Messages = append(last.Messages, c.Message)
 	}
 	t.add(end, "messages.json", "the message trace, history included", marshal(last.Messages))
 	t.add(end, "output.txt", "the output", output)
 	var index strings.Builder
 	for _, f := range t.Files {
-		fmt.Fprintf(&index, "%s  %-44s  %s\n", f.At.Format(TimeLayout), f.Name, trace.OneLine(f.What))
+		fmt.Fprintf(&index, "%s  %-44s  %s\n", f.At.Format(timeLayout), f.Name, trace.OneLine(f.What))
 	}
 	t.Files = slices.Insert(t.Files, 0, File{"000-timeline.txt", turn.StartedAt, "every file, with its time", index.String()})
 	return t, nil
 }
 
 func describeCall(c trace.Call, in store.Input) string {
+	if !trace.ValidJSON(in.Params) {
+		in.Params = "{}"
+	}
 	return marshal(struct {
 		ID           string          `json:"id"`
 		StartedAt    string          `json:"started_at"`
@@ -106,7 +121,7 @@ func describeCall(c trace.Call, in store.Input) string {
 		FinishReason string          `json:"finish_reason,omitempty"`
 		Error        string          `json:"error,omitempty"`
 		Usage        trace.Usage     `json:"usage"`
-	}{c.ID, c.StartedAt.Format(TimeLayout), c.LatencyMS, json.RawMessage(cmp.Or(gjson.Get(in.Params, "@valid").Raw, "{}")), len(in.Messages),
+	}{c.ID, c.StartedAt.Format(timeLayout), c.LatencyMS, json.RawMessage(in.Params), len(in.Messages),
 		c.Message, c.FinishReason, c.ErrorText, c.Usage})
 }
 
@@ -128,7 +143,7 @@ func pretty(text string) string {
 
 // dynamic lists the context that is computed for each request.
 func dynamic(turn trace.Turn) string {
-	lines := []string{"time: " + turn.StartedAt.Format(TimeLayout), "agent: " + turn.Agent, "user: " + turn.User}
+	lines := []string{"time: " + turn.StartedAt.Format(timeLayout), "agent: " + turn.Agent, "user: " + turn.User}
 	gjson.Parse(string(turn.Meta)).ForEach(func(key, value gjson.Result) bool {
 		lines = append(lines, key.Str+": "+value.String())
 		return true

@@ -24,8 +24,10 @@ const (
 )
 
 var (
-	unknownSchema = regexp.MustCompile(`(?i)(no such|unknown|undefined|invalid|ambiguous) (column|table|field|relation)|(column|table|relation) .* (does not exist|not found)`)
-	noAccess      = regexp.MustCompile(`(?i)(don't|do not|doesn't) have (any )?(access|data|information|records)|no (data|records|information) (is )?(available|on|about)|(unable to|cannot|can't) access`)
+	unknownSchema = regexp.MustCompile(`(?i)(no such|unknown|undefined|invalid|ambiguous) (column|table|field|relation)` +
+		`|(column|table|relation) .* (does not exist|not found)`)
+	noAccess = regexp.MustCompile(`(?i)(don't|do not|doesn't) have (any )?(access|data|information|records)` +
+		`|no (data|records|information) (is )?(available|on|about)|(unable to|cannot|can't) access`)
 )
 
 func placeOf(rec *recorded, a Attempt) Place {
@@ -33,12 +35,14 @@ func placeOf(rec *recorded, a Attempt) Place {
 	if found := slices.Concat(rec.detect(a), rec.failures); len(found) > 0 {
 		evidence, kind = found[0].Evidence, found[0].Kind
 	}
-	switch route := rec.turn.Meta.Get("route"); {
+	route := rec.turn.Meta.Get("route")
+	lacksTool := a.Divergence != nil && !slices.ContainsFunc(rec.tools(), func(t llm.Tool) bool { return t.Name == a.Divergence.Name })
+	switch {
 	case a.Route != "" && route != "" && a.Route != route:
 		return Routing
 	case unknownSchema.MatchString(evidence):
 		return DataDocs
-	case noAccess.MatchString(a.Response), a.Divergence != nil && !slices.ContainsFunc(rec.tools(), func(t llm.Tool) bool { return t.Name == a.Divergence.Name }):
+	case noAccess.MatchString(a.Response) || lacksTool:
 		return NewSource
 	case kind == trace.KindToolError || kind == trace.KindStuckLoop:
 		return Tool
@@ -67,7 +71,8 @@ func Backlog(results []Result) []Item {
 			return item.Agent == r.Agent && item.Place == r.Place && item.PatternID == r.PatternID && (r.PatternID != "" || item.Note == r.Note)
 		})
 		if i < 0 {
-			i, items = len(items), append(items, Item{Agent: r.Agent, Place: r.Place, PatternID: r.PatternID, Diagnosis: r.Diagnosis, Note: r.Note})
+			i = len(items)
+			items = append(items, Item{Agent: r.Agent, Place: r.Place, PatternID: r.PatternID, Diagnosis: r.Diagnosis, Note: r.Note})
 		}
 		items[i].Turns = append(items[i].Turns, r.TurnID)
 	}

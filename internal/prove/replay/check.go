@@ -61,6 +61,7 @@ func (r Replayer) Check(ctx context.Context, c trace.Change) (Check, error) {
 	return r.CheckOf(ctx, c)
 }
 
+// checkRun is the id of the run that checks a change's text. Its results count once the cursor "replay:ID" says that it is complete.
 func checkRun(c trace.Change) string { return trace.HashID("check", c.ID, c.Text) }
 
 // CheckOf reads how a change did, as its text now stands.
@@ -68,7 +69,8 @@ func (r Replayer) CheckOf(ctx context.Context, c trace.Change) (check Check, err
 	results, err := Results(ctx, r.Store, `WHERE rowid IN (SELECT max(rowid) FROM replay WHERE change_id = ?1 AND change_text = ?2
 		AND (run_id <> ?3 OR EXISTS (SELECT 1 FROM cursors WHERE name = 'replay:' || ?3)) GROUP BY turn_id)`, c.ID, trace.HashID(c.Text), checkRun(c))
 	if len(results) == 0 {
-		if check.Summary = "not run; `whet replay --change " + c.ID + "` runs it"; r.Available(c.Agent) != nil {
+		check.Summary = "not run; `whet replay --change " + c.ID + "` runs it"
+		if r.Available(c.Agent) != nil {
 			check.Summary = "not run: there is no model or agent to replay against"
 		}
 		return check, err
@@ -89,11 +91,14 @@ func (r Replayer) CheckOf(ctx context.Context, c trace.Change) (check Check, err
 	}
 	parts := []string{fmt.Sprintf("fixes %d of %s", check.Fixed, trace.Count(check.Bad, "failing turn")),
 		fmt.Sprintf("%s, with %s replayed", trace.Count(check.Regressions, "regression"), trace.Count(check.Healthy, "healthy turn"))}
-	for i, n := range []int{check.Errors, check.Diverged, check.Partial} {
+	mention := func(n int, what string) {
 		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, []string{"could not be run", "left the record", "partial"}[i]))
+			parts = append(parts, fmt.Sprintf("%d %s", n, what))
 		}
 	}
+	mention(check.Errors, "could not be run")
+	mention(check.Diverged, "left the record")
+	mention(check.Partial, "partial")
 	check.Ran, check.Summary = true, strings.Join(parts, "; ")
 	return check, err
 }

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"encoding/json"
 
 	"whet/internal/change"
 	"whet/internal/llm"
@@ -15,28 +14,28 @@ import (
 // It returns "" where there is no model, where no rule would help, or where that rule was decided before.
 func (r Replayer) Draft(ctx context.Context, item Item) (string, error) {
 	client := llm.New(r.Store, r.Config)
-	if client.Allowed(item.Agent, JudgeStage) != nil || item.Place == NewSource {
+	if client.Allowed(item.Agent, judgeStage) != nil || item.Place == NewSource {
 		return "", nil
 	}
 	turn, err := store.Turn(ctx, r.Store, item.Turns[0])
 	if err != nil || turn.Sensitive && !r.Config.Agent(item.Agent).SendSensitive {
 		return "", err
 	}
-	system, err := llm.Prompt(r.Dir, prompts, "draft", nil)
+	reply := turn.Calls[len(turn.Calls)-1].Message.Text()
+	req, err := r.judgeRequest("draft", turn, map[string]string{"finding": item.Note, "reply": trace.Clip(reply, shownReply)})
 	if err != nil {
 		return "", err
 	}
-	data, _ := json.Marshal(map[string]string{"query": trace.Clip(turn.QueryText, 2000), "finding": item.Note, // strings always encode
-		"reply": trace.Clip(turn.Calls[len(turn.Calls)-1].Message.Text(), 3000)})
-	answer, err := llm.Ask[struct {
+	type drafted struct {
 		Rule string `json:"rule"`
-	}](ctx, client, llm.Request{Agent: item.Agent, Stage: JudgeStage, System: system, MaxTokens: 300,
-		Messages: []trace.Message{trace.TextMessage(trace.RoleUser, string(data))}, Turns: []string{turn.ID}, Sensitive: turn.Sensitive})
+	}
+	answer, err := llm.Ask[drafted](ctx, client, req)
 	text := redact.New(r.Config.Redact).String(trace.OneLine(answer.Rule))
 	if err != nil || text == "" {
 		return "", err
 	}
-	c := trace.Change{ID: trace.ShortID("c", Stage, item.Agent, text), Agent: item.Agent, PatternID: item.PatternID, Text: text, Author: Stage, Rationale: item.Note}
+	c := trace.Change{ID: trace.ShortID("c", Stage, item.Agent, text), Agent: item.Agent, PatternID: item.PatternID, Text: text,
+		Author: Stage, Rationale: item.Note}
 	err = r.Store.Update(ctx, func(tx *store.Tx) (err error) {
 		c, _, err = change.Propose(ctx, tx, c, turn.ConversationID)
 		return err

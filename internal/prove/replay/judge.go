@@ -10,8 +10,13 @@ import (
 	"whet/internal/trace"
 )
 
-// JudgeStage is the judge's name in the ledger and under `stage_models`.
-const JudgeStage = "judge"
+// judgeStage is the judge's name in the ledger and under `stage_models`.
+const judgeStage = "judge"
+
+var opinionEnums = map[string][]string{
+	"verdict": {"same", "better", "worse", "still wrong"},
+	"place":   {string(Routing), string(Tool), string(Knowledge), string(DataDocs), string(NewSource)},
+}
 
 //go:embed prompts
 var prompts embed.FS
@@ -22,17 +27,25 @@ type opinion struct {
 	Place   string `json:"place"`
 }
 
-func (opinion) Enums() map[string][]string {
-	return map[string][]string{
-		"verdict": {"same", "better", "worse", "still wrong"},
-		"place":   {string(Routing), string(Tool), string(Knowledge), string(DataDocs), string(NewSource)},
-	}
+// The judge's model is shown so many characters of a query and of a reply.
+const (
+	shownQuery = 2000
+	shownReply = 3000
+)
+
+// judgeRequest puts a turn's query and other texts, by their names, to the judge's model.
+func (r Replayer) judgeRequest(prompt string, turn trace.Turn, texts map[string]string) (llm.Request, error) {
+	texts["query"] = trace.Clip(turn.QueryText, shownQuery)
+	data, _ := json.Marshal(texts) // strings always encode
+	system, err := llm.Prompt(r.Dir, prompts, prompt, nil)
+	return llm.Request{Agent: turn.Agent, Stage: judgeStage, System: system, MaxTokens: 400,
+		Messages: []trace.Message{trace.TextMessage(trace.RoleUser, string(data))}, Turns: []string{turn.ID}, Sensitive: turn.Sensitive}, err
 }
 
 // askJudge lets a model weigh a reply that differs from the recorded one. Without a model, the diff's verdict stands.
 func (r Replayer) askJudge(ctx context.Context, rec *recorded, original Attempt, a *Attempt) error {
 	client := llm.New(r.Store, r.Config)
-	if client.Allowed(rec.turn.Agent, JudgeStage) != nil {
+	if client.Allowed(rec.turn.Agent, judgeStage) != nil {
 		if len(rec.failures) > 0 {
 			a.Note += "; only a person or a model can tell whether that fixes it"
 		}
@@ -42,15 +55,15 @@ func (r Replayer) askJudge(ctx context.Context, rec *recorded, original Attempt,
 	if len(rec.failures) > 0 {
 		fault = summary(rec.failures[0])
 	}
-	data, _ := json.Marshal(map[string]string{"query": trace.Clip(rec.turn.QueryText, 2000), "known_fault": fault, // strings always encode
-		"old_reply": trace.Clip(original.Response, 3000), "new_reply": trace.Clip(a.Response, 3000)})
-	system, err := llm.Prompt(r.Dir, prompts, "judge", nil)
+	req, err := r.judgeRequest("judge", rec.turn, map[string]string{
+		"known_fault": fault, "old_reply": trace.Clip(original.Response, shownReply), "new_reply": trace.Clip(a.Response, shownReply)})
 	if err != nil {
 		return err
 	}
-	o, err := llm.Ask[opinion](ctx, client, llm.Request{Agent: rec.turn.Agent, Stage: JudgeStage, System: system, MaxTokens: 400,
-		Messages: []trace.Message{trace.TextMessage(trace.RoleUser, string(data))}, Turns: []string{rec.turn.ID}, Sensitive: rec.turn.Sensitive})
-	switch reason := "the judge says: " + trace.Clip(trace.OneLine(o.Reason), 200); {
+	req.Enums = opinionEnums
+	o, err := llm.Ask[opinion](ctx, client, req)
+	reason := "the judge says: " + trace.Clip(trace.OneLine(o.Reason), 200)
+	switch {
 	case errors.Is(err, llm.ErrBudget):
 		return err
 	case err != nil:

@@ -21,9 +21,10 @@ const maxSteps = 8
 // modelRunner asks the model in whet.yaml. Tool results come from the record, and no tool is ever run.
 func modelRunner(client *llm.Client, redactor *redact.Redactor) runner {
 	return func(ctx context.Context, rec *recorded) (a Attempt, err error) {
-		req, record, waiting := rec.request(), rec.record(), slices.Clone(rec.triggered)
+		req, record := rec.request(), rec.record()
+		waiting := slices.Clone(rec.triggered)
 		for range maxSteps {
-			req.Messages, waiting = insert(req.Messages, waiting)
+			waiting = insert(req.Messages, waiting)
 			reply, err := client.Complete(ctx, req)
 			if err != nil {
 				return a, err
@@ -41,11 +42,13 @@ func modelRunner(client *llm.Client, redactor *redact.Redactor) runner {
 					a.Divergence = new(exported(asked))
 					continue
 				}
-				call.ToolCalls = append(call.ToolCalls, record[i])
-				results.Parts = append(results.Parts, trace.Part{Type: trace.PartToolResult, ID: p.ID, Name: p.Name, Text: record[i].Result, IsError: record[i].IsError})
-				record = append(slices.Delete(slices.Clone(record), i, i+1), record[i]) // a repeat gets the next result first
+				known := record[i]
+				call.ToolCalls = append(call.ToolCalls, known)
+				results.Parts = append(results.Parts, trace.Part{Type: trace.PartToolResult, ID: p.ID, Name: p.Name, Text: known.Result, IsError: known.IsError})
+				record = append(slices.Delete(record, i, i+1), known) // a repeat gets the next result first
 			}
-			if a.add(call); a.Divergence != nil || len(results.Parts) == 0 {
+			a.add(call)
+			if a.Divergence != nil || len(results.Parts) == 0 {
 				break
 			}
 			req.Messages = append(req.Messages, message, results)
@@ -67,19 +70,20 @@ func exported(t trace.ToolCall) ToolCall {
 }
 
 func (a *Attempt) add(call trace.Call) {
-	a.calls, a.Response = append(a.calls, call), cmp.Or(call.Message.Text(), a.Response)
+	a.calls = append(a.calls, call)
+	a.Response = cmp.Or(call.Message.Text(), a.Response)
 	for _, t := range call.ToolCalls {
 		a.Tools = append(a.Tools, exported(t))
 	}
 }
 
-// insert attaches the changes that the newest message triggers, as the proxy would.
-func insert(messages []trace.Message, waiting []trace.Change) ([]trace.Message, []trace.Change) {
+// insert attaches the changes that the newest message triggers, as the proxy would, and returns the others.
+func insert(messages []trace.Message, waiting []trace.Change) []trace.Change {
 	if len(messages) == 0 {
-		return messages, waiting
+		return waiting
 	}
 	newest := &messages[len(messages)-1]
-	return messages, slices.DeleteFunc(waiting, func(c trace.Change) bool {
+	return slices.DeleteFunc(waiting, func(c trace.Change) bool {
 		fires := c.Trigger.Fires(*newest)
 		if fires {
 			newest.Parts = slices.Clone(newest.Parts)
@@ -110,8 +114,9 @@ func (rec *recorded) request() llm.Request {
 		return found
 	}
 	// The original limit matters where it cut a reply; a generous one would only reserve budget.
-	if limit := int(param("max_tokens", "max_completion_tokens", "max_output_tokens", "generationConfig.maxOutputTokens", "options.num_predict").Int()); limit > 0 {
-		req.MaxTokens = min(limit, 4*req.MaxTokens)
+	limit := param("max_tokens", "max_completion_tokens", "max_output_tokens", "generationConfig.maxOutputTokens", "options.num_predict")
+	if limit.Int() > 0 {
+		req.MaxTokens = min(int(limit.Int()), 4*req.MaxTokens)
 	}
 	if t := param("temperature", "generationConfig.temperature", "options.temperature"); t.Exists() {
 		req.Temperature = &t.Num
@@ -119,31 +124,10 @@ func (rec *recorded) request() llm.Request {
 	return req
 }
 
-// tools reads the tools that were in scope, in any provider's form. Where the log lacks the list, the calls in it stand in.
+// tools reads the tools that were in scope. Where the log lacks the list, the calls in it stand in.
 func (rec *recorded) tools() []llm.Tool {
-	var tools []llm.Tool
-	var read func(gjson.Result)
-	read = func(t gjson.Result) {
-		for _, list := range []gjson.Result{t, t.Get("functionDeclarations"), t.Get("function_declarations")} {
-			if list.IsArray() {
-				for _, item := range list.Array() {
-					read(item)
-				}
-				return
-			}
-		}
-		if t.Get("function").IsObject() {
-			t = t.Get("function")
-		}
-		schema := cmp.Or(t.Get("parameters").Raw, t.Get("input_schema").Raw, t.Get("parametersJsonSchema").Raw)
-		if !trace.ValidJSON(schema) {
-			schema = `{"type":"object","properties":{}}`
-		}
-		if name := t.Get("name").Str; name != "" {
-			tools = append(tools, llm.Tool{Name: name, Description: t.Get("description").Str, Parameters: json.RawMessage(schema)})
-		}
-	}
-	if read(gjson.Parse(rec.input.Tools)); len(tools) > 0 {
+	tools := readTools(gjson.Parse(rec.input.Tools))
+	if len(tools) > 0 {
 		return tools
 	}
 	for _, t := range rec.record() {
@@ -152,6 +136,30 @@ func (rec *recorded) tools() []llm.Tool {
 		}
 	}
 	return tools
+}
+
+// readTools reads a tool or a list of them, in any provider's form.
+func readTools(t gjson.Result) (tools []llm.Tool) {
+	for _, list := range []gjson.Result{t, t.Get("functionDeclarations"), t.Get("function_declarations")} {
+		if list.IsArray() {
+			for _, item := range list.Array() {
+				tools = append(tools, readTools(item)...)
+			}
+			return tools
+		}
+	}
+	if t.Get("function").IsObject() {
+		t = t.Get("function")
+	}
+	name := t.Get("name").Str
+	if name == "" {
+		return nil
+	}
+	schema := cmp.Or(t.Get("parameters").Raw, t.Get("input_schema").Raw, t.Get("parametersJsonSchema").Raw)
+	if !trace.ValidJSON(schema) {
+		schema = `{"type":"object","properties":{}}`
+	}
+	return []llm.Tool{{Name: name, Description: t.Get("description").Str, Parameters: json.RawMessage(schema)}}
 }
 
 // schemaOf describes the shape of one example.

@@ -106,8 +106,13 @@ func readAnswer(text string, redactor *redact.Redactor) (a Attempt, err error) {
 	}
 	// Each tool call stands as a call of its own, since their order is all that is known.
 	for _, t := range answer.Get("tool_calls").Array() {
-		a.add(trace.Call{Status: trace.CallOK, ToolCalls: []trace.ToolCall{{Name: t.Get("name").Str, Answer: trace.PartRef{Blob: trace.Hash{1}},
-			Arguments: redactor.String(t.Get("arguments").String()), Result: redactor.String(t.Get("result").String()), IsError: t.Get("is_error").Bool()}}})
+		a.add(trace.Call{Status: trace.CallOK, ToolCalls: []trace.ToolCall{{
+			Name:      t.Get("name").Str,
+			Arguments: redactor.String(t.Get("arguments").String()),
+			Result:    redactor.String(t.Get("result").String()),
+			IsError:   t.Get("is_error").Bool(),
+			Answer:    trace.PartRef{Blob: trace.Hash{1}}, // any hash marks it as answered
+		}}})
 	}
 	a.add(trace.Call{Status: trace.CallOK, FinishReason: answer.Get("finish_reason").Str,
 		Message: trace.TextMessage(trace.RoleAssistant, redactor.String(answer.Get("response").Str))})

@@ -97,7 +97,8 @@ func (r Replayer) step(ctx context.Context, p *Playbook, round Round) (next Step
 			return "", errors.Join(fmt.Errorf("no turn could be replayed: %s", results[0].Note),
 				r.Store.Update(ctx, func(tx *store.Tx) error { return tx.Run(ctx, "DELETE FROM playbook WHERE agent = ?", p.Agent) }))
 		}
-		if p.Backlog = Backlog(results); len(p.Backlog) == 0 {
+		p.Backlog = Backlog(results)
+		if len(p.Backlog) == 0 {
 			return StepDone, err
 		}
 		return StepApproveBacklog, err
@@ -128,12 +129,7 @@ func (r Replayer) step(ctx context.Context, p *Playbook, round Round) (next Step
 }
 
 func allFailed(results []Result) bool {
-	for _, r := range results {
-		if r.Verdict != Error {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(results, func(r Result) bool { return r.Verdict != Error })
 }
 
 // playbookSample adds to a diverse sample two turns of each of the worst patterns, which a small one would miss.

@@ -59,18 +59,20 @@ func (r Replayer) load(ctx context.Context, turnID, patternID string, proposed t
 		return nil, err
 	}
 	version, err := change.Current(ctx, r.Store, found.Agent)
-	if rec.version = version.Number; err == nil && proposed.ID != "" && proposed.Status != trace.ChangeApplied {
+	rec.version = version.Number
+	if err == nil && proposed.ID != "" && proposed.Status != trace.ChangeApplied {
 		_, version, err = change.Around(ctx, r.Store, proposed)
 	}
-	var given []trace.Change
 	for _, e := range version.Entries {
-		if e.Audience.Includes(rec.recipient()) {
-			if given = append(given, e.Change); !e.Trigger.IsZero() {
-				rec.triggered = append(rec.triggered, e.Change)
-			}
+		if !e.Audience.Includes(rec.recipient()) {
+			continue
+		}
+		rec.given = append(rec.given, e.Change)
+		if !e.Trigger.IsZero() {
+			rec.triggered = append(rec.triggered, e.Change)
 		}
 	}
-	rec.given, rec.added = given, agent.Render(given)
+	rec.added = agent.Render(rec.given)
 	return rec, err
 }
 

@@ -94,7 +94,7 @@ type ToolCall struct {
 	IsError   bool            `json:"is_error,omitempty"`
 }
 
-// runner runs a case once.
+// runner runs a turn once.
 type runner func(context.Context, *recorded) (Attempt, error)
 
 // Available returns nil if an agent's turns can be replayed, and otherwise ErrNotRun with the reason.

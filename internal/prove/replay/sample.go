@@ -61,7 +61,8 @@ func Sample(ctx context.Context, q store.Querier, agent string, n int, healthy b
 			}
 		}
 		picked := pool[best]
-		sample, pool = append(sample, picked.id), slices.Delete(pool, best, best+1)
+		sample = append(sample, picked.id)
+		pool = slices.Delete(pool, best, best+1)
 		for _, key := range []string{"user " + picked.user, "route " + picked.route, picked.conversation} {
 			taken[key]++
 		}

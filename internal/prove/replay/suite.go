@@ -75,11 +75,14 @@ func WriteJUnit(w io.Writer, results []Result) error {
 		c := testCase{Class: r.Agent, Name: "turn " + r.TurnID, Out: string(r.Verdict) + ": " + trace.Clip(r.Attempts[0].Response, 2000)}
 		switch r.Verdict {
 		case Regression:
-			c.Failure, suite.Failures = &message{r.Note}, suite.Failures+1
+			c.Failure = &message{r.Note}
+			suite.Failures++
 		case Error:
-			c.Error, suite.Errors = &message{r.Note}, suite.Errors+1
+			c.Error = &message{r.Note}
+			suite.Errors++
 		case Gap:
-			c.Skipped, suite.Skipped = &message{r.Note}, suite.Skipped+1
+			c.Skipped = &message{r.Note}
+			suite.Skipped++
 		}
 		suite.Cases = append(suite.Cases, c)
 	}

@@ -97,12 +97,14 @@ func (rec *recorded) detect(a Attempt) []trace.Signal {
 	for i, call := range a.calls {
 		call.ID, call.TurnID, call.StartedAt = "replay"+strconv.Itoa(i), turn.ID, rec.turn.Calls[rec.start].StartedAt
 		call.System = system
-		call.Usage, call.ToolCalls = trace.Usage{}, slices.Clone(call.ToolCalls) // another model counts tokens differently
+		call.Usage = trace.Usage{} // another model counts tokens differently
+		call.ToolCalls = slices.Clone(call.ToolCalls)
 		for j := range call.ToolCalls {
 			t := &call.ToolCalls[j]
 			t.ID, t.CallID, t.TurnID = call.ID+"."+strconv.Itoa(j), call.ID, turn.ID
 		}
-		turn.Calls, own[call.ID] = append(turn.Calls, call), true
+		turn.Calls = append(turn.Calls, call)
+		own[call.ID] = true
 	}
 	at := slices.IndexFunc(c.Turns, func(t trace.Turn) bool { return t.ID == turn.ID })
 	c.Turns = append(slices.Clone(c.Turns[:at]), turn)
@@ -148,7 +150,8 @@ func overlap(a, b string) float64 {
 func (r *Result) conclude(rec *recorded, ownAgent bool) {
 	count := map[Verdict]int{}
 	for _, a := range r.Attempts {
-		if count[a.Verdict]++; a.Divergence != nil {
+		count[a.Verdict]++
+		if a.Divergence != nil {
 			r.Divergences++
 		}
 	}
@@ -168,21 +171,24 @@ func (r *Result) conclude(rec *recorded, ownAgent bool) {
 		r.Verdict = MinorDrift
 	}
 	telling := r.Attempts[max(0, slices.IndexFunc(r.Attempts, func(a Attempt) bool { return a.Verdict == r.Verdict }))]
-	notes := []string{telling.Note}
+	r.Note = telling.Note
 	if n := count[r.Verdict]; n < len(r.Attempts) {
-		notes[0] = fmt.Sprintf("%s (%d of %d attempts)", cmp.Or(telling.Note, string(r.Verdict)), n, len(r.Attempts))
+		r.Note = fmt.Sprintf("%s (%d of %d attempts)", cmp.Or(telling.Note, string(r.Verdict)), n, len(r.Attempts))
 	}
 	unchanged := !ownAgent && rec.added == rec.input.Added && len(rec.triggered) == 0
 	switch {
 	case !r.KnownBad || ran == 0:
 	case count[Gap] == ran:
-		r.Diagnosis, notes = WrongContent, append(notes, "It reproduces every time, so the prompt's content is wrong")
+		r.Diagnosis = WrongContent
+		r.Note += ". It reproduces every time, so the prompt's content is wrong"
 	case count[Gap] > 0 && count[Fixed] > 0:
-		r.Diagnosis, notes = TooLoose, append(notes, "It comes and goes, so the prompt is too loose")
+		r.Diagnosis = TooLoose
+		r.Note += ". It comes and goes, so the prompt is too loose"
 	case count[Fixed] > 0 && unchanged:
-		r.Diagnosis, notes = TooLoose, append(notes, "It does not reproduce although nothing was changed, so the prompt is too loose")
+		r.Diagnosis = TooLoose
+		r.Note += ". It does not reproduce although nothing was changed, so the prompt is too loose"
 	}
-	if r.Note = strings.Join(notes, ". "); r.Verdict == Gap || r.Verdict == Regression || r.Diagnosis != "" || r.KnownBad && r.Verdict == MinorDrift {
+	if r.Verdict == Gap || r.Verdict == Regression || r.Diagnosis != "" || r.KnownBad && r.Verdict == MinorDrift {
 		r.Place = cmp.Or(telling.place, placeOf(rec, telling))
 	}
 }

@@ -45,10 +45,11 @@ func enrol(ctx context.Context, st *store.Store) error {
 
 // entry is a conversation that waits to be counted.
 type entry struct {
-	conversationID    string
-	arm               trace.Arm
-	assignedAt, since time.Time
-	report            string
+	conversationID string
+	arm            trace.Arm
+	assignedAt     time.Time
+	since          time.Time // signals before it are from an earlier pin, and do not count
+	report         string    // a worker's Observation, in a fleet
 }
 
 // due returns the conversations whose horizon has passed, in order of assignment. Counting

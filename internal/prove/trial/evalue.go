@@ -15,7 +15,8 @@ func (c *Counts) add(treated, failed bool) {
 	if treated {
 		n, failures = &c.Treated, &c.TreatedFailures
 	}
-	if *n++; failed {
+	*n++
+	if failed {
 		*failures++
 	}
 }
@@ -53,8 +54,8 @@ type bets struct {
 
 // Each bet is the best one for some base rate and some ratio of odds.
 var (
-	baseRates  = []float64{0.03, 0.1, 0.2, 0.35, 0.55, 0.8}
-	oddsRatios = []float64{1.25, 1.6, 2.2, 3.2, 5, 9}
+	baseRates  = [...]float64{0.03, 0.1, 0.2, 0.35, 0.55, 0.8}
+	oddsRatios = [...]float64{1.25, 1.6, 2.2, 3.2, 5, 9}
 )
 
 func newBets(holdback float64, h hypothesis) bets {
@@ -70,7 +71,8 @@ func newBets(holdback float64, h hypothesis) bets {
 			solvent := true
 			for i, x := range [4]float64{(1 - mean) / (1 - holdback), -mean / (1 - holdback), (mean - h.ratio) / holdback, mean / holdback} {
 				factor := 1 + stake*(x-h.margin)
-				factors[i], solvent = math.Log(factor), solvent && factor > 0
+				factors[i] = math.Log(factor)
+				solvent = solvent && factor > 0
 			}
 			if solvent {
 				b.factors = append(b.factors, factors)
@@ -82,11 +84,15 @@ func newBets(holdback float64, h hypothesis) bets {
 
 // atLeast returns the e-value, or 0 where a quick bound shows it to be below floor.
 func (b bets) atLeast(c Counts, floor float64) float64 {
-	n := [4]float64{float64(c.TreatedFailures), float64(c.Treated - c.TreatedFailures), float64(c.HeldBackFailures), float64(c.HeldBack - c.HeldBackFailures)}
-	var logs [64]float64
+	n := [4]float64{
+		float64(c.TreatedFailures), float64(c.Treated - c.TreatedFailures),
+		float64(c.HeldBackFailures), float64(c.HeldBack - c.HeldBackFailures),
+	}
+	var logs [len(baseRates) * len(oddsRatios)]float64
 	best := math.Inf(-1)
 	for i, f := range b.factors {
-		if logs[i] = n[0]*f[0] + n[1]*f[1] + n[2]*f[2] + n[3]*f[3]; logs[i] > best {
+		logs[i] = n[0]*f[0] + n[1]*f[1] + n[2]*f[2] + n[3]*f[3]
+		if logs[i] > best {
 			best = logs[i]
 		}
 	}

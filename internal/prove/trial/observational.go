@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"whet/internal/agent"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -23,17 +24,19 @@ const maxOccurrences = 2000
 func (d Design) occurrences(ctx context.Context, q store.Querier, c trace.Change, from, to time.Time, given bool, limit int) (Occurrences, error) {
 	type place struct{ id, conversationID string }
 	const recent = `(SELECT id, started_at FROM conversation WHERE agent = ?1 AND ended_at >= ?2 ORDER BY ended_at DESC LIMIT 20000) c`
+	// A pinned conversation had it if it began once the change went to everyone, with a second for servers to notice, or drew its arm.
 	const hadChange = ` AND (NOT ?4 OR NOT EXISTS (SELECT 1 FROM pin WHERE conversation_id = c.id)
 		OR c.started_at > (SELECT max(created_at) FROM version JOIN version_entry USING (agent, number) WHERE agent = ?1 AND change_id = ?5
 			AND number = (SELECT min(number) FROM version_entry WHERE agent = ?1 AND change_id = ?5 AND holdback = 0)) + 1000
 		OR (SELECT since FROM trial_entry WHERE change_id = ?5 AND conversation_id = c.id AND arm = 'treated') <= at) ORDER BY at DESC LIMIT ?6`
+	// This one names ?7 only so that both queries take the same arguments.
 	query := `SELECT c.id, c.id FROM (SELECT id, started_at, started_at AS at FROM ` + recent + `) c WHERE at >= ?2 AND at < ?3 AND ?7 IS NOT NULL` + hadChange
 	if d.ByTurn {
 		query = `SELECT t.id, c.id FROM ` + recent + ` CROSS JOIN (SELECT id, conversation_id, started_at AS at FROM turn) t ON t.conversation_id = c.id
 			WHERE at >= ?2 AND at < ?3
 				AND (?7 = '[]' OR EXISTS (SELECT 1 FROM tool_call WHERE turn_id = t.id AND answer IS NOT NULL AND name IN (SELECT value FROM json_each(?7))))` + hadChange
 	}
-	pinned := given && c.Kind != trace.ChangeGate && c.Kind != trace.ChangeGenome
+	pinned := given && agent.Pinned(c.Kind)
 	places, err := store.All(ctx, q, func(p *place) []any { return []any{&p.id, &p.conversationID} },
 		query, c.Agent, from.UnixMilli(), to.UnixMilli(), pinned, c.ID, limit, store.List(d.Tools))
 	if err != nil {
@@ -42,7 +45,8 @@ func (d Design) occurrences(ctx context.Context, q store.Querier, c trace.Change
 	clean := map[string]bool{}
 	var conversations []string
 	for _, p := range places {
-		clean[p.id], conversations = true, append(conversations, p.conversationID)
+		clean[p.id] = true
+		conversations = append(conversations, p.conversationID)
 	}
 	signals, err := store.Signals(ctx, q, "WHERE conversation_id IN (SELECT value FROM json_each(?))", store.List(conversations))
 	o := Occurrences{Triggered: len(places)}

@@ -59,25 +59,34 @@ func Gather(ctx context.Context, st *store.Store, cfg *config.Config, now time.T
 		return err
 	}
 	for _, t := range open {
-		entries, err := due(ctx, st, t.ChangeID, now.Add(-time.Duration(cfg.Agent(t.Agent).TrialHorizon)))
-		reports, ids := make([]Report, len(entries)), make([]string, len(entries))
-		for i := 0; i < len(entries) && err == nil; i++ {
-			e := entries[i]
-			reports[i], ids[i] = Report{ChangeID: t.ChangeID, ConversationID: e.conversationID, AssignedAt: e.assignedAt}, e.conversationID
-			reports[i].Observation, err = t.Design.observe(ctx, st, e)
-		}
-		if err == nil && len(reports) > 0 {
-			if err = send(t.Agent, reports); err == nil {
-				err = st.Update(ctx, func(tx *store.Tx) error {
-					return tx.Run(ctx, "UPDATE trial_entry SET failed = 0 WHERE change_id = ? AND conversation_id IN (SELECT value FROM json_each(?))", t.ChangeID, store.List(ids))
-				})
-			}
-		}
-		if err != nil {
+		if err := t.gather(ctx, st, now.Add(-time.Duration(cfg.Agent(t.Agent).TrialHorizon)), send); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (t *Trial) gather(ctx context.Context, st *store.Store, assignedBy time.Time, send func(agent string, reports []Report) error) error {
+	entries, err := due(ctx, st, t.ChangeID, assignedBy)
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	reports, ids := make([]Report, len(entries)), make([]string, len(entries))
+	for i, e := range entries {
+		o, err := t.Design.observe(ctx, st, e)
+		if err != nil {
+			return err
+		}
+		reports[i] = Report{ChangeID: t.ChangeID, ConversationID: e.conversationID, AssignedAt: e.assignedAt, Observation: o}
+		ids[i] = e.conversationID
+	}
+	if err := send(t.Agent, reports); err != nil {
+		return err
+	}
+	return st.Update(ctx, func(tx *store.Tx) error {
+		return tx.Run(ctx, "UPDATE trial_entry SET failed = 0 WHERE change_id = ? AND conversation_id IN (SELECT value FROM json_each(?))",
+			t.ChangeID, store.List(ids))
+	})
 }
 
 // Accept enters workers' reports in a control node's open trials.
@@ -88,7 +97,8 @@ func Accept(ctx context.Context, tx *store.Tx, reports []Report) (err error) {
 		if r.Treated {
 			arm = trace.Treated
 			if !reached[r.ChangeID] {
-				reached[r.ChangeID], err = true, errors.Join(err, change.MarkReached(ctx, tx, []string{r.ChangeID}))
+				reached[r.ChangeID] = true
+				err = errors.Join(err, change.MarkReached(ctx, tx, []string{r.ChangeID}))
 			}
 		}
 		data, _ := json.Marshal(r.Observation) // flags always encode
@@ -103,7 +113,7 @@ const sampleCursor = "sample"
 // MarkSample notes that a store has every failure but only some of the healthy traffic. Rates before and after mean nothing there.
 func MarkSample(ctx context.Context, tx *store.Tx) error { return tx.SetCursor(ctx, sampleCursor, 1) }
 
-func isSample(ctx context.Context, q store.Querier) bool {
+func isSample(ctx context.Context, q store.Querier) (bool, error) {
 	marked, err := store.Cursor(ctx, q, sampleCursor)
-	return marked != 0 || err != nil
+	return marked != 0, err
 }

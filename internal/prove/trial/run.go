@@ -42,10 +42,11 @@ func Close(ctx context.Context, tx *store.Tx) error {
 	ended, err := List(ctx, tx, "WHERE open AND (SELECT status FROM change WHERE id = change_id) <> 'applied'")
 	for _, t := range ended {
 		c, err := change.Get(ctx, tx, t.ChangeID)
-		if t.Open = false; err == nil {
-			err = t.save(ctx, tx, c)
-		}
 		if err != nil {
+			return err
+		}
+		t.Open = false
+		if err := t.save(ctx, tx, c); err != nil {
 			return err
 		}
 	}
@@ -95,14 +96,18 @@ func (t *Trial) count(ctx context.Context, st *store.Store, c trace.Change, assi
 			return false, err
 		}
 		t.Tally.Add(o)
-		if t.Finding, failed = test.Look(&t.Tally, t.Finding), append(failed, o.Failed[Target]); t.Finding.Over() {
+		t.Finding = test.Look(&t.Tally, t.Finding)
+		failed = append(failed, o.Failed[Target])
+		if t.Finding.Over() {
 			break
 		}
 	}
-	t.Method, t.Open, t.seq = Randomised, !t.Finding.Over(), 1
+	t.Method, t.seq = Randomised, 1
+	t.Open = !t.Finding.Over()
 	return len(entries) == batchSize, st.Update(ctx, func(tx *store.Tx) error {
 		for i, f := range failed {
-			if err := tx.Run(ctx, "UPDATE trial_entry SET failed = ? WHERE change_id = ? AND conversation_id = ?", f, t.ChangeID, entries[i].conversationID); err != nil {
+			err := tx.Run(ctx, "UPDATE trial_entry SET failed = ? WHERE change_id = ? AND conversation_id = ?", f, t.ChangeID, entries[i].conversationID)
+			if err != nil {
 				return err
 			}
 		}
@@ -113,7 +118,10 @@ func (t *Trial) count(ctx context.Context, st *store.Store, c trace.Change, assi
 // compare brings an observational trial up to date.
 func (t *Trial) compare(ctx context.Context, st *store.Store, c trace.Change, now time.Time) error {
 	seq, err := store.Cursor(ctx, st, "detect")
-	if err != nil || seq == t.seq || isSample(ctx, st) {
+	if err != nil || seq == t.seq {
+		return err
+	}
+	if sample, err := isSample(ctx, st); err != nil || sample {
 		return err
 	}
 	since, err := t.Design.occurrences(ctx, st, c, c.ReachedAt, now.Add(time.Hour), true, maxOccurrences)
@@ -121,7 +129,8 @@ func (t *Trial) compare(ctx context.Context, st *store.Store, c trace.Change, no
 		return err
 	}
 	before := t.Finding.Verdict
-	t.Method, t.seq, t.Finding.Verdict = Observational, seq, Compare(t.Design.Before, since)
+	t.Method, t.seq = Observational, seq
+	t.Finding.Verdict = Compare(t.Design.Before, since)
 	t.Tally = Tally{Target: Counts{Treated: since.Triggered, TreatedFailures: since.Failures}, Triggered: since.Triggered}
 	t.Open = !t.Finding.Verdict.final()
 	return st.Update(ctx, func(tx *store.Tx) error { return t.conclude(ctx, tx, c, before, now) })

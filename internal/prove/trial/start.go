@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"whet/internal/agent"
 	"whet/internal/change"
 	"whet/internal/config"
 	"whet/internal/diagnose/pattern"
@@ -40,9 +41,9 @@ func Approve(ctx context.Context, tx *store.Tx, c trace.Change, settings config.
 		return c, err
 	}
 	t.Design.BaseRate = recent.rate()
-	// Gates and genomes are not given conversation by conversation.
-	if !skip && c.Kind != trace.ChangeGate && c.Kind != trace.ChangeGenome {
-		if t.Holdback = settings.Holdback.Share; !settings.Holdback.Fixed && recent.couldDecide(now) {
+	if !skip && agent.Pinned(c.Kind) {
+		t.Holdback = settings.Holdback.Share
+		if !settings.Holdback.Fixed && recent.couldDecide(now) {
 			t.Holdback = autoHoldback
 		}
 	}
@@ -99,7 +100,8 @@ func design(ctx context.Context, q store.Querier, c trace.Change, p trace.Patter
 		for i, s := range evidence {
 			ids[i] = s.ToolCallID
 		}
-		if d.Tools, err = store.Column[string](ctx, q, "SELECT DISTINCT name FROM tool_call WHERE id IN (SELECT value FROM json_each(?))", store.List(ids)); err != nil {
+		d.Tools, err = store.Column[string](ctx, q, "SELECT DISTINCT name FROM tool_call WHERE id IN (SELECT value FROM json_each(?))", store.List(ids))
+		if err != nil {
 			return d, err
 		}
 	}
@@ -129,13 +131,16 @@ func (d *Design) setGuards(ctx context.Context, q store.Querier, c trace.Change)
 			tokens = append(tokens, u.tokens+u.calls*int64(len(c.Text))/3)
 		}
 		if u.outcome != nil {
-			outcomes, sum = append(outcomes, *u.outcome), sum+*u.outcome
+			outcomes = append(outcomes, *u.outcome)
+			sum += *u.outcome
 		}
 	}
-	if slices.Sort(tokens); len(tokens) > 0 {
+	if len(tokens) > 0 {
+		slices.Sort(tokens)
 		d.ManyTokens = 2 * tokens[len(tokens)/2]
 	}
-	if d.PoorOutcome = 0.5; len(outcomes) > 0 && (slices.Min(outcomes) < slices.Max(outcomes) || slices.Min(outcomes) > 0) {
+	d.PoorOutcome = 0.5 // where there are no outcomes yet, or only failures
+	if len(outcomes) > 0 && (slices.Min(outcomes) < slices.Max(outcomes) || slices.Min(outcomes) > 0) {
 		d.PoorOutcome = sum / float64(len(outcomes))
 	}
 	return nil

@@ -120,7 +120,8 @@ func (t *Test) Look(tally *Tally, f Finding) Finding {
 		if tally.Of(m).difference() > 0 {
 			e = harmWeights[m] * t.harm[m].atLeast(*tally.Of(m), threshold/2)
 		}
-		if total += e; e > largest {
+		total += e
+		if e > largest {
 			largest, f.Harm = e, m
 		}
 		f.Cleared[m] = f.Cleared[m] || m != Target && t.safe.atLeast(*tally.Of(m), safeThreshold) >= safeThreshold
@@ -129,7 +130,8 @@ func (t *Test) Look(tally *Tally, f Finding) Finding {
 		f.Verdict = Harmful
 		return f
 	}
-	switch f.Harm = Target; {
+	f.Harm = Target
+	switch {
 	case f.Verdict == Effective || f.Verdict == Ineffective:
 	case tally.Target.difference() < 0 && t.benefit.rejects(tally.Target):
 		f.Verdict = Effective

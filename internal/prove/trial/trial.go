@@ -35,7 +35,9 @@ type Trial struct {
 	DecidedAt time.Time
 
 	firstVersion int64
-	seq          int64
+	// seq is how far the trial has looked, so that it does not look again for nothing. While it is open, that is the detectors'
+	// cursor if it is observational, and 1 once begun if it is randomised. After that it is when its pattern was last seen.
+	seq int64
 }
 
 // Design is what is measured. It is fixed at approval, so that nothing seen later can bend it.
@@ -81,12 +83,13 @@ func Of(ctx context.Context, q store.Querier, changeID string) (*Trial, error) {
 
 func (t *Trial) save(ctx context.Context, tx *store.Tx, c trace.Change) error {
 	t.describe(c)
-	design, err1 := json.Marshal(t.Design)
-	tally, err2 := json.Marshal(t.Tally)
-	finding, err3 := json.Marshal(t.Finding)
-	if err := errors.Join(err1, err2, err3); err != nil {
+	design, designErr := json.Marshal(t.Design)
+	tally, tallyErr := json.Marshal(t.Tally)
+	finding, findingErr := json.Marshal(t.Finding)
+	if err := errors.Join(designErr, tallyErr, findingErr); err != nil {
 		return err
 	}
 	return tx.Run(ctx, "INSERT OR REPLACE INTO trial VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", t.ChangeID, t.Agent, string(t.Method),
-		string(t.Finding.Verdict), t.Open, t.Holdback, t.firstVersion, string(design), string(tally), string(finding), t.Summary, store.Millis(t.DecidedAt), t.seq)
+		string(t.Finding.Verdict), t.Open, t.Holdback, t.firstVersion, string(design), string(tally), string(finding),
+		t.Summary, store.Millis(t.DecidedAt), t.seq)
 }

@@ -15,8 +15,8 @@ const watchWindow = 300
 // watch marks a resolved pattern regressed once it is about as frequent as before its change.
 // A change that works may still leave some failures, so one more signal is not enough.
 func watch(ctx context.Context, st *store.Store, now time.Time) error {
-	if isSample(ctx, st) {
-		return nil
+	if sample, err := isSample(ctx, st); err != nil || sample {
+		return err
 	}
 	watched, err := List(ctx, st, `WHERE verdict = 'effective' AND NOT open AND EXISTS (SELECT 1 FROM change c JOIN pattern p ON p.id = pattern_id
 		WHERE c.id = change_id AND c.status = 'applied' AND p.status = 'resolved' AND last_seen > max(trial.decided_at, trial.seq))`)

@@ -49,6 +49,7 @@ var seed = maphash.MakeSeed()
 
 // joinOnce masks each place at which otherwise equal shapes vary enough, and reports whether there was one.
 func joinOnce(shapes [][]string) (changed bool) {
+	// Places are siblings if the rest of their shapes hash alike. A sum lets each word be taken out in turn.
 	siblings := map[uint64][]place{}
 	var hashes []uint64
 	for i, words := range shapes {
@@ -78,28 +79,34 @@ func joinOnce(shapes [][]string) (changed bool) {
 // varying returns those of the places that hold values of one variable.
 func varying(shapes [][]string, places []place) []place {
 	words, at := shapes[places[0].shape], places[0].word
-	context := 0
+	context := 0 // the constant words around the place
 	for i, word := range words {
 		if i != at && word != Wildcard {
 			context++
 		}
 	}
+	if context < 2 {
+		return nil
+	}
+	var candidates []place
 	values, masked := map[string]bool{}, false
-	places = slices.DeleteFunc(places, func(p place) bool {
-		word := shapes[p.shape][p.word]
-		if masked = masked || word == Wildcard; word == Wildcard || !couldBeValue(word) {
-			return true
+	for _, p := range places {
+		if word := shapes[p.shape][p.word]; word == Wildcard {
+			masked = true
+		} else if couldBeValue(word) {
+			values[word] = true
+			candidates = append(candidates, p)
 		}
-		values[word] = true
-		return false
-	})
+	}
 	named := at > 0 && naming[strings.ToLower(words[at-1])] && context >= 3
 	switch {
-	case context < 2:
-	case masked && (context >= 4 || named), len(values) >= variety && (at > 0 || context >= 4), len(values) >= 2 && named && at < len(words)-1:
-		return places
+	case masked && (context >= 4 || named): // a sibling has a plain value here
+	case len(values) >= variety && (at > 0 || context >= 4):
+	case len(values) >= 2 && named && at < len(words)-1:
+	default:
+		return nil
 	}
-	return nil
+	return candidates
 }
 
 // Covers reports whether a template accounts for a shape.
@@ -127,7 +134,8 @@ func (m *Miner) Add(message string) int {
 			m.index = map[string]int{}
 		}
 		n = len(m.shapes)
-		m.shapes, m.examples = append(m.shapes, string(m.shape)), append(m.examples, strings.Clone(message))
+		m.shapes = append(m.shapes, string(m.shape))
+		m.examples = append(m.examples, strings.Clone(message))
 		m.index[m.shapes[n]] = n
 	}
 	return n

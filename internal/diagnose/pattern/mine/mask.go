@@ -87,16 +87,18 @@ func isDateWord(word string) bool {
 	return false
 }
 
-// tokenize appends the tokens of s to tokens.
+// tokenize appends the tokens of s to tokens. It is one pass with few calls, since `whet group` spends most of its time here.
 func tokenize(tokens []token, s string) []token {
-	valueEnd := -2 // where the last token ends, if it is variable
+	const noValue = -2  // too far back for any word to follow it closely
+	valueEnd := noValue // where the last token ends, if it is variable
 	for i := 0; i < len(s) && len(tokens) < maxTokens; {
 		t := token{start: i, variable: true}
 		if first := classes[s[i]]; first&(separator|quote) != 0 {
 			if first&quote != 0 {
 				t.end = quoteEnd(s, i)
 			}
-			if i = max(i+1, t.end); t.end == 0 {
+			i = max(i+1, t.end)
+			if t.end == 0 {
 				continue
 			}
 		} else {
@@ -105,7 +107,8 @@ func tokenize(tokens []token, s string) []token {
 				traits |= classes[s[i]]
 			}
 			// Most words end where the next separator is, and need no second look.
-			if t.end = i; traits&(dot|quote|high) != 0 || i < len(s) && s[i] == ':' {
+			t.end = i
+			if traits&(dot|quote|high) != 0 || i < len(s) && s[i] == ':' {
 				t.start, t.end, i, traits = refine(s, t.start, i, traits)
 			}
 			if text := s[t.start:t.end]; traits&(digit|at) == 0 {
@@ -122,7 +125,8 @@ func tokenize(tokens []token, s string) []token {
 		} else {
 			tokens = append(tokens, t)
 		}
-		if valueEnd = -2; t.variable {
+		valueEnd = noValue
+		if t.variable {
 			valueEnd = t.end
 		}
 	}
@@ -130,7 +134,7 @@ func tokenize(tokens []token, s string) []token {
 }
 
 // refine finds the true bounds of the word s[i:end], without its full stops and quotes, and where to read on.
-func refine(s string, i, end int, traits class) (int, int, int, class) {
+func refine(s string, i, end int, traits class) (wordStart, wordEnd, readOn int, wordTraits class) {
 	if traits&(dot|high) != 0 {
 		if cut := i + firstBreak(s[i:end], traits); cut < end {
 			end, traits = cut, traitsOf(s[i:cut])
@@ -192,7 +196,7 @@ func wideBefore(s string) bool {
 }
 
 // quoteEnd returns the end of the quoted value that starts at i, or 0. A quoted
-// request or statement, which starts with a verb in capitals, is no value.
+// request or statement, which starts with a verb in capitals, is no value, and nor is a key in JSON.
 func quoteEnd(s string, i int) int {
 	mark := s[i]
 	n := strings.IndexByte(s[i+1:], mark)
@@ -202,7 +206,8 @@ func quoteEnd(s string, i int) int {
 	end := i + n + 2
 	first, _, phrase := strings.Cut(s[i+1:end-1], " ")
 	verb := phrase && capitalised(first)
-	if verb || end < len(s) && s[end] == ':' && i > 0 && (s[i-1] == '{' || s[i-1] == ',' || i > 1 && s[i-2] == ',') {
+	jsonKey := end < len(s) && s[end] == ':' && i > 0 && (s[i-1] == '{' || s[i-1] == ',' || i > 1 && s[i-2] == ',')
+	if verb || jsonKey {
 		return 0
 	}
 	return end

@@ -111,12 +111,14 @@ func Run(s Scenario, trials, conversations int) (result Result) {
 			}
 			tally.Add(o)
 			before := finding.Verdict
-			if finding = test.Look(&tally, finding); finding.Verdict != before {
+			finding = test.Look(&tally, finding)
+			if finding.Verdict != before {
 				result.note(finding.Verdict, i+1)
 			}
 			if !credited && i < 500 {
 				since := trial.Occurrences{Triggered: tally.Target.Treated, Failures: tally.Target.TreatedFailures}
-				if credited = trial.Compare(trial.Occurrences{Triggered: 300, Failures: 90}, since) == trial.Effective; credited {
+				credited = trial.Compare(trial.Occurrences{Triggered: 300, Failures: 90}, since) == trial.Effective
+				if credited {
 					result.BeforeAndAfter++
 				}
 			}
