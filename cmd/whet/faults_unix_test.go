@@ -58,3 +58,16 @@ func TestTrafficFlowsPastWhatIsReadOnly(t *testing.T) {
 		})
 	}
 }
+
+func TestAReadOnlyBackupRestores(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	unprivileged(t, w)
+	w.Run("rules", "add", "--agent", "reed", rigRule)
+	w.Run("backup", "copy")
+	setWritable(t, filepath.Join(w.Home, "copy"), false)
+	defer setWritable(t, filepath.Join(w.Home, "copy"), true)
+	w.Run("--dir", "restored", "backup", "restore", "copy")
+	w.Run("--dir", "restored", "rules", "add", "Be brief.")
+	whettest.Contains(t, w.Read("restored/agents/reed/rules.md"), rigRule, "Be brief.")
+}

@@ -9,9 +9,10 @@ import (
 	"whet/internal/whettest"
 )
 
-// wantErased fails if a file of the workspace, or any stored text, holds the word.
-func wantErased(t *testing.T, w *whettest.Whet, word string) {
+// wantErased fails if a file of the workspace, or any stored text, holds the word that these tests forget.
+func wantErased(t *testing.T, w *whettest.Whet) {
 	t.Helper()
+	const word = "zanzibar"
 	if found := filesWith(t, w, word); len(found) > 0 {
 		t.Errorf("after forget, %s is in %v", word, found)
 	}
@@ -48,7 +49,7 @@ func TestForgetFollowsARuleIntoADistilledPrompt(t *testing.T) {
 
 	w.Run("forget", "--user", "kael")
 	w.Want("SELECT group_concat(text) FROM changes WHERE status = 'applied'", "Keep it short.")
-	wantErased(t, w, "zanzibar")
+	wantErased(t, w)
 }
 
 func TestForgetErasesAPromptDistilledFromOneUsersSystemPrompt(t *testing.T) {
@@ -66,7 +67,7 @@ func TestForgetErasesAPromptDistilledFromOneUsersSystemPrompt(t *testing.T) {
 	w.Run("forget", "--user", "mira")
 	w.Want("SELECT status FROM changes WHERE kind = 'prompt'", "proposed")
 	w.Run("forget", "--user", "kael")
-	wantErased(t, w, "zanzibar")
+	wantErased(t, w)
 }
 
 func TestForgetErasesWhatTheModelStagesWrote(t *testing.T) {
@@ -98,7 +99,7 @@ func TestForgetErasesWhatTheModelStagesWrote(t *testing.T) {
 	w.Want("SELECT count(*) FROM extractions WHERE EXISTS (SELECT 1 FROM trials)", "2")
 
 	w.Run("forget", "--user", "kael")
-	wantErased(t, w, "zanzibar")
+	wantErased(t, w)
 	w.Want("SELECT count(*) FROM extractions", "0")
 }
 
@@ -113,5 +114,5 @@ func TestForgetReachesEveryFileOfAWorkspaceWithAnOddPath(t *testing.T) {
 	w.Run("replay", "--suite", "--times", "1", "--command", `echo '{"response":"Greetings to zanzibar."}'`)
 	whettest.Contains(t, strings.Join(filesWith(t, w, "zanzibar"), " "), "observations.md", "replay-junit.xml")
 	w.Run("forget", "--user", "kael")
-	wantErased(t, w, "zanzibar")
+	wantErased(t, w)
 }

@@ -73,6 +73,7 @@ func keepScene(s scene) {
 	s.pin("inspect", turns[0].Str("id"), turns[1].Str("id"))
 	s.pin("search", "Howdy")
 	s.pin("signals add", "It was rude", "--turn", turns[0].Str("id"))
+	s.pin("review") // with no model, it says what it has not checked
 	s.pin("export")
 	s.pin("backup", "copy")
 	s.pin("backup restore", "copy", "--dir", "restored")
@@ -137,7 +138,8 @@ func everyStage(a asked) string {
 
 func modelsScene(s scene) {
 	_, model := scriptedModel(s.t, s.Whet, "openai", everyStage)
-	s.Config(model + autoApplies + "prices: {scripted: {input: 1, output: 2}}")
+	s.Config(model + "prices: {scripted: {input: 1, output: 2}}\n" +
+		"agents: {reed: {model_calls: true}, sable: {model_calls: true, auto_apply: 0.85, holdback: 0}}")
 	s.Write(".whet/agents/reed/identity.md", appPrompt)
 	importLines(s.Whet, said("reed", "kael", 1, "Hi", leakedReply, ""))
 	s.Run("import", "--agent", "reed", s.Write("analyst.jsonl", correctedAnalyst))
@@ -150,7 +152,9 @@ func modelsScene(s scene) {
 	s.pin("review follow-ups")
 	s.pin("review challenge", s.Value("SELECT id FROM turns WHERE query = 'Hi'"))
 	s.pin("review critic")
-	s.pin("evolve")
+	importLines(s.Whet, said("sable", "kael", 1, "Hi", leakedReply, ""))
+	s.pin("cycle") // which applies the critic's rule
+	s.pin("evolve", "--agent", "reed")
 	s.pin("distill") // with too few rules, it has only a note
 	for _, rule := range []string{"Keep it short.", "No cursing."} {
 		s.Run("rules", "add", "--agent", "reed", rule)

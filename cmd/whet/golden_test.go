@@ -209,7 +209,7 @@ func (s scene) pinServer(command string, args ...string) *whettest.Server {
 }
 
 // pinRoute calls a route such as "GET /api/v1/changes/{id}", with id in the place of its parameter.
-func (s scene) pinRoute(server *whettest.Server, route, id, body string) gjson.Result {
+func (s scene) pinRoute(server *whettest.Server, route, id, body string) {
 	s.t.Helper()
 	method, path, _ := strings.Cut(strings.NewReplacer("{id}", id, "{agent}", id).Replace(route), " ")
 	answer := server.Operator(method, path, body)
@@ -217,5 +217,5 @@ func (s scene) pinRoute(server *whettest.Server, route, id, body string) gjson.R
 		s.t.Fatalf("%s: %d %s", route, answer.Status, answer.Body)
 	}
 	source, _, _ := strings.Cut(route, "?")
-	return s.pinText(source, answer.Body)
+	s.pinText(source, answer.Body)
 }

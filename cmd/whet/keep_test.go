@@ -102,6 +102,8 @@ func TestBackupWhileServingRestores(t *testing.T) {
 	w.Run("backup", "copy")
 	wantFailure(t, w.Try("", "backup", "restore", "copy"), 1, "is in use")
 	server.Kill()
+	w.Run("--dir", "from-live", "backup", "restore", w.Dir) // whose latest rows are only in its write-ahead log
+	whettest.Contains(t, w.Run("--dir", "from-live", "sql", "SELECT query FROM turns"), "Just now")
 	calls := w.Value("SELECT count(*) FROM calls")
 	if err := os.RemoveAll(w.Dir); err != nil {
 		t.Fatal(err)

@@ -40,6 +40,10 @@ func TestSlipsAreNamed(t *testing.T) {
 	whettest.Contains(t, w.Serve().Do("POST", "/v1/chat/completions", hello).Body, "/proxy/my-agent/openai/v1")
 	w.Write("cut/whet.db", "not a database, and long enough to be taken for the start of one, if it had been one at all, which it is not")
 	wantFailure(t, w.Try("", "--dir", "new", "backup", "restore", "cut"), 1, "the backup", "use another")
+	w.Run("backup", "torn")
+	whole := w.Read("torn/whet.db")
+	w.Write("torn/whet.db", whole[:len(whole)/2]+strings.Repeat("x", 16<<10)+whole[len(whole)/2+16<<10:])
+	wantFailure(t, w.Try("", "--dir", "new", "backup", "restore", "torn"), 1, "the backup", "use another")
 }
 
 func TestStdinIsReadAsWindowsSavesIt(t *testing.T) {

@@ -62,8 +62,8 @@ func (rt *Router) receive(decodeProtobuf func([]byte) (otlp.Export, error), reje
 			fail(http.StatusServiceUnavailable, err)
 		case export.Rejected > 0:
 			const why = "a span needs a trace id and a span id"
-			count := binary.AppendUvarint([]byte{1 << 3}, uint64(export.Rejected)) // field 1, a varint
-			partial := append(count, protobufField(2, []byte(why))...)
+			partial := binary.AppendUvarint([]byte{1 << 3}, uint64(export.Rejected)) // field 1, a varint
+			partial = append(partial, protobufField(2, []byte(why))...)
 			answer(http.StatusOK, protobufField(1, partial),
 				map[string]map[string]string{"partialSuccess": {rejectedField: fmt.Sprint(export.Rejected), "errorMessage": why}})
 		default:

@@ -1,9 +1,11 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -25,23 +27,49 @@ func (a *App) Backup(ctx context.Context, to string) (path string, err error) {
 	return path, err
 }
 
-// RestoreBackup makes a new workspace from a backup.
-func RestoreBackup(ctx context.Context, from, to workspace.Dir) (err error) {
+// RestoreBackup makes a new workspace from a backup, which may be read-only.
+func RestoreBackup(ctx context.Context, from, to workspace.Dir) error {
 	if !from.Exists() {
 		return fmt.Errorf("%s is not a backup: it has no whet.db", from)
 	}
-	backup, err := Open(ctx, from)
-	if err == nil {
-		err = errors.Join(backup.copyTo(ctx, to), backup.Close())
-	}
-	if store.Damaged(err) {
+	err := restore(ctx, from, to)
+	if store.Damaged(err) || errors.Is(err, errUnsound) {
 		return fmt.Errorf("the backup %s is damaged, and nothing was restored; use another", from)
 	}
 	return err
 }
 
-// copyTo fills a folder beside the target and renames it, so that a crash never leaves half a workspace.
-func (a *App) copyTo(ctx context.Context, to workspace.Dir) (err error) {
+func restore(ctx context.Context, from, to workspace.Dir) error {
+	// With no write-ahead log, nobody has the store open and its one file is all of it.
+	if _, err := os.Stat(from.Database() + "-wal"); errors.Is(err, fs.ErrNotExist) {
+		return createWhole(ctx, to, func(partial workspace.Dir) error {
+			return errors.Join(copyFile(from.Database(), partial.Database()), copyPlainFiles(from, partial))
+		})
+	}
+	inUse, err := Open(ctx, from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(inUse.copyTo(ctx, to), inUse.Close())
+}
+
+func (a *App) copyTo(ctx context.Context, to workspace.Dir) error {
+	return createWhole(ctx, to, func(partial workspace.Dir) error {
+		// Under this lock the plain files agree with the store.
+		unlock, err := a.Dir.Lock(ctx, "files")
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		private := workspace.WriteFile(partial.Database(), nil) // SQLite keeps the mode of a file that is there
+		return errors.Join(private, a.Store.CopyTo(ctx, partial.Database()), copyPlainFiles(a.Dir, partial))
+	})
+}
+
+var errUnsound = errors.New("the copy failed its check")
+
+// createWhole fills a folder beside the target, checks it and renames it, so that a crash never leaves half a workspace.
+func createWhole(ctx context.Context, to workspace.Dir, fill func(partial workspace.Dir) error) error {
 	if entries, err := os.ReadDir(string(to)); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s is in use, and nothing is ever overwritten; move it away, or name a new folder", to)
 	}
@@ -54,14 +82,7 @@ func (a *App) copyTo(ctx context.Context, to workspace.Dir) (err error) {
 	}
 	defer func() { _ = os.RemoveAll(folder) }() // it is gone once renamed
 	partial := workspace.Dir(folder)
-	// Under this lock the plain files agree with the store.
-	unlock, err := a.Dir.Lock(ctx, "files")
-	if err != nil {
-		return err
-	}
-	err = errors.Join(workspace.WriteFile(partial.Database(), nil), a.Store.CopyTo(ctx, partial.Database()), a.copyFiles(partial), partial.Create())
-	unlock()
-	if err != nil {
+	if err := errors.Join(fill(partial), partial.Create()); err != nil {
 		return err
 	}
 	copied, err := store.Open(ctx, partial.Database())
@@ -69,31 +90,45 @@ func (a *App) copyTo(ctx context.Context, to workspace.Dir) (err error) {
 		return err
 	}
 	if err := errors.Join(store.Check(ctx, copied), copied.Close()); err != nil {
-		return err
+		return cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", errUnsound, err))
 	}
 	_ = os.Remove(string(to)) // it may be there, and empty
 	return os.Rename(folder, string(to))
 }
 
-// copyFiles copies what people write. Each of these may be a link, such as into a repository.
-func (a *App) copyFiles(to workspace.Dir) error {
-	copyFile := func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		data, err := os.ReadFile(a.Dir.Path(name))
-		if err != nil {
-			return err
-		}
-		return workspace.WriteFile(to.Path(name), data)
-	}
+// copyPlainFiles copies what people write. Each of these may be a link, such as into a repository.
+func copyPlainFiles(from, to workspace.Dir) error {
 	for _, top := range []string{"whet.yaml", "taxonomy.yaml", "agents", "prompts"} {
-		if _, err := os.Lstat(a.Dir.Path(top)); errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Lstat(from.Path(top)); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		if err := fs.WalkDir(os.DirFS(string(a.Dir)), top, copyFile); err != nil {
+		err := fs.WalkDir(os.DirFS(string(from)), top, func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			return copyFile(from.Path(name), to.Path(name))
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// copyFile makes a private copy, whatever the original's mode.
+func copyFile(from, to string) error {
+	original, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = original.Close() }()
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(copied, original)
+	return errors.Join(err, copied.Close())
 }

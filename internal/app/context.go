@@ -18,8 +18,8 @@ func (a *App) Context(ctx context.Context, name, conversation string, to trace.R
 	})
 }
 
-// Briefing is all that a looping agent should read when a run starts: its pinned context, its observations and its pending item.
-func (a *App) Briefing(ctx context.Context, name, conversation string) (string, error) {
+// briefing is all that a looping agent should read when a run starts: its pinned context, its observations and its pending item.
+func (a *App) briefing(ctx context.Context, name, conversation string) (string, error) {
 	given, err := a.Context(ctx, name, conversation, trace.Recipient{})
 	if err == nil {
 		given, err = a.WithObservations(ctx, given)

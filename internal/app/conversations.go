@@ -80,7 +80,8 @@ func (a *App) summarise(ctx context.Context, c ListedConversation) (ListedConver
 	var first string
 	_, err := store.One(ctx, a.Store, func(*struct{}) []any { return []any{&c.TurnCount, &c.Signals, store.Text(&first)} }, `SELECT
 			(SELECT count(*) FROM turn WHERE conversation_id = ?1), (SELECT count(*) FROM signal WHERE conversation_id = ?1 AND severity <> 'info'),
-			(SELECT data FROM blobs WHERE hash = ifnull((SELECT query FROM turn WHERE conversation_id = ?1 AND query IS NOT NULL ORDER BY started_at, ord LIMIT 1),
+			(SELECT data FROM blobs WHERE hash = ifnull(
+				(SELECT query FROM turn WHERE conversation_id = ?1 AND query IS NOT NULL ORDER BY started_at, ord LIMIT 1),
 				(SELECT body FROM event WHERE conversation_id = ?1 ORDER BY at, ord LIMIT 1)))`, c.ID)
 	c.Excerpt = cmp.Or(c.Excerpt, trace.Clip(trace.OneLine(trace.Clip(first, 1000)), 200))
 	return c, err

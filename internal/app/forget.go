@@ -37,7 +37,8 @@ func (a *App) Forget(ctx context.Context, user, conversation string) (f Forgotte
 
 // removeQuotingFiles removes the generated files that quote conversations. They are written again from what is left.
 func (a *App) removeQuotingFiles() (err error) {
-	for _, pattern := range []string{"run/inspect", "run/" + suiteReport, "agents/*/observations.md", "agents/*/insights.md", "agents/*/pending.json"} {
+	quoting := []string{"run/inspect", "run/" + suiteReport, "agents/*/observations.md", "agents/*/insights.md", "agents/*/pending.json"}
+	for _, pattern := range quoting {
 		names, globErr := fs.Glob(os.DirFS(string(a.Dir)), pattern) // the workspace's own path is no pattern
 		err = errors.Join(err, globErr)
 		for _, name := range names {

@@ -55,7 +55,7 @@ func (a *App) Run(ctx context.Context, opts RunOptions) (run Run, err error) {
 	if err := s.listenPrivately(ctx); err != nil {
 		return run, err
 	}
-	text, err := a.Briefing(ctx, name, key)
+	text, err := a.briefing(ctx, name, key)
 	if err != nil {
 		return run, err
 	}

@@ -62,8 +62,8 @@ func (a *App) Transcript(ctx context.Context, id, turnID string, page int) (t Tr
 		id, eventsPerPage, (page-1)*eventsPerPage))
 	into(&r, &signals)(store.Signals(ctx, a.Store,
 		"WHERE conversation_id = ? AND (turn_id = '' OR turn_id IN (SELECT value FROM json_each(?))) ORDER BY at, id", id, shown))
-	into(&r, &t.Found)(store.Signals(ctx, a.Store, `WHERE id IN (SELECT id FROM signal WHERE conversation_id = ? AND severity <> 'info' AND turn_id <> ''
-		ORDER BY at, id LIMIT 8) ORDER BY at, id`, id))
+	into(&r, &t.Found)(store.Signals(ctx, a.Store, `WHERE id IN (
+		SELECT id FROM signal WHERE conversation_id = ? AND severity <> 'info' AND turn_id <> '' ORDER BY at, id LIMIT 8) ORDER BY at, id`, id))
 	into(&r, &marks)(store.All(ctx, a.Store, func(m *mark) []any { return []any{&m.turnID, &m.thumbs} },
 		`SELECT ifnull(meta ->> 'turn_id', ''), ifnull(meta ->> 'thumbs', '')
 		FROM event WHERE conversation_id = ? AND kind = 'feedback' AND json_valid(meta) ORDER BY at, seq`, id))

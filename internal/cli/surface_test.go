@@ -98,6 +98,7 @@ func surface(t *testing.T) (lines []string) {
 		}
 	}
 	lines = slices.Concat(lines, fields("config ", "yaml", reflect.TypeFor[config.Config]()), fields("spec ", "yaml", reflect.TypeFor[tune.Spec]()))
+	// cmd/whet/testdata/json.txt pins what the binary prints. These add the fields that it seldom does, and the records on Kafka.
 	for _, value := range []any{app.Status{}, app.Pruned{}, app.Forgotten{}, app.Run{}, cycle.Report{}, logs.Report{}, agent.Context{}, inspect.Turn{},
 		replay.Playbook{}, replay.Check{}, replay.Attempt{}, sweep.Observations{}, fleet.Record{}} {
 		lines = append(lines, fields(fmt.Sprintf("json %T ", value), "json", reflect.TypeOf(value))...)

@@ -62,7 +62,8 @@ func trialChart(t *trial.Trial) *comparison {
 	low, high := trial.Interval(t.Holdback, counts)
 	edge := max(math.Ceil(10*max(-low, high))/10, 0.1)
 	x := func(difference float64) pct { return pct(50 + 50*difference/edge) }
-	c.Interval = &interval{Low: x(low), High: x(high), Effect: x(treated - heldBack), Edge: fmt.Sprintf("%.0f", 100*edge), Class: string(t.Finding.Verdict),
-		Text: fmt.Sprintf("%+.0f points (90%% interval: %+.0f to %+.0f)", 100*(treated-heldBack), 100*low, 100*high)}
+	c.Interval = &interval{Low: x(low), High: x(high), Effect: x(treated - heldBack), Edge: fmt.Sprintf("%.0f", 100*edge),
+		Class: string(t.Finding.Verdict),
+		Text:  fmt.Sprintf("%+.0f points (90%% interval: %+.0f to %+.0f)", 100*(treated-heldBack), 100*low, 100*high)}
 	return c
 }
