@@ -41,7 +41,7 @@ func TestAKnowledgeTreeIsGivenByTopicAndItsEditsExportAsAPatch(t *testing.T) {
 		t.Errorf("an edit that waits was overwritten or exported: %s", patch)
 	}
 	w.Run("changes", "approve", id)
-	whettest.Contains(t, w.Run("knowledge", "patch"), "--- a/shop/Refunds.md", " # Refunds\r\n \r\n-Money comes back in 5 days.\r\n+Money comes back in 3 days.\r\n")
+	whettest.Contains(t, w.Run("knowledge", "patch"), "--- a/shop/Refunds.md", " \uFEFF# Refunds\r\n \r\n-Money comes back in 5 days.\r\n+Money comes back in 3 days.\r\n")
 	w.Run("changes", "revert", id)
 	whettest.Contains(t, w.Read(file), "5 days")
 }
@@ -68,5 +68,20 @@ func TestCurationsGraduateOnce(t *testing.T) {
 		whettest.Contains(t, w.Run("knowledge", "graduate"), "4 new curations, of which 2 were known", "- Travel is filed under Operations.", "seems to contradict")
 		whettest.Contains(t, w.Run("knowledge", "graduate"), "0 new curations")
 		w.Want("SELECT count(*) FROM spend", map[bool]string{false: "0", true: "1"}[consent])
+	}
+}
+
+func TestAFactMarkedSensitiveInWordsStaysHere(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	upstream, model := scriptedModel(t, w, "openai", func(asked) string { return `{"filed":[]}` })
+	w.Config(model + "agents: {clerk: {model_calls: true}}")
+	event := `{"agent":"clerk","kind":"fact","text":"The owner is ill.","meta":{"sensitive":"true"}}`
+	if r := w.Serve().Do("POST", "/api/v1/events", event, "X-Whet-Token", whettest.AgentToken); r.Status/100 != 2 {
+		t.Fatalf("%+v", r)
+	}
+	whettest.Contains(t, w.Run("knowledge", "graduate", "--agent", "clerk"), "1 new curation")
+	if sent := upstream.Requests(); len(sent) > 0 {
+		t.Errorf("sent %s", sent[0].Body)
 	}
 }

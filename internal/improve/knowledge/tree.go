@@ -60,10 +60,16 @@ func Add(ctx context.Context, env consult.Env, name, root string) (Indexed, erro
 
 // propose returns the id of the file's new stem, or "" if the file is as it was last read. Edits of its stem then stand.
 func (f source) propose(ctx context.Context, tx *store.Tx, agent string) (id string, err error) {
-	changed, err := tx.Exec(ctx, `INSERT INTO knowledge_source VALUES (?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET path = excluded.path, text = excluded.text WHERE text <> excluded.text`, agent, f.name, f.path, f.text)
-	if err != nil || changed == 0 {
+	before, err := store.Column[string](ctx, tx, "SELECT text FROM knowledge_source WHERE agent = ? AND name = ?", agent, f.name)
+	if err != nil {
 		return "", err
+	}
+	if err := tx.Run(ctx, "INSERT OR REPLACE INTO knowledge_source VALUES (?, ?, ?, ?)", agent, f.name, f.path, f.text); err != nil {
+		return "", err
+	}
+	f.text = strings.TrimPrefix(f.text, byteOrderMark)
+	if len(before) > 0 && strings.TrimPrefix(before[0], byteOrderMark) == f.text {
+		return "", nil
 	}
 	c := stemOf(agent, f.name, describe(f)+"\n"+f.text, trace.Everyone)
 	c.Author, c.Rationale = change.ByOperator, "From "+f.path+"."
@@ -106,7 +112,7 @@ func (in *Indexed) read(env consult.Env, root string) (files []source, err error
 			in.Warnings = append(in.Warnings, fmt.Sprintf("%s is long, so the agent gets its first %d characters; split it by topic", f.path, agent.StemLimit))
 		}
 		f.text = env.Redactor.String(f.text)
-		if strings.TrimSpace(f.text) != "" {
+		if strings.TrimSpace(strings.TrimPrefix(f.text, byteOrderMark)) != "" {
 			files = append(files, f)
 		}
 		return nil
@@ -114,12 +120,17 @@ func (in *Indexed) read(env consult.Env, root string) (files []source, err error
 	return files, err
 }
 
-// readSource keeps a file's CRLF, since a patch has to.
+const byteOrderMark = "\uFEFF"
+
+// readSource keeps a file's CRLF and its byte-order mark, since a patch has to.
 func readSource(path string) (string, error) {
 	raw, rawErr := os.ReadFile(path)
 	text, err := agent.ReadText(path)
 	if bytes.Contains(raw, []byte("\r\n")) {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	if bytes.HasPrefix(raw, []byte(byteOrderMark)) {
+		text = byteOrderMark + text
 	}
 	return text, cmp.Or(rawErr, err)
 }
@@ -160,6 +171,9 @@ func Patch(ctx context.Context, q store.Querier, name string) (string, error) {
 		body += strings.ReplaceAll(ending, "\r", "")
 		if strings.Contains(old, "\r\n") {
 			body = strings.ReplaceAll(body, "\n", "\r\n")
+		}
+		if strings.HasPrefix(old, byteOrderMark) {
+			body = byteOrderMark + body
 		}
 		patch.WriteString(udiff.Unified("a/"+files[i].path, "b/"+files[i].path, old, body))
 	}
