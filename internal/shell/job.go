@@ -22,14 +22,15 @@ type Job struct {
 	Env     []string // nil for this process's
 	Stdin   string
 	Timeout time.Duration // 0 for none
-	// Keep is how many bytes to keep from the end of each output. The default is 4 MB.
-	Keep int
+	// Keep is how many bytes to keep of each output, from its end unless KeepStart is set. The default is 4 MB.
+	Keep      int
+	KeepStart bool
 }
 
 // Outcome is how a job ended.
 type Outcome struct {
 	Stdout, Stderr string
-	Cut            bool // Stdout lacks its beginning
+	Cut            bool // Stdout is not whole
 	// Code is -1 if a signal ended it.
 	Code     int
 	TimedOut bool
@@ -60,7 +61,7 @@ func (job Job) Run(ctx context.Context) (Outcome, error) {
 		defer cancel()
 	}
 	keep := cmp.Or(job.Keep, 4<<20)
-	stdout, stderr := &tail{keep: keep}, &tail{keep: keep}
+	stdout, stderr := &excerpt{keep: keep, start: job.KeepStart}, &excerpt{keep: keep, start: job.KeepStart}
 	cmd := exec.CommandContext(limited, job.Args[0], job.Args[1:]...)
 	cmd.Dir, cmd.Env = job.Dir, job.Env
 	cmd.Stdin = strings.NewReader(job.Stdin)
@@ -81,22 +82,27 @@ func (job Job) Run(ctx context.Context) (Outcome, error) {
 	}, ctx.Err()
 }
 
-// tail keeps the end of what is written to it.
-type tail struct {
+// excerpt keeps the end, or the start, of what is written to it.
+type excerpt struct {
 	keep, total int
+	start       bool
 	data        []byte
 }
 
-func (t *tail) Write(p []byte) (int, error) {
-	t.data = append(t.data, p...)
-	t.total += len(p)
-	if len(t.data) > 2*t.keep {
-		t.data = append(t.data[:0], t.data[len(t.data)-t.keep:]...)
+func (e *excerpt) Write(p []byte) (int, error) {
+	e.total += len(p)
+	if e.start {
+		e.data = append(e.data, p[:min(len(p), e.keep-len(e.data))]...)
+		return len(p), nil
+	}
+	e.data = append(e.data, p...)
+	if len(e.data) > 2*e.keep {
+		e.data = append(e.data[:0], e.data[len(e.data)-e.keep:]...)
 	}
 	return len(p), nil
 }
 
-func (t *tail) String() string { return string(t.data[max(0, len(t.data)-t.keep):]) }
+func (e *excerpt) String() string { return string(e.data[max(0, len(e.data)-e.keep):]) }
 
 // Text decodes output that some Windows programs write in UTF-16.
 func Text(output string) string {

@@ -20,40 +20,34 @@ type Script struct {
 	Timeout          time.Duration // 30 seconds, if 0
 }
 
-// Result is how a script ended, with the start of what it printed.
-type Result struct {
-	Stdout, Stderr string
-	Code           int
-}
+// maxOutput is how much is kept of what a script prints.
+const maxOutput = 64 << 10
 
-// Run runs a script to its end. An exit code is no error, but running out of time is.
-func Run(ctx context.Context, s Script) (Result, error) {
+// Run runs a script to its end, and keeps the start of its output. An exit code is no error, but running out of time is.
+func Run(ctx context.Context, s Script) (Outcome, error) {
 	if strings.TrimSpace(s.Text) == "" {
-		return Result{}, errors.New("the command is empty")
+		return Outcome{}, errors.New("the command is empty")
 	}
 	timeout := cmp.Or(s.Timeout, 30*time.Second)
-	r, err := Job{Args: []string{"sh", "-c", s.Text}, Dir: s.Dir, Timeout: timeout,
+	o, err := Job{Args: []string{"sh", "-c", s.Text}, Dir: s.Dir, Timeout: timeout, Keep: maxOutput, KeepStart: true,
 		Env: append(os.Environ(), "WHET_DIR="+s.Workspace, "WHET_AGENT="+s.Agent)}.Run(ctx)
-	if err == nil && r.TimedOut {
+	if err == nil && o.TimedOut {
 		err = fmt.Errorf("it did not end within %s", timeout)
 	}
 	if err != nil {
-		r.Code = -1
+		o.Code = -1
 	}
-	return Result{opening(r.Stdout), opening(r.Stderr), r.Code}, err
+	o.Stdout, o.Stderr = tidy(o.Stdout), tidy(o.Stderr)
+	return o, err
 }
 
 // Check has sh read a script without running it, and returns its complaint.
 func Check(ctx context.Context, text string) error {
-	r, err := Job{Args: []string{"sh", "-n"}, Stdin: text, Timeout: 10 * time.Second}.Run(ctx)
+	r, err := Job{Args: []string{"sh", "-n"}, Stdin: text, Keep: maxOutput, KeepStart: true, Timeout: 10 * time.Second}.Run(ctx)
 	if err != nil || r.Code == 0 { // a machine without sh says so when the script is run
 		return nil
 	}
-	return errors.New(opening(r.Stderr))
+	return errors.New(tidy(r.Stderr))
 }
 
-const maxOutput = 64 << 10
-
-func opening(output string) string {
-	return strings.TrimSpace(strings.ToValidUTF8(output[:min(len(output), maxOutput)], "\uFFFD"))
-}
+func tidy(output string) string { return strings.TrimSpace(strings.ToValidUTF8(output, "\uFFFD")) }

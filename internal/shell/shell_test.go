@@ -9,7 +9,7 @@ import (
 )
 
 func TestRunKeepsTheStartOfTheOutputAndTheExitCode(t *testing.T) {
-	r, err := Run(t.Context(), Script{Text: `echo "warn $WHET_AGENT"; yes | head -100000; exit 3`, Agent: "reed"})
+	r, err := Run(t.Context(), Script{Text: `echo "warn $WHET_AGENT"; yes | head -3000000; exit 3`, Agent: "reed"})
 	if err != nil || r.Code != 3 || !strings.HasPrefix(r.Stdout, "warn reed\n") || len(r.Stdout) > maxOutput {
 		t.Errorf("exit %d, %d bytes, %v", r.Code, len(r.Stdout), err)
 	}
