@@ -120,3 +120,14 @@ func TestUpSeesAConfigThatWasEditedWhileItImported(t *testing.T) {
 	server := w.Start("up", pipe, "--json", "--listen", "127.0.0.1:0")
 	whettest.Eventually(t, "the upstream is known", func() bool { return server.Do("POST", rigChat, hello).Status == http.StatusOK })
 }
+
+func TestARuleThatComesBackIsWithheldFromNobody(t *testing.T) {
+	t.Parallel()
+	w := withExamples(t, "agents: {bookshop: {holdback: 0.5}}")
+	rule := changeAbout(w, "YYYY-MM-DD")
+	w.Run("changes", "approve", rule)
+	edited := whettest.JSON[whettest.Row](w, "changes", "edit", rule, "Write dates in ISO form.").Str("id")
+	w.Run("changes", "approve", edited) // which ends the first rule's trial
+	w.Run("changes", "revert", edited)
+	w.Want("SELECT change_id || ' ' || holdback FROM version_entry WHERE number = (SELECT max(number) FROM version)", rule+" 0.0")
+}

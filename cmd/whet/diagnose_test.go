@@ -226,3 +226,23 @@ func TestListsSayWhenTrafficHasNotBeenDiagnosed(t *testing.T) {
 		}
 	}
 }
+
+func TestSearchShowsTheMatchInAnyScript(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	importLines(w, said("reed", "ana", 1, strings.Repeat("Слово за словом. ", 30)+"Где Москва?", "Там.", ""))
+	whettest.Contains(t, w.Run("search", "москва", "--json"), "Где Москва?")
+}
+
+func TestATitleKeepsANameThatEverySignalHas(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	var lines []string
+	for i, failure := range []string{"No module named 'yaml'", "No module named 'yaml'", "KeyError: 'price'", "KeyError: 'stock'", "user 'mia_3668' is locked out"} {
+		lines = append(lines, fmt.Sprintf(`{"messages":[%s,%s,{"role":"tool","tool_call_id":"call_9","content":%s},%s]}`+"\n",
+			whettest.Say("user", fmt.Sprint("Task ", i)), toolCall("python", "{}"), whettest.Quote("Error: "+failure), whettest.Say("assistant", "It failed.")))
+	}
+	importLines(w, lines...)
+	w.Run("cycle")
+	whettest.Contains(t, w.Value("SELECT group_concat(title, '|') FROM patterns"), "No module named 'yaml'", "KeyError: …", "user … is locked out")
+}

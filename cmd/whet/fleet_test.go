@@ -48,6 +48,8 @@ func TestFleetOverTLSAndSASLCarriesALargeHistory(t *testing.T) {
 		return strings.Contains(gateway.Do("GET", "/api/v1/agents/reed/context", "").Body, "Be brief.")
 	})
 
+	whettest.Contains(t, w.Try("", "rules", "add", "--agent", "other", "Be kind.").Stderr, "control node")
+
 	var large strings.Builder
 	for large.Len() < 3<<20 {
 		large.WriteString(strings.ToLower(rand.Text()[:9]) + " ")

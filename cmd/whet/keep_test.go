@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -142,6 +143,20 @@ func TestPruneKeepsTheEvidenceOfAnOperatorsRule(t *testing.T) {
 	w.Run("rules", "add", "--pattern", pattern, "Spell dates out.")
 	w.Run("prune", "--older-than", "1ms")
 	whettest.Contains(t, w.Run("patterns", "show", pattern), "cannot parse the date 3/")
+}
+
+func TestBackupRemovesWhatAKilledOneLeftLongAgo(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	w.Run("cycle")
+	old, recent := filepath.Dir(w.Write(".whet-copy-1/whet.db", "")), filepath.Dir(w.Write(".whet-copy-2/whet.db", ""))
+	if err := os.Chtimes(old, time.Time{}, time.Now().AddDate(0, 0, -2)); err != nil {
+		t.Fatal(err)
+	}
+	w.Run("backup", "copy")
+	if left, _ := filepath.Glob(filepath.Join(w.Home, ".whet-copy-*")); !slices.Equal(left, []string{recent}) {
+		t.Errorf("left %q", left)
+	}
 }
 
 func TestBackupFollowsALinkedFolder(t *testing.T) {

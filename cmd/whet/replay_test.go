@@ -213,3 +213,33 @@ func TestReplayKnowsTheAgentsPhrasesAndPrompt(t *testing.T) {
 		}
 	}
 }
+
+func TestReplaySkipsTheTurnsOfAPatternThatGotNoReply(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	var lines []string
+	for i, ending := range []string{"", "", "," + whettest.Say("assistant", "Sorry, it opens at 9.")} {
+		lines = append(lines, fmt.Sprintf(`{"user":"u%d","messages":[%s,%s,%s%s]}`+"\n", i, whettest.Say("user", fmt.Sprint("When does shop ", i, " open?")),
+			whettest.Say("assistant", "At noon."), whettest.Say("user", "No, that's wrong. I told you to check the opening hours."), ending))
+	}
+	importLines(w, lines...)
+	w.Run("cycle")
+	w.Want("SELECT count(*) FROM signals WHERE kind = 'user_correction'", "3")
+	pattern := w.Value("SELECT id FROM patterns WHERE kind = 'user_correction'")
+	if rows := w.Rows("replay", "--pattern", pattern, "--times", "1", "--command", `echo '{"response":"At 9."}'`); len(rows) != 1 {
+		t.Errorf("replayed %v", rows)
+	}
+}
+
+func TestReplayRedactsTheIdentityThatStandsInForAPrompt(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	upstream, model := scriptedModel(t, w, "openai", func(asked) string { return "Hello." })
+	w.Config(model + "redact: {patterns: ['PIN-\\d+']}\nagents: {reed: {model_calls: true}}")
+	importLines(w, said("reed", "ana", 1, "Hi", "Hello.", ""))
+	w.Write(".whet/agents/reed/identity.md", "You keep the till, whose code is PIN-4711.")
+	w.Run("replay", w.Value("SELECT id FROM turns"), "--times", "1")
+	if sent := upstream.Last().Body; !strings.Contains(sent, "You keep the till") || strings.Contains(sent, "4711") {
+		t.Errorf("sent %s", sent)
+	}
+}

@@ -96,3 +96,10 @@ func TestABadSpecSaysWhatIsWrong(t *testing.T) {
 		wantFailure(t, w.Try("", "tune", w.Write("bad.yaml", text)), 1, want)
 	}
 }
+
+func TestAGeneDefaultMayBeAnyYAMLNumber(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	spec := w.Write("tune.yaml", "command: x\ngenome: {a: {type: real, min: 0, max: 1, default: .5}, b: {type: int, min: 0, max: 9, default: +3}}")
+	whettest.Contains(t, w.Run("tune", "genome", spec), `{"a":0.5,"b":3}`)
+}

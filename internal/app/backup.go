@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -76,7 +78,8 @@ func createWhole(ctx context.Context, to workspace.Dir, fill func(partial worksp
 	if err := os.MkdirAll(filepath.Dir(string(to)), 0o700); err != nil {
 		return err
 	}
-	folder, err := os.MkdirTemp(filepath.Dir(string(to)), ".whet-copy-")
+	removeAbandoned(filepath.Dir(string(to)))
+	folder, err := os.MkdirTemp(filepath.Dir(string(to)), partialPrefix)
 	if err != nil {
 		return err
 	}
@@ -94,6 +97,21 @@ func createWhole(ctx context.Context, to workspace.Dir, fill func(partial worksp
 	}
 	_ = os.Remove(string(to)) // it may be there, and empty
 	return os.Rename(folder, string(to))
+}
+
+const partialPrefix = ".whet-copy-"
+
+// removeAbandoned deletes the copies that a killed backup left in a folder a day ago or more. They hold text that forget would not name.
+func removeAbandoned(folder string) {
+	entries, _ := os.ReadDir(folder) // a folder that cannot be read may still be written to
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), partialPrefix) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(folder, entry.Name())) // it may be another user's
+		}
+	}
 }
 
 // copyPlainFiles copies what people write. Each of these may be a link, such as into a repository.

@@ -13,8 +13,8 @@ import (
 
 // collect deletes the text that nothing refers to. A proxy does not send again what it believes to be
 // stored, so it is first made to doubt that, and what it recorded until then is drained.
-func (a *App) collect(ctx context.Context, proxied bool) error {
-	if proxied {
+func (a *App) collect(ctx context.Context) error {
+	if a.serverURL() != "" {
 		if err := a.Store.Update(ctx, func(tx *store.Tx) error { return tx.NoteErasure(ctx) }); err != nil {
 			return err
 		}
@@ -28,7 +28,7 @@ func (a *App) collect(ctx context.Context, proxied bool) error {
 
 // reclaim collects, and gives the space back.
 func (a *App) reclaim(ctx context.Context) error {
-	return errors.Join(a.collect(ctx, a.serverURL() != ""), a.Store.Compact(ctx))
+	return errors.Join(a.collect(ctx), a.Store.Compact(ctx))
 }
 
 // CollectLitter erases the text that came in with forgotten conversations, if any has.

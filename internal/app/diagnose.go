@@ -6,6 +6,8 @@ import (
 	"whet/internal/change"
 	"whet/internal/cycle"
 	"whet/internal/diagnose/detect"
+	"whet/internal/diagnose/pattern"
+	"whet/internal/diagnose/scan"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -44,7 +46,7 @@ type Diagnosis struct {
 
 // Diagnosis compares the cursors of the stages that detect and group with what is stored.
 func (a *App) Diagnosis(ctx context.Context) (Diagnosis, error) {
-	for cursor, table := range map[string]string{"detect": "conversation", "detect_events": "event", "group": "signal"} {
+	for cursor, table := range map[string]string{scan.Cursor: "conversation", scan.EventCursor: "event", pattern.Cursor: "signal"} {
 		read, err := store.Cursor(ctx, a.Store, cursor)
 		if err != nil {
 			return Diagnosis{}, err

@@ -19,6 +19,9 @@ func (a *App) Node(kafka fleet.Kafka, log *slog.Logger) fleet.Node {
 	return fleet.Node{Kafka: kafka, Store: a.Store, Env: func() cycle.Env { return a.Env(nil) }, Log: log}
 }
 
+// FollowsControl reports whether the workspace takes its versions from a fleet's control node.
+func (a *App) FollowsControl(ctx context.Context) (bool, error) { return fleet.Follows(ctx, a.Store) }
+
 // Beside runs work until main returns, and stops main if work fails.
 func Beside(ctx context.Context, work, main func(context.Context) error) error {
 	mainCtx, stopMain := context.WithCancel(ctx)
@@ -64,7 +67,7 @@ func (a *App) shed(ctx context.Context, keep time.Duration, passedOn string) err
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	return errors.Join(erase.Prune(ctx, a.Store, ids), a.collect(ctx, a.serverURL() != ""))
+	return errors.Join(erase.Prune(ctx, a.Store, ids), a.collect(ctx))
 }
 
 // Gateway makes the server a fleet's gateway. serve is called once it has the versions, and what is left afterwards is published.

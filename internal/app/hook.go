@@ -56,7 +56,7 @@ func (a *App) checkGates(ctx context.Context, in hook.Input, name, folder string
 		}
 	}
 	if failed { // even if it could not be recorded
-		notes = append(notes, "If the repair needs this tool, ask the user to make it, or to revert the gate in Whet.")
+		notes = append(notes, "If the gate is wrong, ask the user to revert it in Whet.")
 		return in.Refuse(strings.Join(notes, "\n\n")), nil
 	}
 	return in.Tell(strings.Join(notes, "\n\n"), ""), err

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"whet/internal/change"
-	"whet/internal/fleet"
+	"whet/internal/prove/trial"
 	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/webhook"
@@ -75,7 +75,7 @@ func (a *App) Overview(ctx context.Context, agent string, length time.Duration, 
 	}))
 	into(&r, &o.Spend)(a.Spend(ctx))
 	into(&r, &o.Losses)(store.Losses(ctx, a.Store))
-	into(&r, &o.Sampled)(fleet.IsControl(ctx, a.Store))
+	into(&r, &o.Sampled)(trial.IsSample(ctx, a.Store))
 	if a.Config().Webhook != nil {
 		into(&r, &o.WebhookFailure)(webhook.Failure(ctx, a.Store))
 	}

@@ -187,10 +187,15 @@ func dropCommand(s *session, verb, short string) *cobra.Command {
 
 // printDecision reports a change that was just decided, or passes err on.
 func (s *session) printDecision(ctx context.Context, a *app.App, c trace.Change, err error) error {
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case s.json:
+	}
+	if follows, err := a.FollowsControl(ctx); err != nil {
+		return err
+	} else if follows {
+		s.notes.line("warning: this workspace follows a fleet's control node, whose next version undoes this; do it in the control node's workspace")
+	}
+	if s.json {
 		return s.printRow(ctx, a, "changes", c.ID)
 	}
 	if c.Kind == trace.ChangeGate && strings.Contains(c.Text, "\n") { // on one line it would be another script

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -47,7 +48,9 @@ func fleetCommand(s *session) *cobra.Command {
 	flags.StringVar(&f.kafka.User, "sasl-user", "", "the SASL user")
 	cmd.AddCommand(f.topics(), f.gateway(), f.worker(), f.archive(), f.control(), f.flinkSQL())
 	for _, role := range cmd.Commands() {
-		role.PreRunE = f.check
+		if role.PreRunE == nil {
+			role.PreRunE = f.check
+		}
 	}
 	return cmd
 }
@@ -95,7 +98,11 @@ func (f *fleetFlags) topics() *cobra.Command {
 				return f.out.json(topics)
 			}
 			for _, t := range topics {
-				f.out.line("%s  %s", map[bool]string{true: "created", false: "exists "}[t.Created], t.Name)
+				state := "exists"
+				if t.Created {
+					state = "created"
+				}
+				f.out.line("%-7s  %s", state, t.Name)
 			}
 			return err
 		},
@@ -108,6 +115,7 @@ func (f *fleetFlags) topics() *cobra.Command {
 func (f *fleetFlags) serving(cmd *cobra.Command, run func(context.Context, *app.Server, fleet.Node) error) *cobra.Command {
 	var flags serveFlags
 	flags.addTo(cmd)
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error { return cmp.Or(f.check(cmd, args), flags.check()) }
 	cmd.Args, cmd.RunE = cobra.NoArgs, f.writing(func(ctx context.Context, a *app.App, _ []string) error {
 		server, err := f.listen(ctx, a, flags)
 		if err != nil {
@@ -170,10 +178,13 @@ func (f *fleetFlags) archive() *cobra.Command {
 		Short:   "Run a worker that writes Parquet and JSONL, by agent and date",
 		Example: "  whet --dir /var/lib/whet-archive fleet archive --out /mnt/archive",
 		Args:    cobra.NoArgs,
-		RunE: f.writing(func(ctx context.Context, a *app.App, _ []string) error {
-			if out == "" {
-				return usagef("name the archive's folder with --out")
+		PreRunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.check(cmd, args); err != nil || out != "" {
+				return err
 			}
+			return usagef("name the archive's folder with --out")
+		},
+		RunE: f.writing(func(ctx context.Context, a *app.App, _ []string) error {
 			return a.Shedding(ctx, f.log(), f.keep, fleet.ArchivedCursor, func(ctx context.Context) error {
 				return a.Node(f.kafka, f.log()).Archive(ctx, out, f.every, f.keep)
 			})

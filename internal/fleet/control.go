@@ -55,8 +55,3 @@ func takeAlert(ctx context.Context, tx *store.Tx, r Record) error {
 	return errors.Join(trial.Accept(ctx, tx, r.Reports),
 		tx.Run(ctx, "INSERT OR REPLACE INTO scanned SELECT id, seq FROM conversation WHERE id = ?", r.ConversationID))
 }
-
-// IsControl reports whether a store is a control node's, which is one that has taken from the alerts topic.
-func IsControl(ctx context.Context, q store.Querier) (bool, error) {
-	return store.Value[bool](ctx, q, "SELECT count(*) > 0 FROM cursors WHERE name GLOB ?", "fleet:*."+topicAlerts+":*")
-}

@@ -92,3 +92,8 @@ func conversations(ctx context.Context, wanted func(id string, sentBefore bool) 
 func Backlog(ctx context.Context, q store.Querier) (int64, error) {
 	return store.Value[int64](ctx, q, "SELECT count(*) FROM conversation WHERE seq > (SELECT ifnull(max(position), 0) FROM cursors WHERE name = ?)", PublishedCursor)
 }
+
+// Follows reports whether a store is a gateway's or a detect worker's, which take their versions from the control node.
+func Follows(ctx context.Context, q store.Querier) (bool, error) {
+	return store.Value[bool](ctx, q, "SELECT count(*) > 0 FROM cursors WHERE name = ? OR name GLOB ?", PublishedCursor, "fleet:*."+topicVersions)
+}

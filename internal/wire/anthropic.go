@@ -42,7 +42,7 @@ func splitAnthropic(body string) (Request, error) {
 			req.Thinks = value.IsObject() && value.Get("type").Str != "disabled"
 			return false
 		case "output_config", "output_format":
-			req.Structured = req.Structured || structured(first(value, "format", "@this"))
+			req.Structured = req.Structured || structured(First(value, "format", "@this"))
 			return false
 		default:
 			return false
@@ -161,7 +161,7 @@ func (a *anthropicReader) Event(e Event) bool {
 		index, delta := data.Get("index").Int(), data.Get("delta")
 		for i := len(a.blocks) - 1; i >= 0; i-- {
 			if b := a.blocks[i]; b.index == index {
-				b.deltas.WriteString(first(delta, "text", "thinking", "partial_json").Str)
+				b.deltas.WriteString(First(delta, "text", "thinking", "partial_json").Str)
 				b.part.Signature += delta.Get("signature").Str
 				break
 			}

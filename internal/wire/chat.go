@@ -71,7 +71,7 @@ func ChatMessage(raw gjson.Result) trace.Message {
 	)
 	toolCall := func(id string, function gjson.Result) {
 		calls = append(calls, trace.Part{Type: trace.PartToolCall, ID: id,
-			Name: function.Get("name").Str, Text: first(function, "arguments", "input", "args").String()})
+			Name: function.Get("name").Str, Text: First(function, "arguments", "input", "args").String()})
 	}
 	raw.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
@@ -99,7 +99,7 @@ func ChatMessage(raw gjson.Result) trace.Message {
 			}
 		case "tool_calls":
 			for _, call := range value.Array() {
-				toolCall(call.Get("id").String(), first(call, "function", "custom", "@this"))
+				toolCall(call.Get("id").String(), First(call, "function", "custom", "@this"))
 			}
 		}
 		return true
@@ -157,10 +157,10 @@ func attachChat(body string, index int, text string) (string, error) {
 // ChatUsage reads a usage object.
 func ChatUsage(u gjson.Result) trace.Usage {
 	return trace.Usage{
-		Input:      count(first(u, "prompt_tokens", "input_tokens")),
-		Output:     count(first(u, "completion_tokens", "output_tokens")),
-		CacheRead:  count(first(u, "prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens", "prompt_cache_hit_tokens")),
-		CacheWrite: count(first(u, "prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens")),
+		Input:      count(First(u, "prompt_tokens", "input_tokens")),
+		Output:     count(First(u, "completion_tokens", "output_tokens")),
+		CacheRead:  count(First(u, "prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens", "prompt_cache_hit_tokens")),
+		CacheWrite: count(First(u, "prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens")),
 	}
 }
 

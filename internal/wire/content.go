@@ -92,8 +92,8 @@ func looksLikeError(text string) bool {
 		if e := r.Get("error"); e.Type == gjson.True || e.Str != "" || e.IsObject() && len(e.Map()) > 0 {
 			return true
 		}
-		return r.Get("status").Str == "error" || first(r, "isError", "is_error").Type == gjson.True ||
-			first(r, "success", "ok").Type == gjson.False
+		return r.Get("status").Str == "error" || First(r, "isError", "is_error").Type == gjson.True ||
+			First(r, "success", "ok").Type == gjson.False
 	}
 	return errorOpening.MatchString(text[:min(len(text), 120)]) && !strings.EqualFold(text[:min(len(text), len(notAnError))], notAnError)
 }

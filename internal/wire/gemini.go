@@ -47,7 +47,7 @@ func splitGemini(body string) (Request, error) {
 			req.Closed = value.Str != ""
 			return false
 		case "generationConfig", "generation_config":
-			kind := first(value, "responseMimeType", "response_mime_type").Str
+			kind := First(value, "responseMimeType", "response_mime_type").Str
 			req.Structured = kind != "" && kind != "text/plain"
 			return false
 		default:
@@ -100,7 +100,7 @@ func geminiPart(part gjson.Result) trace.Part {
 		return true
 	})
 	// Clients may send it back in the URL-safe alphabet.
-	p.Signature = standardBase64.Replace(first(part, "thoughtSignature", "thought_signature").Str)
+	p.Signature = standardBase64.Replace(First(part, "thoughtSignature", "thought_signature").Str)
 	return p
 }
 
@@ -138,7 +138,7 @@ func (g *geminiParts) all() []trace.Part {
 
 func addGeminiText(body, text string) (string, error) {
 	root := gjson.Parse(body)
-	if first(root, "cachedContent", "cached_content").Str != "" {
+	if First(root, "cachedContent", "cached_content").Str != "" {
 		return body, nil
 	}
 	name := "systemInstruction"

@@ -127,8 +127,8 @@ func count(r gjson.Result) *int64 {
 	return new(r.Int())
 }
 
-// first returns the first of the paths that has a value other than null.
-func first(r gjson.Result, paths ...string) gjson.Result {
+// First returns the first of the paths that has a value other than null.
+func First(r gjson.Result, paths ...string) gjson.Result {
 	for _, path := range paths {
 		if v := r.Get(path); v.Type != gjson.Null {
 			return v
@@ -143,7 +143,7 @@ func errorText(e gjson.Result) string {
 	if !e.IsObject() || message == "" {
 		return e.String()
 	}
-	if kind := first(e, "type", "status", "code").String(); kind != "" {
+	if kind := First(e, "type", "status", "code").String(); kind != "" {
 		return kind + ": " + message
 	}
 	return message

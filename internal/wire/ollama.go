@@ -112,8 +112,8 @@ func (o *ollamaReader) Body(body string) {
 
 func (o *ollamaReader) Event(e Event) bool {
 	line, r := gjson.Parse(e.Data), &o.reply
-	o.text.WriteString(first(line, "message.content", "response").Str)
-	o.thinking.WriteString(first(line, "message.thinking", "thinking").Str)
+	o.text.WriteString(First(line, "message.content", "response").Str)
+	o.thinking.WriteString(First(line, "message.thinking", "thinking").Str)
 	for _, p := range ollamaMessage(line.Get("message")).Parts {
 		if p.Type == trace.PartToolCall {
 			o.calls = append(o.calls, p)

@@ -113,7 +113,7 @@ func itemParts(item gjson.Result) []trace.Part {
 	case "function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call", "computer_call":
 		name := cmp.Or(item.Get("name").Str, strings.TrimSuffix(kind, "_call"))
 		return []trace.Part{{Type: trace.PartToolCall, ID: item.Get("call_id").Str, Name: name,
-			Text: first(item, "arguments", "input", "action", "operation").String()}}
+			Text: First(item, "arguments", "input", "action", "operation").String()}}
 	default:
 		if strings.HasSuffix(kind, "_call_output") {
 			return []trace.Part{ToolResult(item.Get("call_id").Str, "", ContentText(item.Get("output")), gjson.Result{})}
@@ -137,7 +137,7 @@ func attachResponses(body string, index int, text string) (string, error) {
 		if index >= len(messages) {
 			return "", errNotRequest
 		}
-		content = first(messages[index][0], "content", "output")
+		content = First(messages[index][0], "content", "output")
 	}
 	return extend(body, content, text, `{"type":"input_text","text":`+quote(text)+`}`)
 }
@@ -191,7 +191,7 @@ func (r *responsesReader) Event(e Event) bool {
 		r.reply.Complete = true
 		return true
 	case "error":
-		r.reply.Error = cmp.Or(errorText(first(data, "error", "@this")), "error")
+		r.reply.Error = cmp.Or(errorText(First(data, "error", "@this")), "error")
 		return true
 	}
 	return false

@@ -207,7 +207,7 @@ func checkGrammar(t *testing.T, d *Dialect, stream, want string) {
 		}
 		number := data.Get("sequence_number")
 		index := data.Get("index")
-		text := first(data, "text", "part.text", "item.content.0.text")
+		text := First(data, "text", "part.text", "item.content.0.text")
 		if number.Exists() && number.Int() != int64(i) || index.Exists() && index.Int() != blocks-1 || text.Exists() && (text.Str != want || deltas != want) {
 			t.Fatalf("%s: event %d is out of line in\n%s", d.Name, i, stream)
 		}

@@ -37,16 +37,6 @@ func (a attributes) number(keys ...string) *float64 {
 	return &n
 }
 
-// first returns the first of the paths that has a value other than null.
-func first(r gjson.Result, paths ...string) gjson.Result {
-	for _, path := range paths {
-		if v := r.Get(path); v.Type != gjson.Null {
-			return v
-		}
-	}
-	return gjson.Result{}
-}
-
 // readAttributes reads an object, or OTLP's and Jaeger's lists of keys and values.
 func readAttributes(list gjson.Result) attributes {
 	a := attributes{}

@@ -33,8 +33,8 @@ func (s *Span) ReadRequest(request gjson.Result) {
 	request = parsed(request)
 	list := request
 	if request.IsObject() && !request.Get("role").Exists() {
-		list = first(request, "messages", "contents", "input", "prompt", "args", "@this")
-		s.Tools = first(request, "tools", "config.tools").Raw
+		list = wire.First(request, "messages", "contents", "input", "prompt", "args", "@this")
+		s.Tools = wire.First(request, "tools", "config.tools").Raw
 	}
 	s.Input = nil
 	for _, m := range readMessages(list, trace.RoleUser) {
@@ -45,13 +45,13 @@ func (s *Span) ReadRequest(request gjson.Result) {
 		}
 	}
 	if request.IsObject() {
-		s.setSystem(first(request, "system", "instructions", "system_instruction", "config.system_instruction"))
+		s.setSystem(wire.First(request, "system", "instructions", "system_instruction", "config.system_instruction"))
 	}
 }
 
 func (s *Span) setSystem(v gjson.Result) {
 	v = parsed(v)
-	system := trace.Message{Role: trace.RoleSystem, Parts: readParts(first(v, "parts", "@this"))}
+	system := trace.Message{Role: trace.RoleSystem, Parts: readParts(wire.First(v, "parts", "@this"))}
 	if v.Type == gjson.String {
 		system = trace.TextMessage(trace.RoleSystem, v.Str)
 	}
@@ -68,7 +68,7 @@ func (s *Span) ReadResponse(response gjson.Result) {
 		return
 	}
 	s.FinishReason = cmp.Or(s.FinishReason,
-		first(response, "choices.0.finish_reason", "stop_reason", "finish_reason", "0.finish_reason", "candidates.0.finish_reason").Str)
+		wire.First(response, "choices.0.finish_reason", "stop_reason", "finish_reason", "0.finish_reason", "candidates.0.finish_reason").Str)
 	if response.Get("model").Exists() {
 		s.ResponseID = cmp.Or(s.ResponseID, response.Get("id").Str)
 		s.setSystem(response.Get("instructions"))
@@ -79,7 +79,7 @@ var replyPaths = []string{"choices.0.message", "choices.0.text", "candidates.0.c
 
 func readReply(raw gjson.Result) trace.Message {
 	v := parsed(raw)
-	switch inner := first(v, replyPaths...); {
+	switch inner := wire.First(v, replyPaths...); {
 	case v.Type != gjson.JSON:
 	case inner.Exists():
 		v = inner
@@ -99,7 +99,7 @@ func readReply(raw gjson.Result) trace.Message {
 
 // isMessage tells a message, or an item that stands for one, from other JSON.
 func isMessage(v gjson.Result) bool {
-	return v.IsObject() && (first(v, "role", "parts", "content", "tool_calls", "kwargs", "call_id", "toolCallId",
+	return v.IsObject() && (wire.First(v, "role", "parts", "content", "tool_calls", "kwargs", "call_id", "toolCallId",
 		`tool\.name`, "finish_reason", "summary.#").Exists() ||
 		parsed(v.Get("message")).IsObject())
 }
@@ -170,10 +170,10 @@ func readMessage(v gjson.Result, usual trace.Role) trace.Message {
 	if !v.IsObject() {
 		return trace.TextMessage(usual, v.String())
 	}
-	if inner := parsed(first(v, "message", "kwargs")); inner.IsObject() {
+	if inner := parsed(wire.First(v, "message", "kwargs")); inner.IsObject() {
 		v = inner
 	}
-	m, name := trace.Message{Role: usual}, first(v, "role", "type").Str
+	m, name := trace.Message{Role: usual}, wire.First(v, "role", "type").Str
 	switch part := readPart(v); {
 	case v.Get("role").Exists():
 	case part.Type == trace.PartToolResult:
@@ -184,17 +184,17 @@ func readMessage(v gjson.Result, usual trace.Role) trace.Message {
 	if name != "" && name != "message" {
 		m.Role = wire.Role(name)
 	}
-	content := first(v, "parts", "contents", "content")
+	content := wire.First(v, "parts", "contents", "content")
 	m.Parts = readParts(content)
 	tool := v.Get("name").Str
 	if m.Role == trace.RoleUser && v.Get("additional_kwargs").Exists() && name != "user" && name != "human" { // the role is the tool's name
 		m.Role, tool = trace.RoleTool, name
 	}
 	if m.Role == trace.RoleTool && !m.Has(trace.PartToolResult) {
-		m.Parts = []trace.Part{toolResult(first(v, "tool_call_id", "id").Str, tool, cmp.Or(m.Text(), content.String()))}
+		m.Parts = []trace.Part{toolResult(wire.First(v, "tool_call_id", "id").Str, tool, cmp.Or(m.Text(), content.String()))}
 	}
-	for _, call := range parsed(first(v, "tool_calls", "additional_kwargs.tool_calls", "function_call")).Array() {
-		part := toolCall(first(call, "tool_call", "@this"))
+	for _, call := range parsed(wire.First(v, "tool_calls", "additional_kwargs.tool_calls", "function_call")).Array() {
+		part := toolCall(wire.First(call, "tool_call", "@this"))
 		if !slices.ContainsFunc(m.Parts, func(p trace.Part) bool { return p.ID != "" && p.ID == part.ID }) {
 			m.Parts = append(m.Parts, part)
 		}
@@ -210,7 +210,7 @@ func readParts(content gjson.Result) (parts []trace.Part) {
 		return wire.Content(content)
 	}
 	for _, block := range content.Array() {
-		if part := readPart(first(block, "message_content", "@this")); part != (trace.Part{Type: trace.PartText}) {
+		if part := readPart(wire.First(block, "message_content", "@this")); part != (trace.Part{Type: trace.PartText}) {
 			parts = append(parts, part)
 		}
 	}
@@ -218,30 +218,30 @@ func readParts(content gjson.Result) (parts []trace.Part) {
 }
 
 func readPart(b gjson.Result) trace.Part {
-	call := first(b, "function_call", "functionCall")
-	response := first(b, "function_response", "functionResponse")
+	call := wire.First(b, "function_call", "functionCall")
+	response := wire.First(b, "function_response", "functionResponse")
 	switch kind := b.Get("type").Str; {
-	case kind == "tool_call" || kind == "tool-call" || kind == "function_call" || kind == "" && first(b, "toolName", `tool\.name`).Exists():
+	case kind == "tool_call" || kind == "tool-call" || kind == "function_call" || kind == "" && wire.First(b, "toolName", `tool\.name`).Exists():
 		return toolCall(b)
 	case kind == "tool_call_response" || kind == "tool-result" || kind == "function_call_output":
-		return toolResult(first(b, "call_id", "toolCallId", "id").Str, first(b, "name", "toolName").Str,
-			wire.ContentText(first(b, "response", "result", "output.value", "output")))
+		return toolResult(wire.First(b, "call_id", "toolCallId", "id").Str, wire.First(b, "name", "toolName").Str,
+			wire.ContentText(wire.First(b, "response", "result", "output.value", "output")))
 	case kind == "reasoning" || kind == "thinking" || b.Get("thought").Bool():
-		return trace.Part{Type: trace.PartReasoning, Text: first(b, "thinking", "text", "summary.0.text", "content").Str}
+		return trace.Part{Type: trace.PartReasoning, Text: wire.First(b, "thinking", "text", "summary.0.text", "content").Str}
 	case call.IsObject():
 		return toolCall(call)
 	case response.IsObject():
 		return toolResult(response.Get("id").Str, response.Get("name").Str, response.Get("response").String())
 	case kind == "text" || kind == "" && b.Get("text").Exists():
-		return trace.Part{Type: trace.PartText, Text: first(b, "text", "content").String()}
+		return trace.Part{Type: trace.PartText, Text: wire.First(b, "text", "content").String()}
 	}
 	return wire.Block(b)
 }
 
 func toolCall(call gjson.Result) trace.Part {
-	return trace.Part{Type: trace.PartToolCall, ID: first(call, "call_id", "toolCallId", "id").Str,
-		Name: first(call, "function.name", "name", "toolName", `tool\.name`).Str,
-		Text: first(call, "function.arguments", "arguments", "args", "input", `tool\.args`).String()}
+	return trace.Part{Type: trace.PartToolCall, ID: wire.First(call, "call_id", "toolCallId", "id").Str,
+		Name: wire.First(call, "function.name", "name", "toolName", `tool\.name`).Str,
+		Text: wire.First(call, "function.arguments", "arguments", "args", "input", `tool\.args`).String()}
 }
 
 func toolResult(id, name, text string) trace.Part {

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"whet/internal/trace"
+	"whet/internal/wire"
 )
 
 // Export is what one document or request holds.
@@ -58,14 +59,14 @@ const (
 // IsExport reports whether doc is OTLP JSON, an export of Tempo or Jaeger, or spans as an SDK prints them.
 func IsExport(doc gjson.Result) bool {
 	return doc.IsObject() && (doc.Get(resourceSpans).IsArray() || doc.Get(resourceLogs).IsArray() ||
-		first(doc, "data.0.spans.0.spanID", "spans.0.spanID", "spans.0.context.span_id", "context.span_id", `context\.span_id`).Exists())
+		wire.First(doc, "data.0.spans.0.spanID", "spans.0.spanID", "spans.0.context.span_id", "context.span_id", `context\.span_id`).Exists())
 }
 
 // Decode reads a document of which IsExport is true.
 func Decode(doc gjson.Result) (e Export) {
 	for _, group := range doc.Get(resourceSpans).Array() {
 		resource := readAttributes(group.Get("resource.attributes"))
-		for _, scope := range first(group, "scopeSpans", "scope_spans", "instrumentationLibrarySpans").Array() {
+		for _, scope := range wire.First(group, "scopeSpans", "scope_spans", "instrumentationLibrarySpans").Array() {
 			for _, span := range scope.Get("spans").Array() {
 				e.otlpSpan(span, resource)
 			}
@@ -73,8 +74,8 @@ func Decode(doc gjson.Result) (e Export) {
 	}
 	for _, group := range doc.Get(resourceLogs).Array() {
 		resource := readAttributes(group.Get("resource.attributes"))
-		for _, scope := range first(group, "scopeLogs", "scope_logs").Array() {
-			for i, record := range first(scope, "logRecords", "log_records").Array() {
+		for _, scope := range wire.First(group, "scopeLogs", "scope_logs").Array() {
+			for i, record := range wire.First(scope, "logRecords", "log_records").Array() {
 				e.logRecord(record, resource, i)
 			}
 		}
@@ -89,7 +90,7 @@ func Decode(doc gjson.Result) (e Export) {
 			}
 		}
 	}
-	if first(doc, "context.span_id", `context\.span_id`).Exists() {
+	if wire.First(doc, "context.span_id", `context\.span_id`).Exists() {
 		e.otlpSpan(doc, readAttributes(doc.Get("resource.attributes")))
 	}
 	return e
@@ -118,15 +119,15 @@ func (e *Export) add(r rawSpan) {
 
 // otlpSpan also reads the SDKs' own spelling.
 func (e *Export) otlpSpan(span gjson.Result, resource attributes) {
-	code := strings.ToUpper(first(span, "status.code", "status.status_code", "status_code").String())
+	code := strings.ToUpper(wire.First(span, "status.code", "status.status_code", "status_code").String())
 	r := rawSpan{name: span.Get("name").Str, attributes: spanAttributes(span), resource: resource, Span: Span{
-		Trace:  readID(first(span, "traceId", "trace_id", "context.trace_id", `context\.trace_id`), 16),
-		ID:     readID(first(span, "spanId", "span_id", "context.span_id", `context\.span_id`), 8),
-		Parent: readID(first(span, "parentSpanId", "parent_span_id", "parent_id", "parent.span_id"), 8),
-		Start:  readTime(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time")),
-		End:    readTime(first(span, "endTimeUnixNano", "end_time_unix_nano", "end_time")),
+		Trace:  readID(wire.First(span, "traceId", "trace_id", "context.trace_id", `context\.trace_id`), 16),
+		ID:     readID(wire.First(span, "spanId", "span_id", "context.span_id", `context\.span_id`), 8),
+		Parent: readID(wire.First(span, "parentSpanId", "parent_span_id", "parent_id", "parent.span_id"), 8),
+		Start:  readTime(wire.First(span, "startTimeUnixNano", "start_time_unix_nano", "start_time")),
+		End:    readTime(wire.First(span, "endTimeUnixNano", "end_time_unix_nano", "end_time")),
 		Failed: code == "2" || strings.HasSuffix(code, "ERROR"),
-		Error:  first(span, "status.message", "status.description", "status_message").Str,
+		Error:  wire.First(span, "status.message", "status.description", "status_message").Str,
 	}}
 	for _, ev := range span.Get("events").Array() {
 		r.events = append(r.events, event{ev.Get("name").Str, readAttributes(ev.Get("attributes"))})
@@ -159,10 +160,10 @@ type Record struct {
 func (e *Export) logRecord(record gjson.Result, resource attributes, ord int) {
 	a := readAttributes(record.Get("attributes"))
 	body := anyValue(record.Get("body"), 0)
-	name := cmp.Or(first(record, "eventName", "event_name").Str, a.text("event.name"))
-	at := cmp.Or(readTime(first(record, "timeUnixNano", "time_unix_nano")), readTime(first(record, "observedTimeUnixNano", "observed_time_unix_nano")))
+	name := cmp.Or(wire.First(record, "eventName", "event_name").Str, a.text("event.name"))
+	at := cmp.Or(readTime(wire.First(record, "timeUnixNano", "time_unix_nano")), readTime(wire.First(record, "observedTimeUnixNano", "observed_time_unix_nano")))
 	r := rawSpan{attributes: a, resource: resource, Span: Span{
-		Trace: readID(first(record, "traceId", "trace_id"), 16), Parent: readID(first(record, "spanId", "span_id"), 8), Start: at, End: at, Ord: ord,
+		Trace: readID(wire.First(record, "traceId", "trace_id"), 16), Parent: readID(wire.First(record, "spanId", "span_id"), 8), Start: at, End: at, Ord: ord,
 	}}
 	meta := a.object()
 	r.ID = trace.HashID(r.Trace, r.Parent, at.String(), name, body.String(), string(meta))
@@ -179,7 +180,7 @@ func (e *Export) logRecord(record gjson.Result, resource attributes, ord int) {
 		r.readNames()
 		e.Events = append(e.Events, Record{Service: r.Service, Conversation: r.Conversation, Event: trace.Event{
 			ID: r.ID, Agent: r.Agent, At: at, Ord: int64(ord), Text: body.String(), Meta: meta,
-			Kind: cmp.Or(name, strings.ToUpper(first(record, "severityText", "severity_text").Str), "log"),
+			Kind: cmp.Or(name, strings.ToUpper(wire.First(record, "severityText", "severity_text").Str), "log"),
 		}})
 	}
 }

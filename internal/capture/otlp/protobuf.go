@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"whet/internal/trace"
+	"whet/internal/wire"
 )
 
 // DecodeJSON reads the body of a request in OTLP's JSON encoding.
@@ -20,7 +21,7 @@ func DecodeJSON(body []byte) (Export, error) {
 	if len(body) > 0 && (!trace.ValidJSON(doc.Raw) || !doc.IsObject()) {
 		return Export{}, errors.New("the body is not a JSON object")
 	}
-	if !IsExport(doc) && first(doc, "resourceSpans", "resourceLogs").Exists() {
+	if !IsExport(doc) && wire.First(doc, "resourceSpans", "resourceLogs").Exists() {
 		return Export{}, errors.New("resourceSpans and resourceLogs must be lists")
 	}
 	return Decode(doc), nil

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	cursor   = "group"
+	// Cursor says up to where signals have been grouped.
+	Cursor   = "group"
 	pageSize = 2000
 	// maxRelatives bounds the shapes that a new one is compared with.
 	maxRelatives = 2000
@@ -20,7 +21,7 @@ const (
 
 // Group gives each new or changed signal its pattern, ranks what that changed, and returns how many signals it read.
 func Group(ctx context.Context, st *store.Store) (total int, err error) {
-	err = st.Follow(ctx, cursor, "signal", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
+	err = st.Follow(ctx, Cursor, "signal", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
 		signals, err := store.Signals(ctx, st, "WHERE seq > ? AND seq <= ? ORDER BY +at, +id", from, to)
 		total += len(signals)
 		return func(tx *store.Tx) error { return assign(ctx, tx, signals) }, err

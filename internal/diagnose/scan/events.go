@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	eventCursor   = "detect_events"
 	eventPageSize = 5000
 	// eventLookBack is how many earlier events are read again, so that a loop is seen across cycles.
 	eventLookBack = 500
@@ -20,7 +19,7 @@ const (
 
 // Events runs the detectors on the events that are new since the last scan.
 func (sc Scanner) Events(ctx context.Context) error {
-	return sc.Store.Follow(ctx, eventCursor, "event", eventPageSize, func(from, to int64) (func(*store.Tx) error, error) {
+	return sc.Store.Follow(ctx, EventCursor, "event", eventPageSize, func(from, to int64) (func(*store.Tx) error, error) {
 		page, err := store.Events(ctx, sc.Store, "WHERE seq > ? AND seq <= ? "+EventOrder, from, to)
 		if err != nil {
 			return nil, err

@@ -16,7 +16,9 @@ import (
 )
 
 const (
-	cursor = "detect"
+	// Cursor and EventCursor say up to where conversations and events have been scanned.
+	Cursor      = "detect"
+	EventCursor = "detect_events"
 	// lookBack is how many unchanged turns before a changed one are read again, for context and for late remedies.
 	lookBack = 30
 	// pageSize is about how many conversations are committed together.
@@ -34,7 +36,7 @@ type Scanner struct {
 // Conversations runs the detectors on the turns that have changed since the last scan, and returns how many those were.
 func (sc Scanner) Conversations(ctx context.Context, progress func(turns int)) (turns int, err error) {
 	st, agents := sc.Store, &surveys{Scanner: sc, byAgent: map[string]*detect.Survey{}, samples: map[string][]detect.Sample{}}
-	err = st.Follow(ctx, cursor, "conversation", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
+	err = st.Follow(ctx, Cursor, "conversation", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
 		page, err := store.Conversations(ctx, st, "WHERE seq > ? AND seq <= ?", from, to)
 		found := findings{prompts: map[trace.Hash]string{}, marks: map[string]int64{}}
 		for i := 0; i < len(page) && err == nil; i++ {

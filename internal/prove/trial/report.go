@@ -113,7 +113,8 @@ const sampleCursor = "sample"
 // MarkSample notes that a store has every failure but only some of the healthy traffic. Rates before and after mean nothing there.
 func MarkSample(ctx context.Context, tx *store.Tx) error { return tx.SetCursor(ctx, sampleCursor, 1) }
 
-func isSample(ctx context.Context, q store.Querier) (bool, error) {
+// IsSample reports whether MarkSample was called.
+func IsSample(ctx context.Context, q store.Querier) (bool, error) {
 	marked, err := store.Cursor(ctx, q, sampleCursor)
 	return marked != 0, err
 }

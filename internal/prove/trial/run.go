@@ -121,7 +121,7 @@ func (t *Trial) compare(ctx context.Context, st *store.Store, c trace.Change, no
 	if err != nil || seq == t.seq {
 		return err
 	}
-	if sample, err := isSample(ctx, st); err != nil || sample {
+	if sample, err := IsSample(ctx, st); err != nil || sample {
 		return err
 	}
 	since, err := t.Design.occurrences(ctx, st, c, c.ReachedAt, now.Add(time.Hour), true, maxOccurrences)

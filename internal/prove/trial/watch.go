@@ -15,7 +15,7 @@ const watchWindow = 300
 // watch marks a resolved pattern regressed once it is about as frequent as before its change.
 // A change that works may still leave some failures, so one more signal is not enough.
 func watch(ctx context.Context, st *store.Store, now time.Time) error {
-	if sample, err := isSample(ctx, st); err != nil || sample {
+	if sample, err := IsSample(ctx, st); err != nil || sample {
 		return err
 	}
 	watched, err := List(ctx, st, `WHERE verdict = 'effective' AND NOT open AND EXISTS (SELECT 1 FROM change c JOIN pattern p ON p.id = pattern_id
