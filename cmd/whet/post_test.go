@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -85,4 +86,20 @@ func TestAPIFiltersByNumbersAndByTextThatLooksLikeOne(t *testing.T) {
 			t.Errorf("%s: want %d rows: %s", filter, want, body)
 		}
 	}
+}
+
+func TestPostedEventsLoopByTheirTimes(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	s := w.Serve()
+	for n := range 14 {
+		// The first has a clock of whole seconds, and the second moves once an hour.
+		for name, at := range map[string]string{"stuck": fmt.Sprintf("09:00:%02d", n/7), "patient": fmt.Sprintf("%02d:00:00", n)} {
+			postOK(t, s, "/api/v1/events", fmt.Sprintf(`{"agent":%q,"conversation":"c","id":"e%d","kind":"NAV","text":"left","at":"2026-03-01T%sZ"}`, name, n, at))
+		}
+		if n >= 8 {
+			w.Run("cycle")
+		}
+	}
+	w.Want("SELECT group_concat(agent) FROM signals WHERE kind = 'stuck_loop'", "stuck")
 }

@@ -3,9 +3,11 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -79,7 +81,13 @@ func (r *race) wantAlertsOf(detectors *whettest.Whet) {
 }
 
 func TestFlinkRaisesWhatTheDetectorsRaise(t *testing.T) {
-	r := newRace(t, "agents: {strict: {detectors: {stuck_loop: {repeats: 4, times: 6, window: 15}, token_spike: {ratio: 1.7, calls: 4}}}}")
+	model := whettest.NewUpstream(t, func(w http.ResponseWriter, r whettest.Request) {
+		delay, _ := time.ParseDuration(r.Header.Get("Delay")) // most have none
+		time.Sleep(delay)
+		_, _ = fmt.Fprintf(w, `{"choices":[{"message":%s}],"usage":{"prompt_tokens":%s}}`, whettest.Say("assistant", "Yes."), r.Header.Get("Tokens"))
+	})
+	r := newRace(t, "upstreams: {local: "+model.URL+"}\n"+
+		"agents: {strict: {detectors: {stuck_loop: {repeats: 4, times: 6, window: 15}, token_spike: {ratio: 1.7, calls: 4}}}}")
 	for seed, name := range []string{"usual", "strict"} {
 		r.give(name, writeLogs(r.alone, name, uint64(seed)))
 	}
@@ -99,9 +107,12 @@ func TestFlinkRaisesWhatTheDetectorsRaise(t *testing.T) {
 
 	// Now the traffic trickles in, so the gateway knows less of what is usual than the worker will.
 	r.sendOneByOne()
+	r.sendOverlapping()
+	r.sendTiedEvents()
 	worker := r.join(r.config, "detect")
 	worker.reaches(t, "SELECT count(*) FROM scanned", r.gateway.Value("SELECT count(DISTINCT conversation_id) FROM turns"))
 	worker.Want("SELECT count(*) FROM signals WHERE agent = 'live' AND kind = 'token_spike'", "5")
+	worker.reaches(t, "SELECT group_concat(agent, ' ' ORDER BY agent) FROM signals WHERE agent IN ('overlapping', 'tied')", "overlapping tied")
 	r.wantAlertsOf(worker.Whet)
 }
 
@@ -130,6 +141,29 @@ func (r *race) sendOneByOne() {
 			time.Sleep(1500 * time.Millisecond) // until the gateway learns again
 		}
 		r.gateway.Run("import", "--agent", "live", r.gateway.Write(fmt.Sprint("live/", n, ".jsonl"), line))
+	}
+}
+
+// sendOverlapping has two large calls in one conversation, of which the second ends first.
+func (r *race) sendOverlapping() {
+	ask := func(n int, headers ...string) {
+		r.gateway.Do("POST", "/proxy/overlapping/local/v1/chat/completions", `{"messages":[`+whettest.Say("user", fmt.Sprint("Question ", n))+`]}`,
+			append(headers, "X-Whet-Conversation", "c")...)
+	}
+	for n := range 4 {
+		ask(n, "Tokens", "100")
+	}
+	var slow sync.WaitGroup
+	slow.Go(func() { ask(4, "Tokens", "5000", "Delay", "2s") })
+	time.Sleep(300 * time.Millisecond)
+	ask(5, "Tokens", "5200")
+	slow.Wait()
+}
+
+// sendTiedEvents posts a loop from a clock that gives whole seconds.
+func (r *race) sendTiedEvents() {
+	for n := range 20 {
+		r.gateway.Do("POST", "/api/v1/events", fmt.Sprintf(`{"agent":"tied","conversation":"c","id":"e%d","kind":"NAV","text":"left","at":"2026-03-01T09:00:0%dZ"}`, n, n/8))
 	}
 }
 

@@ -79,7 +79,7 @@ func (a *App) delivery(ctx context.Context, c trace.Change) (string, error) {
 			trace.ShellWord(string(a.Dir)), name)
 	case c.Kind == trace.ChangeGate:
 		how = fmt.Sprintf("Run `whet gate --agent %s` before each iteration.", name)
-	case slices.Contains(sources, store.SourceProxy):
+	case slices.Contains(sources, trace.SourceProxy):
 		how = "The proxy gives it to the next new conversation."
 	case slices.Contains(sources, "run"):
 		how = "`whet run` gives it to the next run."

@@ -58,6 +58,8 @@ func fleetCommand(s *session) *cobra.Command {
 // check refuses flags that would otherwise be ignored, or fail far from their cause.
 func (f *fleetFlags) check(*cobra.Command, []string) error {
 	switch k := f.kafka; {
+	case len(k.Brokers) == 0:
+		return usagef("name at least one broker with --brokers")
 	case (k.SASL == "") != (k.User == ""):
 		return usagef("give --sasl and --sasl-user together")
 	case k.Key != "" && k.Cert == "":

@@ -136,7 +136,7 @@ func readDetector(n *yaml.Node, name string, known []string) (Detector, error) {
 		}
 		value, err := strconv.ParseFloat(pair[1].Value, 64)
 		if err != nil || !(value >= 0 && value <= 1e9) {
-			return d, invalid(pair[1], "%s of %s must be a number, 0 or more, and is %q", pair[0].Value, name, pair[1].Value)
+			return d, invalid(pair[1], "%s of %s must be a number from 0 to a billion, and is %q", pair[0].Value, name, pair[1].Value)
 		}
 		d.Thresholds[pair[0].Value] = value
 	}

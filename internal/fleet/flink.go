@@ -67,6 +67,9 @@ func jobs[Limits any](cfg *config.Config, name string, read func(detect.Threshol
 
 // FlinkSQL writes the jobs for stuck loops and token spikes, with the thresholds in cfg.
 func FlinkSQL(w io.Writer, k Kafka, cfg *config.Config) error {
+	if err := k.checkPrefix(); err != nil {
+		return err
+	}
 	return flinkTemplate.Execute(w, flinkScript{
 		Schema: Schema, Raw: k.name(topicRaw), Alerts: k.name(topicAlerts), Group: k.name("flink"),
 		SASL: k.SASL != "", Properties: k.javaProperties(),

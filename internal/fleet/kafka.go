@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -42,6 +43,15 @@ const (
 )
 
 func (k Kafka) name(suffix string) string { return k.Prefix + "." + suffix }
+
+var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
+
+func (k Kafka) checkPrefix() error {
+	if !topicName.MatchString(k.name(topicVersions)) {
+		return fmt.Errorf("%q cannot name a topic; use letters, digits, dots, dashes and underscores in --prefix", k.name(topicVersions))
+	}
+	return nil
+}
 
 func (k Kafka) usesTLS() bool { return k.TLS || k.CA != "" || k.Cert != "" }
 
@@ -101,6 +111,9 @@ type Topic struct {
 
 // CreateTopics creates the topics that are missing, with the broker's default replication.
 func (k Kafka) CreateTopics(ctx context.Context, partitions int32) (topics []Topic, err error) {
+	if err := k.checkPrefix(); err != nil {
+		return nil, err
+	}
 	client, err := k.client()
 	if err != nil {
 		return nil, err
@@ -114,9 +127,7 @@ func (k Kafka) CreateTopics(ctx context.Context, partitions int32) (topics []Top
 		cleanup    string
 	}{{topicRaw, partitions, "delete"}, {topicAlerts, partitions, "delete"}, {topicDead, 1, "delete"}, {topicVersions, 1, "compact"}, {topicPins, 1, "compact,delete"}} {
 		_, err := kadm.NewClient(client).CreateTopic(ctx, t.partitions, -1, map[string]*string{"cleanup.policy": &t.cleanup}, k.name(t.suffix))
-		if errors.Is(err, kerr.InvalidTopicException) {
-			return topics, fmt.Errorf("%q cannot name a topic; use letters, digits, dots, dashes and underscores in --prefix", k.name(t.suffix))
-		} else if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 			return topics, fmt.Errorf("create %s on %v: %w; check --brokers, and the TLS and SASL flags", k.name(t.suffix), k.Brokers, err)
 		}
 		topics = append(topics, Topic{k.name(t.suffix), err == nil})

@@ -8,9 +8,6 @@ import (
 	"whet/internal/trace"
 )
 
-// SourceProxy is the source of the calls that the proxy records.
-const SourceProxy = "proxy"
-
 // TwinWindowMS is how far apart two sources may time the start of one call.
 const TwinWindowMS = 5 * 60 * 1000
 
@@ -31,7 +28,7 @@ func (tx *Tx) join(ctx context.Context, b *trace.Batch) error {
 		return err
 	}
 	for i := range b.Calls {
-		if c := &b.Calls[i]; c.Source != SourceProxy && c.ResponseID != "" {
+		if c := &b.Calls[i]; c.Source != trace.SourceProxy && c.ResponseID != "" {
 			if err := tx.joinCall(ctx, c); err != nil {
 				return err
 			}
@@ -72,7 +69,7 @@ func (tx *Tx) noteSources(ctx context.Context, b *trace.Batch) (mixed bool, err 
 		}
 	}
 	for p := range pairs {
-		if p.source == SourceProxy || p.source == "" {
+		if p.source == trace.SourceProxy || p.source == "" {
 			continue
 		}
 		n, err := Value[int](ctx, tx, "SELECT count(*) FROM sources WHERE agent = ? AND source <> ''", p.agent)

@@ -196,7 +196,9 @@ func (w *writer) toolCall(t *trace.ToolCall) {
 }
 
 func (w *writer) event(e *trace.Event) {
-	if w.exec("INSERT OR IGNORE INTO event VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	// An event that brings no place of its own comes after those of the same instant, since many clocks give whole seconds.
+	if w.exec(`INSERT OR IGNORE INTO event VALUES (?1, ?2, ?3, ?4, iif(?5 <> 0, ?5, ifnull((SELECT ord + 1 FROM event INDEXED BY event_conversation
+			WHERE conversation_id = ?3 AND at = ?4 AND agent = ?2 ORDER BY ord DESC LIMIT 1), 0)), ?6, ?7, ?8, ?9)`,
 		e.ID, e.Agent, e.ConversationID, e.At.UnixMilli(), e.Ord, e.Kind, e.Body, string(e.Meta), w.seq) {
 		w.added.Events++
 		w.touch(e.ConversationID, "")

@@ -65,6 +65,9 @@ type Usage struct {
 	Output     *int64 `json:"output,omitempty"` // reasoning included
 }
 
+// SourceProxy is the source of the calls that the proxy records.
+const SourceProxy = "proxy"
+
 // Call is one model inference: all that the model saw, and what it answered.
 type Call struct {
 	ID             string     `json:"id"`

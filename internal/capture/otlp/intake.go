@@ -207,7 +207,7 @@ func (u *update) proxyAgent(calls []*Span) (agent string) {
 			SELECT agent, response_id FROM call WHERE response_id = ?1 AND response_id <> '' AND source = ?2 AND abs(started_at - ?3) < ?7
 				AND (reply_key = ?4 OR input_tokens = ?5 AND output_tokens = ?6)
 			UNION ALL SELECT agent, response_id FROM call WHERE ?1 = '' AND match IS NOT NULL AND reply_key = ?4 AND abs(started_at - ?3) < ?8
-			LIMIT 1`, c.ResponseID, store.SourceProxy, c.Start.UnixMilli(), int64(c.Output.Key()), c.Usage.Input, c.Usage.Output,
+			LIMIT 1`, c.ResponseID, trace.SourceProxy, c.Start.UnixMilli(), int64(c.Output.Key()), c.Usage.Input, c.Usage.Output,
 			store.TwinWindowMS, unnamedTwinWindowMS)
 		u.fail(err)
 		agent = cmp.Or(agent, twin.Agent)

@@ -109,7 +109,7 @@ func (e Event) add(p *post) (Ref, error) {
 	if strings.TrimSpace(e.Kind) == "" {
 		return Ref{}, Error("an event needs a kind")
 	}
-	return p.event(trace.Clip(trace.OneLine(e.Kind), maxKind), e.Text, e.Meta.meta()), nil
+	return p.event(trace.Clip(trace.OneLine(e.Kind), maxKind), e.Text, e.Meta.meta())
 }
 
 // Metric is a number that the agent measured.
@@ -127,7 +127,7 @@ func (m Metric) add(p *post) (Ref, error) {
 	delete(m.Meta, "name")
 	delete(m.Meta, "value")
 	value := strconv.FormatFloat(*m.Value, 'f', -1, 64)
-	return p.event("metric", m.Name+"="+value, m.Meta.meta().With("name", m.Name).WithRaw("value", value)), nil
+	return p.event("metric", m.Name+"="+value, m.Meta.meta().With("name", m.Name).WithRaw("value", value))
 }
 
 // Feedback is what a person thought of a reply.
@@ -158,13 +158,15 @@ func (f Feedback) add(p *post) (Ref, error) {
 		return Ref{}, err
 	}
 	if voted && !rewarded {
-		p.mention(&vote)
+		if err := p.mention(&vote); err != nil {
+			return Ref{}, err
+		}
 		p.rows.Alias(byThumbs+p.ConversationID, "")
 	}
 	if f.Thumbs == "down" {
 		p.signal(SourcePerson, "feedback", trace.Warning, cmp.Or(f.Text, "Thumbs down, with no comment"), "")
 	}
-	return p.event("feedback", f.Text, trace.Meta("").With("thumbs", f.Thumbs).With("turn_id", p.TurnID).With("user", f.User)), nil
+	return p.event("feedback", f.Text, trace.Meta("").With("thumbs", f.Thumbs).With("turn_id", p.TurnID).With("user", f.User))
 }
 
 // FollowUp is what a person had to add or correct after a reply.
@@ -181,7 +183,7 @@ func (f FollowUp) add(p *post) (Ref, error) {
 	if err := p.latestTurn(); err != nil {
 		return Ref{}, err
 	}
-	return p.event("follow_up", f.Text, trace.Meta("").With("turn_id", p.TurnID).With("user", f.User)), nil
+	return p.event("follow_up", f.Text, trace.Meta("").With("turn_id", p.TurnID).With("user", f.User))
 }
 
 // Outcome is how a conversation ended.
@@ -194,7 +196,9 @@ func (o Outcome) add(p *post) (Ref, error) {
 	if o.Reward == nil || p.ConversationID == "" {
 		return Ref{}, Error("an outcome needs a reward and a conversation")
 	}
-	p.mention(o.Reward)
+	if err := p.mention(o.Reward); err != nil {
+		return Ref{}, err
+	}
 	return Ref{"conversations", p.ConversationID}, p.tx.Run(p.ctx, "DELETE FROM aliases WHERE name = ?", byThumbs+p.ConversationID)
 }
 
@@ -222,7 +226,9 @@ func (s Signal) add(p *post) (Ref, error) {
 	if strings.TrimSpace(s.Evidence) == "" {
 		return Ref{}, Error("a signal needs evidence")
 	}
-	p.mention(nil)
+	if err := p.mention(nil); err != nil {
+		return Ref{}, err
+	}
 	kind := cmp.Or(trace.Clip(p.redactor.Name(trace.OneLine(s.Kind)), maxKind), "reported")
 	return p.signal(cmp.Or(s.Source, SourceAgent), kind, severity, s.Evidence, s.Remedy), nil
 }

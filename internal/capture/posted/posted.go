@@ -147,18 +147,29 @@ func (p *post) conversation() trace.Conversation {
 }
 
 // mention makes sure that the item's conversation exists, without making it last any longer.
-func (p *post) mention(outcome *float64) {
-	if c := p.conversation(); c.ID != "" {
-		c.Untimed, c.Outcome = true, outcome
-		p.rows.Open(c, "")
+func (p *post) mention(outcome *float64) error {
+	c := p.conversation()
+	if c.ID == "" {
+		return nil
 	}
+	// The store moves no times of a conversation that it has for a row that is untimed.
+	stored, err := store.Value[bool](p.ctx, p.tx, "SELECT count(*) > 0 FROM conversation WHERE id = ?", c.ID)
+	if err != nil {
+		return err
+	}
+	c.Untimed, c.Outcome = stored, outcome
+	p.rows.Open(c, "")
+	// Every post has a time, though a store of format 1 may say otherwise of a conversation that one began.
+	return p.tx.Run(p.ctx, "UPDATE conversation SET untimed = 0 WHERE id = ? AND untimed AND source = ?", c.ID, Source)
 }
 
-func (p *post) event(kind, text string, meta trace.Meta) Ref {
-	p.mention(nil)
+func (p *post) event(kind, text string, meta trace.Meta) (Ref, error) {
 	id := trace.HashID("event", p.Agent, p.ID)
+	if err := p.mention(nil); err != nil {
+		return Ref{}, err
+	}
 	p.rows.Event(trace.Event{ID: id, Agent: p.Agent, ConversationID: p.ConversationID, At: p.At, Kind: kind, Text: text, Meta: meta})
-	return Ref{"events", id}
+	return Ref{"events", id}, nil
 }
 
 // latestTurn places an item that names only a conversation at its last turn so far.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"whet/internal/store"
 	"whet/internal/trace"
 )
 
@@ -18,7 +17,7 @@ var conversationHeaders = []string{"X-Whet-Conversation", "X-Claude-Code-Session
 // findConversation sets x.live, and x.previous if the call that this one follows is known.
 func (x *exchange) findConversation() {
 	ctx := x.request.Context()
-	c := trace.Conversation{Agent: x.agent, User: x.user, Source: store.SourceProxy, StartedAt: x.started, Meta: x.meta}
+	c := trace.Conversation{Agent: x.agent, User: x.user, Source: trace.SourceProxy, StartedAt: x.started, Meta: x.meta}
 	for _, name := range conversationHeaders {
 		c.Key = cmp.Or(c.Key, x.request.Header.Get(name))
 	}

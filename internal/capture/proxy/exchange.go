@@ -10,7 +10,6 @@ import (
 
 	"whet/internal/config"
 	"whet/internal/filter"
-	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/wire"
 )
@@ -115,7 +114,7 @@ func (x *exchange) readRequest() {
 	if x.dialect.Model != nil {
 		x.sent.Model = x.dialect.Model(x.target.Path)
 	}
-	x.call = trace.Call{ID: trace.NewID(), Agent: x.agent, Source: store.SourceProxy, Dialect: x.dialect.Name, Model: x.sent.Model,
+	x.call = trace.Call{ID: trace.NewID(), Agent: x.agent, Source: trace.SourceProxy, Dialect: x.dialect.Name, Model: x.sent.Model,
 		StartedAt: x.started, Ord: x.started.UnixMicro(), Meta: x.meta}
 }
 

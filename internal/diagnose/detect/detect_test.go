@@ -277,3 +277,15 @@ func TestAFirstCallIsHeldAgainstTheUsualThatItCarries(t *testing.T) {
 	FixUsual(s.call(), Profile{Tokens: 8000})
 	check(t, trace.KindTokenSpike, 1, 0, Run(s.Input))
 }
+
+func TestACallThatOvertakesAnotherStaysTheSpike(t *testing.T) {
+	s := tell("").tokens(100, 100, 100, 100, 5000)
+	s.call().LatencyMS = new(time.Minute.Milliseconds())
+	quick := s.tokens(5200).call().ID
+	for _, c := range calls(s.Conversation) {
+		c.Source = trace.SourceProxy
+	}
+	if got := Run(s.Input); len(got) != 1 || got[0].CallID != quick {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -3,6 +3,7 @@ package detect
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strconv"
 
 	"whet/internal/trace"
@@ -22,22 +23,25 @@ type Spike struct {
 	Calls            int
 	// With fewer than MinEarlier calls before it, the mean is at least what is usual for the agent.
 	MinEarlier int
-	// It is also over Growth times every earlier call, each discounted by Decay for every call since.
-	Growth, Decay float64
+	// It is also over Growth times every earlier call, by that call's Weight.
+	Growth float64
 }
+
+// Weight is how much a call still counts when it is n calls back: in full at 1, and a fifth less for each call since.
+func (Spike) Weight(n int) float64 { return math.Pow(0.8, float64(n-1)) }
 
 // SpikeOf reads the thresholds of token_spike.
 func SpikeOf(t Thresholds) Spike {
-	return Spike{Ratio: t["ratio"], MinTokens: t["min_tokens"], Calls: max(t.count("calls"), 1), MinEarlier: 3, Growth: (1 + t["ratio"]) / 2, Decay: 0.8}
+	return Spike{Ratio: t["ratio"], MinTokens: t["min_tokens"], Calls: max(t.count("calls"), 1), MinEarlier: 3, Growth: (1 + t["ratio"]) / 2}
 }
 
 // judge returns what a call after these was expected to use, and whether it is a spike.
 func (limits Spike) judge(used int64, before []int64, usual float64) (mean float64, spike bool) {
 	before = before[max(0, len(before)-limits.Calls):]
 	var total, lately float64
-	for _, n := range before {
+	for i, n := range before {
 		total += float64(n)
-		lately = max(lately*limits.Decay, float64(n))
+		lately = max(lately, float64(n)*limits.Weight(len(before)-i))
 	}
 	mean = total / float64(max(len(before), 1))
 	if len(before) < limits.MinEarlier {
@@ -91,19 +95,16 @@ func usualFor(c *trace.Call, p Profile) float64 {
 
 func findTokenSpikes(in Input) (signals []trace.Signal) {
 	limits, earlier := SpikeOf(in.limits), map[string][]int64{}
-	for i := range in.Conversation.Turns {
-		t := &in.Conversation.Turns[i]
-		for j := range t.Calls {
-			c := &t.Calls[j]
-			used, history := tokensIn(t, c), historyOf(t, c)
-			if used == 0 {
-				continue
-			}
-			if mean, spike := limits.judge(used, earlier[history], usualFor(c, in.Profile)); spike {
-				signals = append(signals, spikeSignal(t.Calls[:j], c, used, int64(mean)))
-			}
-			earlier[history] = append(earlier[history], used)
+	for _, at := range asRecorded(in.Conversation) {
+		t, c := at.turn, at.call()
+		used, history := tokensIn(t, c), historyOf(t, c)
+		if used == 0 {
+			continue
 		}
+		if mean, spike := limits.judge(used, earlier[history], usualFor(c, in.Profile)); spike {
+			signals = append(signals, spikeSignal(t.Calls[:at.index], c, used, int64(mean)))
+		}
+		earlier[history] = append(earlier[history], used)
 	}
 	return signals
 }

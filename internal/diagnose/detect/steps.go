@@ -56,19 +56,16 @@ func Steps(in Input) []Step {
 }
 
 func callSteps(in Input) (steps []Step) {
-	for i := range in.Conversation.Turns {
-		t := &in.Conversation.Turns[i]
-		for j := range t.Calls {
-			c := &t.Calls[j]
-			at := c.StartedAt.UnixMilli()
-			if used := tokensIn(t, c); used != 0 {
-				steps = append(steps, Step{Type: StepCall, ID: c.ID, TurnID: t.ID, CallID: c.ID, At: at, Line: historyOf(t, c),
-					Tokens: used, Usual: int64(usualFor(c, in.Profile))})
-			}
-			if said, counts := utteranceOf(c); counts {
-				steps = append(steps, Step{Type: StepMessage, ID: c.ID, TurnID: t.ID, CallID: c.ID, At: at, Line: t.ID,
-					Name: said.speaker, Key: trace.HashID(said.speaker, said.text)})
-			}
+	for _, placed := range asRecorded(in.Conversation) {
+		t, c := placed.turn, placed.call()
+		at := c.StartedAt.UnixMilli()
+		if used := tokensIn(t, c); used != 0 {
+			steps = append(steps, Step{Type: StepCall, ID: c.ID, TurnID: t.ID, CallID: c.ID, At: at, Line: historyOf(t, c),
+				Tokens: used, Usual: int64(usualFor(c, in.Profile))})
+		}
+		if said, counts := utteranceOf(c); counts {
+			steps = append(steps, Step{Type: StepMessage, ID: c.ID, TurnID: t.ID, CallID: c.ID, At: at, Line: t.ID,
+				Name: said.speaker, Key: trace.HashID(said.speaker, said.text)})
 		}
 	}
 	return steps

@@ -1,6 +1,8 @@
 package detect
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"whet/internal/trace"
@@ -44,6 +46,31 @@ func calls(c *trace.Conversation) []*trace.Call {
 		for j := range c.Turns[i].Calls {
 			all = append(all, &c.Turns[i].Calls[j])
 		}
+	}
+	return all
+}
+
+// placedCall is a call by its place in its turn.
+type placedCall struct {
+	turn  *trace.Turn
+	index int
+}
+
+func (p placedCall) call() *trace.Call { return &p.turn.Calls[p.index] }
+
+// asRecorded lists a conversation's calls in the order in which they became known. The proxy records a call
+// when it ends, so one that overtakes another comes first, and is judged the same before and after the other is in.
+func asRecorded(c *trace.Conversation) (all []placedCall) {
+	proxied := true
+	for i := range c.Turns {
+		for j := range c.Turns[i].Calls {
+			all = append(all, placedCall{&c.Turns[i], j})
+			proxied = proxied && c.Turns[i].Calls[j].Source == trace.SourceProxy
+		}
+	}
+	if proxied {
+		end := func(p placedCall) int64 { return p.call().StartedAt.UnixMilli() + known(p.call().LatencyMS) }
+		slices.SortStableFunc(all, func(a, b placedCall) int { return cmp.Compare(end(a), end(b)) })
 	}
 	return all
 }

@@ -73,7 +73,7 @@ func Lay(ctx context.Context, q store.Querier, id string) (Turn, error) {
 		if err != nil {
 			return t, err
 		}
-		t.Partial = t.Partial || c.Partial || in.System == "" && c.Source != store.SourceProxy
+		t.Partial = t.Partial || c.Partial || in.System == "" && c.Source != trace.SourceProxy
 		if i == 0 || in.System != last.System || in.Added != last.Added {
 			t.add(c.StartedAt, "system-prompt.txt", "the system prompt as rendered, added text included", strings.TrimSpace(in.System+"\n\n"+in.Added))
 			t.add(c.StartedAt, "added-text.txt", "the text that Whet added", in.Added)

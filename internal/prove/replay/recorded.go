@@ -106,8 +106,8 @@ func (r Replayer) freeze(ctx context.Context, rec *recorded, fromQuery bool) (er
 	if rec.input, err = store.InputOf(ctx, r.Store, call); err != nil {
 		return err
 	}
-	rec.partial = call.Partial || call.Source != store.SourceProxy && (rec.input.System == "" || rec.input.Tools == "" && len(rec.record()) > 0)
-	if rec.input.System == "" && call.Source != store.SourceProxy {
+	rec.partial = call.Partial || call.Source != trace.SourceProxy && (rec.input.System == "" || rec.input.Tools == "" && len(rec.record()) > 0)
+	if rec.input.System == "" && call.Source != trace.SourceProxy {
 		rec.input.System, err = agent.IdentityToSend(ctx, r.Dir, r.Store, r.Config, rec.turn.Agent)
 	}
 	if !fromQuery { // an agent keeps its own system prompt

@@ -71,9 +71,9 @@ func (l *lab) turn(b *trace.Batch, conversation string, cut bool) {
 	if cut {
 		reason = "length"
 	}
-	b.Conversations = append(b.Conversations, trace.Conversation{ID: conversation, Agent: "reed", Source: store.SourceProxy, StartedAt: l.now})
+	b.Conversations = append(b.Conversations, trace.Conversation{ID: conversation, Agent: "reed", Source: trace.SourceProxy, StartedAt: l.now})
 	b.Turns = append(b.Turns, trace.Turn{ID: id, ConversationID: conversation, Agent: "reed", StartedAt: l.now})
-	b.Calls = append(b.Calls, trace.Call{ID: "call " + id, TurnID: id, ConversationID: conversation, Agent: "reed", Source: store.SourceProxy,
+	b.Calls = append(b.Calls, trace.Call{ID: "call " + id, TurnID: id, ConversationID: conversation, Agent: "reed", Source: trace.SourceProxy,
 		Status: trace.CallOK, FinishReason: reason, StartedAt: l.now})
 }
 
