@@ -159,13 +159,25 @@ func TestBackupRemovesWhatAKilledOneLeftLongAgo(t *testing.T) {
 	}
 }
 
-func TestBackupFollowsALinkedFolder(t *testing.T) {
+func TestBackupFollowsLinks(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
 	w.Run("cycle")
-	if err := os.Symlink(filepath.Dir(w.Write("repository/critic.md", "Be strict.")), filepath.Join(w.Dir, "prompts")); err != nil {
-		t.Fatal(err)
+	w.Write("repository/prompts/critic.md", "Be strict.")
+	w.Write("repository/reed/identity.md", "You are Reed.")
+	w.Write(".whet/agents/maren/identity.md", "You are Maren.")
+	for link, target := range map[string]string{
+		".whet/prompts": "repository/prompts", ".whet/agents/reed": "repository/reed",
+		"repository/reed/.#identity.md": "gone", "repository/reed/again": "repository/reed", "repository/reed/home": ".",
+	} {
+		if err := os.Symlink(filepath.Join(w.Home, target), filepath.Join(w.Home, link)); err != nil {
+			t.Fatal(err)
+		}
 	}
 	w.Run("backup", "copy")
 	whettest.Contains(t, w.Read("copy/prompts/critic.md"), "Be strict.")
+	whettest.Contains(t, w.Read("copy/agents/reed/identity.md"), "You are Reed.")
+	if endless, _ := filepath.Glob(filepath.Join(w.Home, "copy/agents/reed/*/*")); len(endless) > 0 {
+		t.Errorf("the backup has %q", endless)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,19 +115,48 @@ func removeAbandoned(folder string) {
 	}
 }
 
-// copyPlainFiles copies what people write. Each of these may be a link, such as into a repository.
+// copyPlainFiles copies what people write. Any of it may be a link, such as into a repository.
 func copyPlainFiles(from, to workspace.Dir) error {
+	around := slices.Concat(foldersAround(from), foldersAround(to))
 	for _, top := range []string{"whet.yaml", "taxonomy.yaml", "agents", "prompts"} {
-		if _, err := os.Lstat(from.Path(top)); errors.Is(err, fs.ErrNotExist) {
-			continue
+		if err := copyTree(from.Path(top), to.Path(top), around); err != nil {
+			return err
 		}
-		err := fs.WalkDir(os.DirFS(string(from)), top, func(name string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() {
-				return err
-			}
-			return copyFile(from.Path(name), to.Path(name))
-		})
-		if err != nil {
+	}
+	return nil
+}
+
+// foldersAround lists a folder and those that hold it.
+func foldersAround(dir workspace.Dir) (around []fs.FileInfo) {
+	path, _ := filepath.EvalSymlinks(string(dir)) // both ends of a copy exist
+	for last := ""; path != last; last, path = path, filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil {
+			around = append(around, info)
+		}
+	}
+	return around
+}
+
+// copyTree follows links, except to nothing, as editors leave them, and to a folder around it, which would have no end.
+func copyTree(from, to string, around []fs.FileInfo) error {
+	info, err := os.Stat(from)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case info.Mode().IsRegular():
+		return copyFile(from, to)
+	case !info.IsDir() || slices.ContainsFunc(around, func(outer fs.FileInfo) bool { return os.SameFile(outer, info) }):
+		return nil
+	}
+	entries, err := os.ReadDir(from)
+	if err != nil {
+		return err
+	}
+	around = append(slices.Clip(around), info)
+	for _, entry := range entries {
+		if err := copyTree(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()), around); err != nil {
 			return err
 		}
 	}
