@@ -131,3 +131,10 @@ func TestARuleThatComesBackIsWithheldFromNobody(t *testing.T) {
 	w.Run("changes", "revert", edited)
 	w.Want("SELECT change_id || ' ' || holdback FROM version_entry WHERE number = (SELECT max(number) FROM version)", rule+" 0.0")
 }
+
+func TestSettingsThatAreNotReadAreNamed(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	w.Config("teams: {}\n---\nredact: {mask: [email]}\n")
+	whettest.Contains(t, w.Try("", "status").Stderr, "whet.yaml is not read past line 2")
+}

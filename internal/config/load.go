@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -60,7 +61,27 @@ func Parse(data []byte) (*Config, error) {
 			return nil, err
 		}
 	}
+	if first, rest := cutDocument(data, doc); holdsSettings.Match(rest) {
+		c.unreadFrom = bytes.Count(first, []byte("\n")) + 1
+	}
 	return &c, nil
+}
+
+var (
+	documentMarker = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
+	holdsSettings  = regexp.MustCompile(`(?m)^[^#\n]*:`)
+)
+
+// cutDocument divides a file where its first document, doc, ends.
+func cutDocument(data []byte, doc yaml.Node) (first, rest []byte) {
+	offset, number := 0, 0
+	for line := range bytes.Lines(data) {
+		if number++; number > doc.Line && documentMarker.Match(line) {
+			break
+		}
+		offset += len(line)
+	}
+	return data[:offset], data[offset:]
 }
 
 // ParseUpstream checks an upstream's name and base URL.
