@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	_ "modernc.org/sqlite" // to stand in for a later release
+	_ "modernc.org/sqlite" // for tamper
 
 	"whet/internal/whettest"
 )
@@ -30,8 +30,9 @@ func TestTrafficFlowsPastADamagedStore(t *testing.T) {
 	wantFailure(t, w.Try("", "status"), 1, "the store is damaged", "backup")
 	server := w.Serve("--upstream", "local="+upstream.URL)
 	whettest.Contains(t, server.Do("POST", "/proxy/reed/local/v1/chat/completions", hello).Body, "Fine.")
-	if resp := server.Do("POST", "/api/v1/events", `{"agent":"reed","kind":"NAV","text":"north"}`); resp.Status != http.StatusServiceUnavailable {
-		t.Errorf("an event that cannot be kept is answered %d", resp.Status)
+	if resp := server.Do("POST", "/api/v1/events", `{"agent":"reed","kind":"NAV","text":"north"}`); resp.Status != http.StatusServiceUnavailable ||
+		!strings.HasPrefix(resp.Body, `{"error":`) {
+		t.Errorf("an event that cannot be kept is answered %d: %s", resp.Status, resp.Body)
 	}
 	server.Stop()
 	whettest.Contains(t, server.Log(), "the store is damaged")
@@ -42,17 +43,37 @@ func TestTrafficFlowsPastADamagedStore(t *testing.T) {
 	w.Want("SELECT response FROM calls", "Fine.")
 }
 
-func TestANewerStoreIsRefused(t *testing.T) {
+func TestAnEmptiedStoreIsNotTakenForANewOne(t *testing.T) {
 	t.Parallel()
-	w := whettest.New(t)
-	w.Run("cycle")
+	w := withExamples(t, "")
+	w.Run("backup", "copy")
+	w.Write("copy/whet.db", "")
+	wantFailure(t, w.Try("", "--dir", "new", "backup", "restore", "copy"), 1, "is damaged", "nothing was restored")
+	emptied := w.Write(".whet/whet.db", "")
+	wantFailure(t, w.Try("", "backup", "other"), 1, "it is empty", "whet.db-wal")
+	if err := os.Remove(emptied); err != nil {
+		t.Fatal(err)
+	}
+	w.Want("SELECT count(*) FROM conversations", "0")
+}
+
+// tamper runs a statement on the store behind Whet's back.
+func tamper(t *testing.T, w *whettest.Whet, statement string) {
+	t.Helper()
 	db, err := sql.Open("sqlite", filepath.Join(w.Dir, "whet.db"))
 	if err == nil {
-		_, err = db.Exec("PRAGMA user_version = 999")
+		_, err = db.Exec(statement)
 	}
 	if err := errors.Join(err, db.Close()); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestANewerStoreIsRefused(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	w.Run("cycle")
+	tamper(t, w, "PRAGMA user_version = 999")
 	wantFailure(t, w.Try("", "serve", "--listen", "127.0.0.1:0"), 1, "format 999", "upgrade Whet")
 }
 

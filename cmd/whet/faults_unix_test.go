@@ -59,6 +59,19 @@ func TestTrafficFlowsPastWhatIsReadOnly(t *testing.T) {
 	}
 }
 
+func TestAReadOnlyStoreIsNamedAndCanBeBackedUp(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	unprivileged(t, w)
+	w.Run("rules", "add", "--agent", "reed", rigRule)
+	setWritable(t, filepath.Join(w.Dir, "whet.db"), false)
+	doctor := w.Try("", "doctor")
+	wantFailure(t, doctor, 3)
+	whettest.Contains(t, doctor.Stdout, "cannot be written to", "whet.db-shm")
+	w.Run("backup", "copy")
+	whettest.Contains(t, w.Run("--dir", "copy", "rules"), rigRule)
+}
+
 func TestAReadOnlyBackupRestores(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)

@@ -33,7 +33,7 @@ func TestPastItsLimitsTheProxyStillForwards(t *testing.T) {
 		whettest.Contains(t, r.post(rigChat, body, "Content-Encoding", encoding).Body, "Fine.")
 		r.same("the request", r.upstream.Last().Body, body)
 	}
-	whettest.Contains(t, r.server.Log(), "too large to record", "limit of 512 levels")
+	whettest.Contains(t, r.server.Log(), "limit of 128 MB", "limit of 512 levels")
 	whettest.Eventually(t, "both are counted", func() bool {
 		var lost int64
 		for _, count := range gjson.Get(r.Run("status", "--json"), "losses.#.count").Array() {
@@ -69,7 +69,7 @@ func TestIngestRefusesWhatIsPastItsLimits(t *testing.T) {
 		{"/v1/traces", `{"resourceSpans":` + deep, "Accept", "*/*", http.StatusBadRequest, "512 levels"},
 		{"/v1/traces", nestedProtobuf(2000), "Content-Type", "application/x-protobuf", http.StatusBadRequest, "depth"},
 		{"/api/v1/events", `{"text":"` + strings.Repeat("a", 64<<20), "Accept", "*/*", http.StatusRequestEntityTooLarge, "64 MiB"},
-		{"/api/v1/events", `{"meta":` + deep, "Accept", "*/*", http.StatusBadRequest, "depth"},
+		{"/api/v1/events", `{"meta":` + deep, "Accept", "*/*", http.StatusBadRequest, "512 levels"},
 	} {
 		if r := s.Do("POST", c.path, c.body, c.header, c.value); r.Status != c.status || !strings.Contains(r.Body, c.want) {
 			t.Errorf("%s %.30q: got %d %.200q", c.path, c.body, r.Status, r.Body)

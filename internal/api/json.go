@@ -13,6 +13,7 @@ import (
 	"whet/internal/app"
 	"whet/internal/change"
 	"whet/internal/store"
+	"whet/internal/trace"
 )
 
 const maxBody = 64 << 20
@@ -56,6 +57,15 @@ func StatusOf(err error) int {
 	return http.StatusInternalServerError
 }
 
+// Unavailable answers a request that needs the store, while that cannot be opened.
+func Unavailable(w http.ResponseWriter, r *http.Request, err error) {
+	if strings.HasPrefix(r.URL.Path, "/api/") {
+		writeError(w, http.StatusServiceUnavailable, err.Error())
+	} else {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	}
+}
+
 func writeJSON(w http.ResponseWriter, status int, value any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
@@ -70,12 +80,20 @@ func writeError(w http.ResponseWriter, status int, message string) {
 
 // readBody reads a JSON body. An empty one leaves T as it is.
 func readBody[T any](r *http.Request) (body T, err error) {
-	dec := json.NewDecoder(r.Body)
+	var text strings.Builder
+	_, err = io.Copy(&text, r.Body)
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return body, fmt.Errorf("%w; the limit is %d MiB, so send smaller batches", err, maxBody>>20)
+	}
+	if err == nil && trace.TooDeep(text.String()) {
+		err = trace.ErrTooDeep
+	}
+	if err != nil {
+		return body, fmt.Errorf("%w: the body: %w", app.ErrInvalid, err)
+	}
+	dec := json.NewDecoder(strings.NewReader(text.String()))
 	dec.DisallowUnknownFields()
 	if err := dec.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
-		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			return body, fmt.Errorf("%w; the limit is %d MiB, so send smaller batches", err, maxBody>>20)
-		}
 		if strings.HasPrefix(err.Error(), "json: unknown field") {
 			err = fmt.Errorf("%w; the fields are %s", err, strings.Join(fieldsOf(reflect.TypeFor[T]()), ", "))
 		}

@@ -50,11 +50,21 @@ func Open(ctx context.Context, dir workspace.Dir) (*App, error) {
 	if err := dir.Create(); err != nil {
 		return nil, err
 	}
+	if dir.Used() && isEmptyFile(dir.Database()) { // SQLite would take it for a new store
+		return nil, fmt.Errorf("open %s: %w", dir.Database(), errEmptyStore)
+	}
 	var err error
 	if a.Store, err = store.Open(ctx, dir.Database()); err != nil {
 		return nil, err
 	}
 	return a, nil
+}
+
+var errEmptyStore = fmt.Errorf("%w: it is empty", store.ErrUnsound)
+
+func isEmptyFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Size() == 0
 }
 
 // OpenToRead is Open for commands that only read: where there is no workspace, none is left behind.

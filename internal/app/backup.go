@@ -27,6 +27,9 @@ func (a *App) Backup(ctx context.Context, to string) (path string, err error) {
 		return "", err
 	}
 	_, err = a.Store.Write(ctx, &trace.Batch{Aliases: []trace.Alias{{Name: "backup:" + path, Target: path}}}) // for forget to name
+	if store.Unusable(err) { // a store that takes no more writes is when a backup matters most
+		return path, nil
+	}
 	return path, err
 }
 
@@ -36,13 +39,16 @@ func RestoreBackup(ctx context.Context, from, to workspace.Dir) error {
 		return fmt.Errorf("%s is not a backup: it has no whet.db", from)
 	}
 	err := restore(ctx, from, to)
-	if store.Damaged(err) || errors.Is(err, errUnsound) {
+	if store.Damaged(err) {
 		return fmt.Errorf("the backup %s is damaged, and nothing was restored; use another", from)
 	}
 	return err
 }
 
 func restore(ctx context.Context, from, to workspace.Dir) error {
+	if isEmptyFile(from.Database()) {
+		return errEmptyStore
+	}
 	// With no write-ahead log, nobody has the store open and its one file is all of it.
 	if _, err := os.Stat(from.Database() + "-wal"); errors.Is(err, fs.ErrNotExist) {
 		return createWhole(ctx, to, func(partial workspace.Dir) error {
@@ -69,8 +75,6 @@ func (a *App) copyTo(ctx context.Context, to workspace.Dir) error {
 	})
 }
 
-var errUnsound = errors.New("the copy failed its check")
-
 // createWhole fills a folder beside the target, checks it and renames it, so that a crash never leaves half a workspace.
 func createWhole(ctx context.Context, to workspace.Dir, fill func(partial workspace.Dir) error) error {
 	if entries, err := os.ReadDir(string(to)); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -94,7 +98,7 @@ func createWhole(ctx context.Context, to workspace.Dir, fill func(partial worksp
 		return err
 	}
 	if err := errors.Join(store.Check(ctx, copied), copied.Close()); err != nil {
-		return cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", errUnsound, err))
+		return cmp.Or(ctx.Err(), fmt.Errorf("check the copy: %w", err))
 	}
 	_ = os.Remove(string(to)) // it may be there, and empty
 	return os.Rename(folder, string(to))

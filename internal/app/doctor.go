@@ -43,11 +43,11 @@ func checked(check, fine string, err error) Check {
 // Doctor checks the workspace and the models that it names. It sends no logged text.
 func (a *App) Doctor(ctx context.Context) []Check {
 	cfg := a.Config()
-	state, err := store.Value[string](ctx, a.Store, "PRAGMA quick_check(1)")
-	if err == nil && state != "ok" {
-		err = errors.New(state + "; restore a backup")
+	err := store.Check(ctx, a.Store)
+	if err == nil {
+		err = a.Store.CheckWritable(ctx)
 	}
-	all := []Check{checked("database", "sound", err)}
+	all := []Check{checked("database", "sound", store.Explain(err))}
 	losses, err := store.Losses(ctx, a.Store)
 	if len(losses) > 0 {
 		all = append(all, Check{Name: "capture", Status: checkNote, Detail: "some calls were not captured; `whet status` says why"})

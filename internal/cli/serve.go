@@ -127,7 +127,7 @@ func handler(server *app.Server) http.Handler {
 			if strings.HasPrefix(r.URL.Path, "/proxy/") || r.URL.Path == "/healthz" {
 				router.ServeHTTP(w, r)
 			} else {
-				http.Error(w, server.Unusable.Error(), http.StatusServiceUnavailable)
+				api.Unavailable(w, r, server.Unusable)
 			}
 		})
 	}

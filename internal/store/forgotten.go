@@ -9,8 +9,27 @@ import (
 	"whet/internal/trace"
 )
 
-// LitterCursor is set while blobs may be stored that only forgotten rows referred to.
+// LitterCursor is set while the file may hold text that only forgotten rows referred to.
 const LitterCursor = "litter"
+
+// The positions of LitterCursor.
+const (
+	litterInBlobs     = 1
+	litterInFreePages = 2
+)
+
+// NoteLitter belongs in every transaction that leaves forgotten text in blobs, so that a crash only delays its erasure.
+func (tx *Tx) NoteLitter(ctx context.Context) error {
+	return tx.SetCursor(ctx, LitterCursor, litterInBlobs)
+}
+
+// NoteCollected belongs in the transaction that deletes the unused blobs. Their text stays in the file until Compact.
+func (tx *Tx) NoteCollected(ctx context.Context) error {
+	return tx.Run(ctx, "UPDATE cursors SET position = ? WHERE name = ?", litterInFreePages, LitterCursor)
+}
+
+// lossForgotten is the loss of a call that goes on with a forgotten conversation, and so may repeat its text.
+const lossForgotten = "the conversation was forgotten; clear its history and give it a new name"
 
 // Forget keeps the named conversations, turns or users out from now on. For a user, that is what they said until now.
 func (tx *Tx) Forget(ctx context.Context, noun string, names []string) (err error) {
@@ -21,6 +40,7 @@ func (tx *Tx) Forget(ctx context.Context, noun string, names []string) (err erro
 }
 
 // dropForgotten removes from b every conversation that was forgotten, or that a forgotten user spoke in.
+// What the proxy has seen of it since is counted as lost.
 func (tx *Tx) dropForgotten(ctx context.Context, b *trace.Batch) error {
 	some, err := Value[bool](ctx, tx, "SELECT EXISTS (SELECT 1 FROM forgotten)")
 	if err != nil || !some {
@@ -54,6 +74,11 @@ func (tx *Tx) dropForgotten(ctx context.Context, b *trace.Batch) error {
 		}
 	}
 	err = errors.Join(err, tx.Forget(ctx, "conversation", found))
+	for _, c := range b.Calls {
+		if c.Source == trace.SourceProxy && isGone(c.ConversationID) && !listed("conversation", c.ConversationID, c.StartedAt) {
+			err = errors.Join(err, tx.AddLoss(ctx, lossForgotten, 1))
+		}
+	}
 	before := b.Rows()
 	b.Conversations = slices.DeleteFunc(b.Conversations, func(c trace.Conversation) bool { return isGone(c.ID) })
 	b.Pins = slices.DeleteFunc(b.Pins, func(p trace.Pin) bool { return isGone(p.ConversationID) })
@@ -63,7 +88,7 @@ func (tx *Tx) dropForgotten(ctx context.Context, b *trace.Batch) error {
 	b.Events = slices.DeleteFunc(b.Events, func(e trace.Event) bool { return isGone(e.ConversationID) })
 	b.Signals = slices.DeleteFunc(b.Signals, func(s trace.Signal) bool { return isGone(s.ConversationID) })
 	if b.Rows() < before { // its blobs may be shared with rows that are still to come, so they are collected afterwards
-		err = errors.Join(err, tx.SetCursor(ctx, LitterCursor, 1))
+		err = errors.Join(err, tx.NoteLitter(ctx))
 	}
 	return err
 }

@@ -19,10 +19,13 @@ func (s *Store) Compact(ctx context.Context) error {
 		return fmt.Errorf("compact %s, which needs as much free disk as the file takes: %w", s.path, err)
 	}
 	var busy, pages, moved int
-	err := s.writer.conn.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &pages, &moved)
-	if err == nil && busy != 0 {
-		err = errors.New("a long query elsewhere holds old pages in whet.db-wal; run this again once it has ended")
+	if err := s.writer.conn.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &pages, &moved); err != nil {
+		return err
 	}
+	if busy != 0 {
+		return errors.New("a long query elsewhere holds old pages in whet.db-wal; run this again once it has ended")
+	}
+	_, err := s.writer.conn.ExecContext(ctx, "DELETE FROM cursors WHERE name = ? AND position = ?", LitterCursor, litterInFreePages)
 	return err
 }
 
@@ -36,7 +39,12 @@ func (s *Store) CopyTo(ctx context.Context, path string) error {
 func Check(ctx context.Context, q Querier) error {
 	verdict, err := Value[string](ctx, q, "PRAGMA quick_check(1)")
 	if err == nil && verdict != "ok" {
-		err = errors.New("the store is damaged: " + verdict)
+		err = fmt.Errorf("%w: %s", ErrUnsound, verdict)
 	}
 	return err
+}
+
+// CheckWritable returns nil if the store takes a write.
+func (s *Store) CheckWritable(ctx context.Context) error {
+	return s.Update(ctx, func(tx *Tx) error { return tx.Run(ctx, "UPDATE settings SET value = value WHERE name = 'seq'") })
 }

@@ -65,6 +65,12 @@ func (d Dir) Exists() bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
+// Used reports whether a command has worked here: its first lock is taken once the store is open.
+func (d Dir) Used() bool {
+	_, err := os.Stat(d.Path("run"))
+	return err == nil
+}
+
 const gitignore = `# Captured text and tokens stay out of git. whet.yaml and agents/ are meant to go in.
 whet.db*
 *.token

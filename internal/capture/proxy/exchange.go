@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -68,7 +67,7 @@ func (x *exchange) prepare(raw string) (body string, changed bool, err error) {
 		}
 	}
 	if max(len(raw), len(plain)) > maxBody {
-		return "", false, errors.New("the request is too large to record")
+		return "", false, errTooLarge
 	}
 	if trace.TooDeep(plain) {
 		return "", false, trace.ErrTooDeep

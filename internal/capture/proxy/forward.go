@@ -51,6 +51,16 @@ func unreachable(route route, r *http.Request, err error) string {
 	return scrub(fmt.Sprintf("cannot reach upstream %s at %s: %v", route.upstream, route.target.Host, err), r)
 }
 
+var errTooLarge = fmt.Errorf("over the limit of %d MB", maxBody>>20)
+
+// lossOf says why a request was not recorded, in words that hold nothing of it.
+func lossOf(err error) string {
+	if errors.Is(err, errTooLarge) || errors.Is(err, trace.ErrTooDeep) {
+		return "request " + err.Error()
+	}
+	return "unreadable request"
+}
+
 // serveCall forwards a model call and records it.
 func (p *Proxy) serveCall(w http.ResponseWriter, r *http.Request, setup *Setup, route route, dialect *wire.Dialect) {
 	raw, err := readText(r.Body, r.ContentLength)
@@ -62,7 +72,7 @@ func (p *Proxy) serveCall(w http.ResponseWriter, r *http.Request, setup *Setup, 
 	body, changed, err := x.prepare(raw)
 	if err != nil {
 		p.log.Warn("a call passes unrecorded", "agent", route.agent, "reason", err)
-		p.lost("unreadable request")
+		p.lost(lossOf(err))
 		r.Body = io.NopCloser(io.MultiReader(strings.NewReader(raw), r.Body))
 		p.passThrough(w, r, route)
 		return
