@@ -116,3 +116,36 @@ func TestForgetReachesEveryFileOfAWorkspaceWithAnOddPath(t *testing.T) {
 	w.Run("forget", "--user", "kael")
 	wantErased(t, w)
 }
+
+func TestAForgottenConversationThatGoesOnIsSaidToBeUnrecorded(t *testing.T) {
+	t.Parallel()
+	w, upstream := whettest.New(t), whettest.NewUpstream(t, saysFine)
+	server := w.Serve("--upstream", "local="+upstream.URL)
+	say := func(chat, user, text string) {
+		whettest.Contains(t, server.Do("POST", rigChat, asking(text), "X-Whet-Conversation", chat, "X-Whet-User", user).Body, "Fine.")
+	}
+	say("general", "mira", "Hello")
+	say("general", "kael", "I live in zanzibar")
+	whettest.Contains(t, w.Run("forget", "--user", "kael"), "No longer recorded", "general", "new name")
+
+	say("general", "mira", "He said that he lives in zanzibar")
+	whettest.Contains(t, w.Run("status"), "1 call (the conversation was forgotten")
+	posted := server.Do("POST", "/api/v1/turns", `[{"agent":"reed","query":"Hi"},{"agent":"reed","conversation":"general","query":"Hi"}]`)
+	whettest.Contains(t, posted.Body, "item 2", "was forgotten")
+	say("general-2", "mira", "Hello again")
+	w.Want("SELECT group_concat(query) FROM turns", "Hello again")
+}
+
+func TestAForgetThatStoppedHalfwayIsFinishedByTheNext(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	importLines(w, said("reed", "kael", 2, "I live in zanzibar", "Noted.", `,"session_id":"dm"`))
+	tamper(t, w, "CREATE TRIGGER fault BEFORE DELETE ON blobs BEGIN SELECT raise(ABORT, 'a fault'); END")
+	wantFailure(t, w.Try("", "forget", "--conversation", "dm"), 1, "conversations are deleted", "run again", "a fault")
+	tamper(t, w, "DROP TRIGGER fault")
+	if len(filesWith(t, w, "zanzibar")) == 0 {
+		t.Fatal("the text is gone already, so this test shows too little")
+	}
+	wantFailure(t, w.Try("", "forget", "--conversation", "dm"), 1, "not found")
+	wantErased(t, w)
+}

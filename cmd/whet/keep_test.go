@@ -58,7 +58,7 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 	if found := filesWith(t, w, "zanzibar"); len(found) > 0 {
 		t.Errorf("after forget it is in %v", found)
 	}
-	w.Run("import", log)
+	whettest.Contains(t, w.Run("import", log), "Left out 2 turns of forgotten conversations")
 	if found := filesWith(t, w, "zanzibar"); len(found) > 0 {
 		t.Errorf("after importing again it is in %v", found)
 	}

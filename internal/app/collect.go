@@ -31,10 +31,15 @@ func (a *App) reclaim(ctx context.Context) error {
 	return errors.Join(a.collect(ctx), a.Store.Compact(ctx))
 }
 
-// CollectLitter erases the text that came in with forgotten conversations, if any has.
+// CollectLitter erases the text that forgotten conversations have left, if there is any.
 func (a *App) CollectLitter(ctx context.Context) error {
-	if litter, err := store.Cursor(ctx, a.Store, store.LitterCursor); err != nil || litter == 0 {
-		return err
+	if !a.hasLitter(ctx) {
+		return nil
 	}
 	return a.reclaim(ctx)
+}
+
+func (a *App) hasLitter(ctx context.Context) bool {
+	litter, _ := store.Cursor(ctx, a.Store, store.LitterCursor) // it stays set until it can be read
+	return litter != 0
 }

@@ -22,17 +22,28 @@ type Forgotten struct {
 
 // Forget erases a user's conversations, or one conversation, from the workspace for good.
 func (a *App) Forget(ctx context.Context, user, conversation string) (f Forgotten, err error) {
-	if f, err = a.forgetRows(ctx, a.Redactor().Name(user), a.Redactor().Name(conversation)); err != nil {
+	f, err = a.forgetRows(ctx, a.Redactor().Name(user), a.Redactor().Name(conversation))
+	if errors.Is(err, store.ErrNotFound) && a.hasLitter(ctx) { // an earlier try may have got only as far as the rows
+		return f, errors.Join(err, a.eraseText(ctx))
+	} else if err != nil {
 		return f, err
 	}
-	erasing := errors.Join(a.syncFiles(ctx), a.removeQuotingFiles(), a.reclaim(ctx))
+	erasing := a.eraseText(ctx)
 	backups, err := store.Column[string](ctx, a.Store, "SELECT 'the backup ' || target FROM aliases WHERE name LIKE 'backup:%'")
 	f.OutOfReach = slices.Concat(backups, []string{
-		"the logs that were imported, exports, `inspect --out` folders, and the git history of agents/",
+		"the logs that were imported, exports, `inspect --out` folders, other copies of the workspace, and the git history of agents/",
 		"what was sent to a model's provider",
 		"in a fleet: Kafka's topics, the archive, and the other nodes' workspaces",
 	})
 	return f, errors.Join(erasing, err)
+}
+
+// eraseText follows forgetRows.
+func (a *App) eraseText(ctx context.Context) error {
+	if err := errors.Join(a.syncFiles(ctx), a.removeQuotingFiles(), a.reclaim(ctx)); err != nil {
+		return fmt.Errorf("the conversations are deleted, but their text is still on disk until this command is run again: %w", err)
+	}
+	return nil
 }
 
 // removeQuotingFiles removes the generated files that quote conversations. They are written again from what is left.

@@ -157,7 +157,10 @@ func (s *session) writing(fn action) func(*cobra.Command, []string) error {
 		if err := fn(ctx, a, args); err != nil || ctx.Err() != nil {
 			return err
 		}
-		return a.CollectLitter(ctx)
+		if err := a.CollectLitter(ctx); err != nil { // the command has done its own work
+			s.notes.line("warning: forgotten text is still on disk: %v", store.Explain(err))
+		}
+		return nil
 	})
 }
 

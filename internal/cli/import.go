@@ -187,6 +187,9 @@ func (s *session) printImport(r logs.Report) {
 	} else {
 		s.printAdded(r.Added)
 	}
+	if r.Forgotten > 0 {
+		s.out.line("Left out %s of forgotten conversations.", trace.Count(r.Forgotten, "turn"))
+	}
 	if r.Damaged > 0 {
 		s.out.line("Skipped %s.", trace.Count(r.Damaged, "damaged record"))
 	}

@@ -47,7 +47,7 @@ func Collect(ctx context.Context, tx *store.Tx) error {
 	for some := range slices.Chunk(dead, 10_000) {
 		errs = append(errs, tx.Run(ctx, "DELETE FROM blobs WHERE hash IN (SELECT unhex(value) FROM json_each(?))", store.List(some)))
 	}
-	return errors.Join(append(errs, tx.NoteErasure(ctx), tx.DeleteCursor(ctx, store.LitterCursor))...)
+	return errors.Join(append(errs, tx.NoteErasure(ctx), tx.NoteCollected(ctx))...)
 }
 
 // each reads one column without holding all of it.

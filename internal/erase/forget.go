@@ -12,6 +12,8 @@ import (
 // Forgotten says what Forget erased.
 type Forgotten struct {
 	Conversations []string `json:"conversations"`
+	// Closed are the clients' names for those that came in live. What is sent under them is no longer recorded.
+	Closed []string `json:"closed"`
 	// Changes were derived from them. Their text is gone, and those that were applied are reverted.
 	Changes []string `json:"changes"`
 }
@@ -41,8 +43,14 @@ func Forget(ctx context.Context, tx *store.Tx, user, conversation string) (f For
 		return f, err
 	}
 	list := store.List(f.Conversations)
+	closed, err := store.Column[string](ctx, tx, `SELECT DISTINCT key FROM conversation
+		WHERE key <> '' AND source IN ('proxy', 'api', 'otel') AND id`+doomed+" ORDER BY key", list)
+	if err != nil {
+		return f, err
+	}
+	f.Closed = append([]string{}, closed...)
 	turns, err := store.Column[string](ctx, tx, "SELECT id FROM turn WHERE conversation_id"+doomed, list)
-	errs := []error{err, tx.Forget(ctx, "conversation", f.Conversations), tx.Forget(ctx, "turn", turns)}
+	errs := []error{err, tx.Forget(ctx, "conversation", f.Conversations), tx.Forget(ctx, "turn", turns), tx.NoteLitter(ctx)}
 	if user != "" {
 		errs = append(errs, tx.Forget(ctx, "user", []string{user}),
 			tx.Run(ctx, "DELETE FROM extraction WHERE audience = 'user:' || ? AND items = '[]'", user))

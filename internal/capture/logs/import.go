@@ -40,6 +40,8 @@ type Report struct {
 	Agents  []string       `json:"agents"`
 	// Added counts what was not stored before.
 	Added store.Added `json:"added"`
+	// Forgotten counts the turns that were left out because of `whet forget`.
+	Forgotten int `json:"forgotten"`
 	// Damaged counts the records that could not be read. Skipped lists the first of them.
 	Damaged int    `json:"damaged"`
 	Skipped []Skip `json:"skipped"`
@@ -128,11 +130,13 @@ func (im *importer) write(ctx context.Context) (total store.Added) {
 		if b.Rows() == 0 || ctx.Err() != nil {
 			continue
 		}
+		turns := len(b.Turns)
 		added, err := im.st.Write(ctx, b)
 		if err != nil {
 			im.fail(err)
 		}
 		total.Add(added)
+		im.report.Forgotten += turns - len(b.Turns) // no other goroutine touches this field
 	}
 	return total
 }

@@ -97,7 +97,10 @@ func (p *post) store(item Item) (ref Ref, err error) {
 	}
 	b := p.rows.Take()
 	b.Signals = p.signals
-	_, err = p.tx.Put(p.ctx, b)
+	rows := b.Rows()
+	if _, err = p.tx.Put(p.ctx, b); err == nil && b.Rows() < rows {
+		err = fmt.Errorf("conversation %w: it or its user was forgotten; give it a new name to record it again", store.ErrNotFound)
+	}
 	return ref, err
 }
 
