@@ -68,3 +68,17 @@ func TestOneInterruptEndsACommandThatWaitsForStdin(t *testing.T) {
 		t.Error("it ignored the interrupt")
 	}
 }
+
+func TestAShellCompletesNamesAndIDs(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	if got := w.Run("__complete", "changes", "approve", ""); got != ":4\n" {
+		t.Errorf("with no workspace: %q", got)
+	}
+	importLines(w, said("reed", "mira", 1, "Hi", "Howdy.", ""), said("$(date)", "mira", 1, "Hi", "Howdy.", ""))
+	w.Run("rules", "add", "--agent", "reed", "Be brief.")
+	whettest.Contains(t, w.Run("__complete", "changes", "revert", ""), w.Value("SELECT id FROM changes")+"\tapplied")
+	if got := w.Run("__complete", "patterns", "--agent", ""); got != "reed\n:4\n" {
+		t.Errorf("agents: %q", got)
+	}
+}

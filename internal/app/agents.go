@@ -12,8 +12,8 @@ import (
 	"whet/internal/trace"
 )
 
-// agents lists those that have been seen or are configured.
-func (a *App) agents(ctx context.Context) ([]string, error) { return a.Env(nil).Agents(ctx) }
+// Agents lists those that have been seen or are configured.
+func (a *App) Agents(ctx context.Context) ([]string, error) { return a.Env(nil).Agents(ctx) }
 
 // IsNewAgent reports whether a name is neither seen nor configured though others are seen, and returns those others.
 func (a *App) IsNewAgent(ctx context.Context, name string) (isNew bool, others []string, err error) {
@@ -29,7 +29,7 @@ func (a *App) SoleAgent(ctx context.Context, name string) (string, error) {
 	}
 	agents, err := store.Agents(ctx, a.Store)
 	if err == nil && len(agents) == 0 {
-		agents, err = a.agents(ctx) // one may be configured, and not have run yet
+		agents, err = a.Agents(ctx) // one may be configured, and not have run yet
 	}
 	switch {
 	case err != nil:
@@ -47,12 +47,12 @@ func (a *App) agentsNamed(ctx context.Context, agent string) ([]string, error) {
 	if agent != "" {
 		return []string{trace.AgentName(agent)}, nil
 	}
-	return a.agents(ctx)
+	return a.Agents(ctx)
 }
 
 // chosen returns an agent, the members of a team, or every agent for "".
 func (a *App) chosen(ctx context.Context, name string) ([]string, error) {
-	agents, err := a.agents(ctx)
+	agents, err := a.Agents(ctx)
 	members, isTeam := a.Config().Teams[name]
 	switch {
 	case err != nil || name == "":

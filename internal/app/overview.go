@@ -29,7 +29,7 @@ func (a *App) Totals(ctx context.Context, agent string) (Totals, error) {
 		(SELECT count(*) FROM trial WHERE verdict = 'harmful' AND decided_at > ?2 AND ?1 IN ('', agent))
 		FROM pattern WHERE `+unresolved+` AND signals > 0 AND ?1 IN ('', agent)`, agent, time.Now().Add(-7*day).UnixMilli())
 	if err == nil {
-		t.Agents, err = a.agents(ctx)
+		t.Agents, err = a.Agents(ctx)
 	}
 	return t, err
 }

@@ -33,7 +33,7 @@ type ListedVersion struct {
 func (a *App) Profile(ctx context.Context, name string, page int) (Profile, error) {
 	const size = 15
 	p := Profile{Name: name, IdentityPath: agent.IdentityPath(a.Dir, name), Trials: map[string]*trial.Trial{}}
-	agents, err := a.agents(ctx)
+	agents, err := a.Agents(ctx)
 	if err == nil && !slices.Contains(agents, name) {
 		return p, fmt.Errorf("agent %q %w; `whet status` lists them", name, store.ErrNotFound)
 	}

@@ -134,6 +134,7 @@ func (s *session) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	s.addCompletions(root)
 	return root
 }
 
