@@ -26,8 +26,9 @@ func (a *App) Backup(ctx context.Context, to string) (path string, err error) {
 	if err := a.copyTo(ctx, workspace.Dir(path)); err != nil {
 		return "", err
 	}
-	_, err = a.Store.Write(ctx, &trace.Batch{Aliases: []trace.Alias{{Name: "backup:" + path, Target: path}}}) // for forget to name
-	if store.Unusable(err) { // a store that takes no more writes is when a backup matters most
+	// Forget names the backups that are noted here. A store that can note none is the one that needs a backup most.
+	_, err = a.Store.Write(ctx, &trace.Batch{Aliases: []trace.Alias{{Name: "backup:" + path, Target: path}}})
+	if store.Unusable(err) {
 		return path, nil
 	}
 	return path, err

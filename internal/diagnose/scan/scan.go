@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// Cursor and EventCursor say up to where conversations and events have been scanned.
-	Cursor      = "detect"
+	// Cursor says up to where conversations have been scanned.
+	Cursor = "detect"
+	// EventCursor does so for events.
 	EventCursor = "detect_events"
 	// lookBack is how many unchanged turns before a changed one are read again, for context and for late remedies.
 	lookBack = 30
