@@ -12,7 +12,7 @@ import (
 
 	"whet/integration/setup"
 	"whet/internal/config"
-	"whet/internal/embed"
+	"whet/internal/model/embed"
 	"whet/internal/whettest"
 	"whet/internal/workspace"
 )

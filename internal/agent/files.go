@@ -91,7 +91,7 @@ func (f Files) replace(ctx context.Context, agent, name, old, text string) error
 		return err
 	}
 	path := filepath.Join(f.Dir.Agent(agent), name)
-	if now, err := ReadText(path); err != nil && !errors.Is(err, fs.ErrNotExist) || now != old {
+	if now, err := workspace.ReadText(path); err != nil && !errors.Is(err, fs.ErrNotExist) || now != old {
 		return err // if it was saved just now, the next sync reads it
 	}
 	if err := workspace.WriteFile(path, []byte(text)); err != nil {

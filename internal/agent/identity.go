@@ -1,17 +1,11 @@
 package agent
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"whet/internal/config"
 	"whet/internal/redact"
@@ -44,7 +38,7 @@ func identity(ctx context.Context, dir workspace.Dir, q store.Querier, agent str
 
 // WrittenIdentity returns identity.md, or "".
 func WrittenIdentity(dir workspace.Dir, agent string) (string, error) {
-	text, err := ReadText(IdentityPath(dir, agent))
+	text, err := workspace.ReadText(IdentityPath(dir, agent))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
@@ -61,14 +55,4 @@ func LastSystem(ctx context.Context, q store.Querier, agent string, sensitive bo
 		err = nil
 	}
 	return text, err
-}
-
-// ReadText reads a file as an editor may have saved it: with a byte-order mark, in UTF-16 or with CRLF.
-func ReadText(path string) (string, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
-	data, err = io.ReadAll(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
 }

@@ -14,6 +14,7 @@ import (
 	"whet/internal/change"
 	"whet/internal/store"
 	"whet/internal/trace"
+	"whet/internal/workspace"
 )
 
 const knowledgeFolder = "knowledge"
@@ -59,7 +60,7 @@ func (f Files) readKnowledge(agent string) (map[string]string, error) {
 	texts, root := map[string]string{}, f.Dir.Agent(agent)
 	err := fs.WalkDir(os.DirFS(root), knowledgeFolder, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && strings.HasSuffix(name, ".md") && !strings.Contains(name, "/.") {
-			texts[name], err = ReadText(filepath.Join(root, name))
+			texts[name], err = workspace.ReadText(filepath.Join(root, name))
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -104,7 +105,7 @@ func (f Files) syncKnowledge(ctx context.Context, agent string) error {
 // retire removes the file of knowledge that is no longer applied or waiting. Its text stays in the history of changes.
 func (f Files) retire(ctx context.Context, agent, name, text string) error {
 	path := filepath.Join(f.Dir.Agent(agent), name)
-	if now, err := ReadText(path); err != nil || now != text {
+	if now, err := workspace.ReadText(path); err != nil || now != text {
 		return err // it was saved just now, and the next sync reads it
 	}
 	if err := os.Remove(path); err != nil {

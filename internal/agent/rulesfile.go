@@ -12,6 +12,7 @@ import (
 	"whet/internal/change"
 	"whet/internal/store"
 	"whet/internal/trace"
+	"whet/internal/workspace"
 )
 
 const (
@@ -52,7 +53,7 @@ func sameText(a, b string) bool { return trace.OneLine(a) == trace.OneLine(b) }
 
 // syncRules turns a person's edits of rules.md into proposed changes, then brings the file up to date.
 func (f Files) syncRules(ctx context.Context, agent string) error {
-	text, err := ReadText(filepath.Join(f.Dir.Agent(agent), rulesFile))
+	text, err := workspace.ReadText(filepath.Join(f.Dir.Agent(agent), rulesFile))
 	if err == nil {
 		err = f.takeEdit(ctx, agent, rulesFile, text, func(tx *store.Tx, old string) error {
 			return f.proposeEdits(ctx, tx, agent, parseRules(old), parseRules(text))

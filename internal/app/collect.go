@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"whet/internal/capture/journal"
-	"whet/internal/diagnose/pattern"
-	"whet/internal/erase"
+	"whet/internal/keep/erase"
+	"whet/internal/pattern"
 	"whet/internal/store"
 )
 

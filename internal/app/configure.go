@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"whet/internal/agent"
 	"whet/internal/config"
 	"whet/internal/workspace"
 )
@@ -27,7 +26,7 @@ func (a *App) Configure(ctx context.Context, settings []config.Setting) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil { // or the link would be replaced
 		path = target
 	}
-	text, err := agent.ReadText(path)
+	text, err := workspace.ReadText(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -5,9 +5,9 @@ import (
 
 	"whet/internal/change"
 	"whet/internal/cycle"
-	"whet/internal/diagnose/detect"
-	"whet/internal/diagnose/pattern"
+	"whet/internal/detect"
 	"whet/internal/diagnose/scan"
+	"whet/internal/pattern"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

@@ -12,7 +12,7 @@ import (
 
 	"whet/internal/config"
 	"whet/internal/diagnose/review"
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

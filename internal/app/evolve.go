@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"whet/internal/consult"
 	"whet/internal/improve/distill"
 	"whet/internal/improve/evolve"
+	"whet/internal/model/consult"
 )
 
 // Evolve extracts what is new for each chosen agent or its team, and proposes updates to its state. Results are returned even with an error.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"whet/internal/export"
+	"whet/internal/keep/export"
 	"whet/internal/store"
 )
 

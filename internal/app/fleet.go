@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"whet/internal/cycle"
-	"whet/internal/erase"
 	"whet/internal/fleet"
+	"whet/internal/keep/erase"
 	"whet/internal/store"
 )
 

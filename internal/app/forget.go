@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"whet/internal/capture/journal"
-	"whet/internal/erase"
+	"whet/internal/keep/erase"
 	"whet/internal/prove/trial"
 	"whet/internal/store"
 )

@@ -37,7 +37,7 @@ func ReadIdentity(file string) (string, error) {
 	if file == "" {
 		return "", nil
 	}
-	text, err := agent.ReadText(file)
+	text, err := workspace.ReadText(file)
 	if err != nil {
 		return "", fmt.Errorf("--identity: %w", err)
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"whet/internal/consult"
 	"whet/internal/improve/knowledge"
+	"whet/internal/model/consult"
 	"whet/internal/trace"
 )
 

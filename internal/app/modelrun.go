@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"whet/internal/consult"
 	"whet/internal/cycle"
-	"whet/internal/llm"
+	"whet/internal/model/consult"
+	"whet/internal/model/llm"
 )
 
 // ModelRun says whom a model stage is run for, and how.

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"whet/internal/change"
-	"whet/internal/diagnose/pattern"
 	"whet/internal/improve/promote"
+	"whet/internal/pattern"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"whet/internal/config"
-	"whet/internal/erase"
+	"whet/internal/keep/erase"
 	"whet/internal/store"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"whet/internal/diagnose/pattern"
+	"whet/internal/pattern"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"whet/internal/consult"
 	"whet/internal/diagnose/critic"
 	"whet/internal/diagnose/review"
-	"whet/internal/llm"
+	"whet/internal/model/consult"
+	"whet/internal/model/llm"
 )
 
 // Review writes a report of the given kind for each chosen agent that has something new. Reports are returned even with an error.

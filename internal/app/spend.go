@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"whet/internal/config"
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

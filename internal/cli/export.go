@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
-	"whet/internal/export"
+	"whet/internal/keep/export"
 	"whet/internal/trace"
 )
 

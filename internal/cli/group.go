@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"whet/internal/diagnose/pattern/mine"
+	"whet/internal/pattern/mine"
 	"whet/internal/trace"
 )
 

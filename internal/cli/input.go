@@ -13,10 +13,10 @@ import (
 	"strings"
 	"syscall"
 
+	"whet/internal/workspace"
+
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"whet/internal/agent"
 )
 
 // text returns the text that a person gave: itself, stdin for "-", or for "" what they make of draft in their editor.
@@ -51,7 +51,7 @@ func (s *session) edit(ctx context.Context, editor []string, draft string) (stri
 	if err := cmd.Run(); err != nil {
 		return "", fmt.Errorf("the editor %s failed, so nothing was changed: %w", editor[0], err)
 	}
-	return agent.ReadText(file.Name())
+	return workspace.ReadText(file.Name())
 }
 
 // decoded reads text that may start with a byte-order mark. Text without one passes untouched, and at no cost.

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/trace"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
-	"whet/internal/consult"
 	"whet/internal/diagnose/review"
+	"whet/internal/model/consult"
 	"whet/internal/workspace"
 )
 

@@ -12,7 +12,7 @@ import (
 	"whet/internal/agent"
 	"whet/internal/capture/journal"
 	"whet/internal/config"
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/workspace"

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"whet/internal/diagnose/observe"
-	"whet/internal/diagnose/pattern"
 	"whet/internal/diagnose/scan"
 	"whet/internal/diagnose/search"
-	"whet/internal/embed"
 	"whet/internal/improve/promote"
-	"whet/internal/llm"
+	"whet/internal/model/embed"
+	"whet/internal/model/llm"
+	"whet/internal/pattern"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"time"
 
+	"whet/internal/agent"
 	"whet/internal/change"
 	"whet/internal/config"
-	"whet/internal/consult"
 	"whet/internal/diagnose/critic"
-	"whet/internal/llm"
+	"whet/internal/model/consult"
+	"whet/internal/model/llm"
 	"whet/internal/prove/trial"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -21,6 +22,9 @@ import (
 func (env Env) Consult() consult.Env {
 	c := consult.Env{Dir: env.Dir, Store: env.Store, Config: env.Config, Redactor: env.Redactor,
 		Client: llm.New(env.Store, env.Config), Embedder: env.Embedder(), Progress: env.Progress}
+	c.Identity = func(ctx context.Context, name string) (string, error) {
+		return agent.IdentityToSend(ctx, env.Dir, env.Store, env.Config, name)
+	}
 	if c.Progress == nil {
 		c.Progress = func(string) {}
 	}

@@ -7,12 +7,12 @@ import (
 
 	"whet/internal/change"
 	"whet/internal/config"
-	"whet/internal/consult"
 	"whet/internal/diagnose/critic"
 	"whet/internal/diagnose/review"
 	"whet/internal/improve/distill"
 	"whet/internal/improve/evolve"
 	"whet/internal/improve/knowledge"
+	"whet/internal/model/consult"
 	"whet/internal/store"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"whet/internal/export"
+	"whet/internal/keep/export"
 	"whet/internal/store"
 )
 

@@ -10,7 +10,7 @@ import (
 	"text/template"
 
 	"whet/internal/config"
-	"whet/internal/diagnose/detect"
+	"whet/internal/detect"
 	"whet/internal/trace"
 )
 

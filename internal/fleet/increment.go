@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"whet/internal/config"
-	"whet/internal/diagnose/detect"
+	"whet/internal/detect"
 	"whet/internal/diagnose/scan"
 	"whet/internal/store"
 	"whet/internal/trace"

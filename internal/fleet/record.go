@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"whet/internal/diagnose/detect"
+	"whet/internal/detect"
 	"whet/internal/prove/trial"
 	"whet/internal/store"
 	"whet/internal/trace"

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"whet/internal/diagnose/detect"
-	"whet/internal/diagnose/pattern"
+	"whet/internal/detect"
+	"whet/internal/pattern"
 	"whet/internal/store"
 )
 

@@ -14,7 +14,7 @@ import (
 	"whet/internal/api"
 	"whet/internal/app"
 	"whet/internal/capture/proxy"
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/prove/replay"
 )
 

@@ -31,7 +31,7 @@ const (
 )
 
 // shared are the stage packages that other stages may use, since detectors and matchers are plain functions.
-var shared = []string{"diagnose/detect", "diagnose/pattern"}
+var shared = []string{"detect", "pattern"}
 
 func layerOf(pkg string) (layer int, folder string) {
 	folder, _, _ = strings.Cut(pkg, "/")

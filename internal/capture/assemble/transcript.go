@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"whet/internal/price"
+	"whet/internal/model/price"
 	"whet/internal/trace"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"whet/internal/capture/assemble"
-	"whet/internal/price"
+	"whet/internal/model/price"
 	"whet/internal/trace"
 	"whet/internal/wire"
 )

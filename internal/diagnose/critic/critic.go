@@ -10,8 +10,8 @@ import (
 
 	"whet/internal/agent"
 	"whet/internal/change"
-	"whet/internal/consult"
 	"whet/internal/diagnose/review"
+	"whet/internal/model/consult"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"whet/internal/consult"
-	"whet/internal/llm"
+	"whet/internal/model/consult"
+	"whet/internal/model/llm"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

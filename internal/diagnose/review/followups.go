@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"whet/internal/change"
-	"whet/internal/consult"
+	"whet/internal/model/consult"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

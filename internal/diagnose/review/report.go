@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"whet/internal/consult"
+	"whet/internal/model/consult"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

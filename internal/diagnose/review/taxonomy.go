@@ -11,7 +11,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"whet/internal/agent"
 	"whet/internal/trace"
 	"whet/internal/workspace"
 )
@@ -35,7 +34,7 @@ type Taxonomy []Failure
 // LoadTaxonomy reads taxonomy.yaml from the agent's folder, else from the workspace, else the built-in one.
 func LoadTaxonomy(dir workspace.Dir, name string) (Taxonomy, error) {
 	for _, path := range []string{filepath.Join(dir.Agent(name), "taxonomy.yaml"), dir.Path("taxonomy.yaml")} {
-		text, err := agent.ReadText(path)
+		text, err := workspace.ReadText(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

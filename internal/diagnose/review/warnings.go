@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"whet/internal/consult"
+	"whet/internal/model/consult"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

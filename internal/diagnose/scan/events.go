@@ -6,7 +6,7 @@ import (
 	"iter"
 	"slices"
 
-	"whet/internal/diagnose/detect"
+	"whet/internal/detect"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

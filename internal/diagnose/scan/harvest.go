@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"whet/internal/diagnose/detect"
+	"whet/internal/detect"
 	"whet/internal/shell"
 	"whet/internal/store"
 	"whet/internal/trace"

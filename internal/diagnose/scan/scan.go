@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"whet/internal/config"
-	"whet/internal/diagnose/detect"
+	"whet/internal/detect"
 	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/trace"

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"whet/internal/agent"
-	"whet/internal/diagnose/detect"
-	"whet/internal/diagnose/pattern"
+	"whet/internal/detect"
+	"whet/internal/pattern"
 	"whet/internal/trace"
 )
 

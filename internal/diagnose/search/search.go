@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"whet/internal/embed"
+	"whet/internal/model/embed"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

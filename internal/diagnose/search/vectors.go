@@ -5,7 +5,7 @@ import (
 	"errors"
 	"strings"
 
-	"whet/internal/embed"
+	"whet/internal/model/embed"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

@@ -12,7 +12,7 @@ import (
 
 	"whet/internal/agent"
 	"whet/internal/change"
-	"whet/internal/consult"
+	"whet/internal/model/consult"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

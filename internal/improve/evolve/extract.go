@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"whet/internal/consult"
+	"whet/internal/model/consult"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

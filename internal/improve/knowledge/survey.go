@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"whet/internal/change"
-	"whet/internal/consult"
+	"whet/internal/model/consult"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

@@ -16,9 +16,10 @@ import (
 
 	"whet/internal/agent"
 	"whet/internal/change"
-	"whet/internal/consult"
+	"whet/internal/model/consult"
 	"whet/internal/store"
 	"whet/internal/trace"
+	"whet/internal/workspace"
 )
 
 // maxFile is far more than a stem can give, and keeps a stray dump out of every version.
@@ -125,7 +126,7 @@ const byteOrderMark = "\uFEFF"
 // readSource keeps a file's CRLF and its byte-order mark, since a patch has to.
 func readSource(path string) (string, error) {
 	raw, rawErr := os.ReadFile(path)
-	text, err := agent.ReadText(path)
+	text, err := workspace.ReadText(path)
 	if bytes.Contains(raw, []byte("\r\n")) {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/shell"
 	"whet/internal/trace"
 	"whet/internal/wire"

@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/trace"
 )
 

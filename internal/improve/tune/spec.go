@@ -16,9 +16,9 @@ import (
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
-	"whet/internal/agent"
 	"whet/internal/config"
 	"whet/internal/trace"
+	"whet/internal/workspace"
 )
 
 // Spec says what to tune. docs/tune.md describes it.
@@ -45,7 +45,7 @@ type Spec struct {
 
 // LoadSpec reads a spec and fills in its defaults.
 func LoadSpec(path string) (*Spec, error) {
-	text, err := agent.ReadText(path)
+	text, err := workspace.ReadText(path)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"whet/internal/change"
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/trace"

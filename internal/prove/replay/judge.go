@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/trace"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"whet/internal/agent"
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/redact"
 	"whet/internal/trace"
 )

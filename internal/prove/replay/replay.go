@@ -11,7 +11,7 @@ import (
 
 	"whet/internal/change"
 	"whet/internal/config"
-	"whet/internal/llm"
+	"whet/internal/model/llm"
 	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/trace"

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"whet/internal/diagnose/detect"
+	"whet/internal/detect"
 	"whet/internal/trace"
 )
 

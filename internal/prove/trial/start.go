@@ -8,7 +8,7 @@ import (
 	"whet/internal/agent"
 	"whet/internal/change"
 	"whet/internal/config"
-	"whet/internal/diagnose/pattern"
+	"whet/internal/pattern"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

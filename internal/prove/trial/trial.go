@@ -7,7 +7,7 @@ import (
 	"errors"
 	"time"
 
-	"whet/internal/diagnose/pattern"
+	"whet/internal/pattern"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"whet/internal/config"
-	"whet/internal/price"
+	"whet/internal/model/price"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

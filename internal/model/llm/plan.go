@@ -3,7 +3,7 @@ package llm
 import (
 	"errors"
 
-	"whet/internal/price"
+	"whet/internal/model/price"
 	"whet/internal/trace"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"whet/internal/diagnose/pattern/mine"
+	"whet/internal/pattern/mine"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

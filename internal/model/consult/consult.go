@@ -10,10 +10,9 @@ import (
 	"io/fs"
 	"strings"
 
-	"whet/internal/agent"
 	"whet/internal/config"
-	"whet/internal/embed"
-	"whet/internal/llm"
+	"whet/internal/model/embed"
+	"whet/internal/model/llm"
 	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -28,6 +27,8 @@ type Env struct {
 	Redactor *redact.Redactor
 	Client   *llm.Client
 	Embedder *embed.Embedder // nil if there is none
+	// Identity returns an agent's identity as it may be sent.
+	Identity func(ctx context.Context, agent string) (string, error)
 	Progress func(text string)
 }
 
@@ -37,11 +38,6 @@ func (e Env) Update(ctx context.Context, fn func(*store.Tx) error) error {
 		return nil
 	}
 	return e.Store.Update(ctx, fn)
-}
-
-// Identity returns an agent's identity as it may be sent.
-func (e Env) Identity(ctx context.Context, name string) (string, error) {
-	return agent.IdentityToSend(ctx, e.Dir, e.Store, e.Config, name)
 }
 
 // Clean makes a model's own words fit to store: one redacted line of at most n characters.

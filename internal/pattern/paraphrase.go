@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"whet/internal/diagnose/pattern/mine"
-	"whet/internal/embed"
+	"whet/internal/model/embed"
+	"whet/internal/pattern/mine"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

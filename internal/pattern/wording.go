@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"whet/internal/diagnose/pattern/mine"
+	"whet/internal/pattern/mine"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"whet/internal/diagnose/detect"
+	"whet/internal/detect"
 	"whet/internal/store"
 	"whet/internal/trace"
 )

@@ -7,14 +7,13 @@ import (
 	"strings"
 	"text/template"
 
-	"whet/internal/agent"
 	"whet/internal/workspace"
 )
 
 // Prompt renders prompts/NAME.tmpl: the operator's in the workspace if there is one, else the one in builtin.
 func Prompt(dir workspace.Dir, builtin fs.FS, name string, data any) (string, error) {
 	path := "prompts/" + name + ".tmpl"
-	source, err := agent.ReadText(dir.Path(path))
+	source, err := workspace.ReadText(dir.Path(path))
 	if errors.Is(err, fs.ErrNotExist) {
 		var embedded []byte
 		embedded, err = fs.ReadFile(builtin, path)
