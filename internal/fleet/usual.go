@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"whet/internal/detect"
-	"whet/internal/pattern"
+	"whet/internal/diagnose/scan"
 	"whet/internal/store"
 )
 
@@ -25,7 +25,7 @@ func (p profiles) of(ctx context.Context, q store.Querier, agent string) (detect
 	if known := p[agent]; time.Now().Before(known.until) {
 		return known.profile, nil
 	}
-	turns, err := pattern.Samples(ctx, q, agent)
+	turns, err := scan.Samples(ctx, q, agent)
 	if err != nil {
 		return detect.Profile{}, err
 	}
@@ -33,7 +33,7 @@ func (p profiles) of(ctx context.Context, q store.Querier, agent string) (detect
 		clear(p)
 	}
 	// The more turns it rests on, the slower it changes and the more it costs: a full window lasts a minute.
-	lasts := time.Minute * time.Duration(len(turns)) / pattern.Window
+	lasts := time.Minute * time.Duration(len(turns)) / scan.Window
 	p[agent] = learned{detect.Profile{Tokens: detect.Learn("", turns).Tokens}, time.Now().Add(lasts)}
 	return p[agent].profile, nil
 }

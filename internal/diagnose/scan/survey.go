@@ -7,7 +7,6 @@ import (
 
 	"whet/internal/agent"
 	"whet/internal/detect"
-	"whet/internal/pattern"
 	"whet/internal/trace"
 )
 
@@ -38,7 +37,7 @@ func (s *surveys) of(ctx context.Context, name string) (*detect.Survey, []trace.
 			}
 		}
 	}
-	sv.Profile, err = pattern.Profile(ctx, s.Store, name, s.Redactor.String(identity), sv.Turns)
+	sv.Profile, err = Profile(ctx, s.Store, name, s.Redactor.String(identity), sv.Turns)
 	found := detect.RunSurvey(*sv)
 	for _, signal := range found {
 		if phrase := strings.TrimPrefix(signal.Detail.Cause, detect.PhraseCause); signal.Kind == trace.KindFormulaic && !slices.Contains(sv.Profile.Phrases, phrase) {
@@ -53,12 +52,12 @@ func (s *surveys) of(ctx context.Context, name string) (*detect.Survey, []trace.
 func (s *surveys) latest(ctx context.Context, agents ...string) (all []detect.Sample, err error) {
 	for _, name := range agents {
 		if _, ok := s.samples[name]; !ok {
-			if s.samples[name], err = pattern.Samples(ctx, s.Store, name); err != nil {
+			if s.samples[name], err = Samples(ctx, s.Store, name); err != nil {
 				return nil, err
 			}
 		}
 		all = append(all, s.samples[name]...)
 	}
 	slices.SortStableFunc(all, func(a, b detect.Sample) int { return a.At.Compare(b.At) })
-	return all[max(0, len(all)-pattern.Window):], nil
+	return all[max(0, len(all)-Window):], nil
 }

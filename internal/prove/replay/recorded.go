@@ -10,7 +10,7 @@ import (
 	"whet/internal/change"
 	"whet/internal/config"
 	"whet/internal/detect"
-	"whet/internal/pattern"
+	"whet/internal/diagnose/scan"
 	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -82,11 +82,11 @@ func (r Replayer) profile(ctx context.Context, name string) (detect.Profile, err
 	if err != nil {
 		return detect.Profile{}, err
 	}
-	turns, err := pattern.Samples(ctx, r.Store, name)
+	turns, err := scan.Samples(ctx, r.Store, name)
 	if err != nil {
 		return detect.Profile{}, err
 	}
-	return pattern.Profile(ctx, r.Store, name, redact.New(r.Config.Redact).String(identity), turns)
+	return scan.Profile(ctx, r.Store, name, redact.New(r.Config.Redact).String(identity), turns)
 }
 
 func (rec *recorded) recipient() trace.Recipient {
