@@ -34,20 +34,28 @@ func bulk(turns int) []string {
 		text         = "(SELECT hash FROM blobs WHERE rowid = 1 + i % 1000)"
 	)
 	return []string{
-		each(4, "INSERT INTO sources SELECT 'agent-' || i, 'bench'"),
-		each(conversations, "INSERT INTO conversation SELECT printf('c%07d', i), 'agent-' || (i % 4), '', 'user-' || (i % 5000), 'bench', '', "+
+		each(4, "INSERT INTO sources (agent, source) SELECT 'agent-' || i, 'bench'"),
+		each(conversations, `INSERT INTO conversation (id, agent, key, user, source, stream, started_at, ended_at,
+			untimed, signed, outcome, meta, seq)
+			SELECT printf('c%07d', i), 'agent-' || (i % 4), '', 'user-' || (i % 5000), 'bench', '', `+
 			at("i")+", "+at("i")+", 0, 0, iif(i % 5, NULL, i % 3 > 0), '', i + 1"),
-		each(turns, "INSERT INTO turn SELECT "+turn+", "+conversation+", "+agent+", '', '', "+at("(i / 10)")+", i, NULL, "+text+", 0, '', i / 10 + 1"),
+		each(turns, `INSERT INTO turn (id, conversation_id, agent, user, subagent, started_at, ord, opening, query,
+			sensitive, meta, seq)
+			SELECT `+turn+", "+conversation+", "+agent+", '', '', "+at("(i / 10)")+", i, NULL, "+text+", 0, '', i / 10 + 1"),
 		each(turns, `INSERT INTO call (id, conversation_id, turn_id, agent, source, dialect, model, response_id, status, http_status, finish_reason,
 			started_at, ord, input_tokens, output_tokens, meta, reply, pin, partial, reply_key, seq)
 			SELECT printf('k%07d', i), `+conversation+", "+turn+", "+agent+", 'bench', '', 'model', '', 'ok', 200, 'stop', "+at("(i / 10)")+", i, 900, 80, '', "+text+", 0, 0, 0, 1"),
 		each(patterns, `INSERT INTO pattern (id, agent, kind, cause, title, template, status, severity)
 			SELECT printf('p_%03d', i), 'agent-' || (i % 4), 'tool_error', '', 'lookup: failure ' || i, 'failure ' || i, 'open', 'warning'`),
-		each(turns/10, `INSERT INTO signal SELECT printf('s%07d', i), 'agent-' || (i / 3 % 4), printf('c%07d', conversation), printf('t%07d', conversation * 10 + i % 3),
+		each(turns/10, `INSERT INTO signal (id, agent, conversation_id, turn_id, call_id, tool_call_id, pattern_id, at,
+			source, kind, severity, evidence, detail, seq)
+			SELECT printf('s%07d', i), 'agent-' || (i / 3 % 4), printf('c%07d', conversation), printf('t%07d',
+			conversation * 10 + i % 3),
 			printf('k%07d', conversation * 10 + i % 3), '', printf('p_%03d', i / 3 % 4 + 4 * (abs(random()) % 50 * (abs(random()) % 50) / 50)), `+at("conversation")+
 			", 'detector', 'tool_error', 'warning', "+text+", NULL, i + 1 FROM (SELECT i, i / 12 * 12 + i / 3 % 4 AS conversation") + ")",
 		"UPDATE pattern SET stale = 0, score = signals, (first_seen, last_seen) = (SELECT min(at), max(at) FROM signal WHERE pattern_id = pattern.id)",
-		each(turns, "INSERT INTO passage SELECT i + 1, "+turn+", 0, "+agent+", "+conversation+", 1"),
+		each(turns, `INSERT INTO passage (n, id, is_event, agent, conversation_id, seq)
+			SELECT i + 1, `+turn+", 0, "+agent+", "+conversation+", 1"),
 		each(turns, "INSERT INTO passage_words (rowid, text) SELECT i + 1, 'order topic' || (i % 1000)"),
 	}
 }

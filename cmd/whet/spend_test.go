@@ -79,8 +79,8 @@ func catchesUp(t *testing.T, lastRun time.Time) {
 	}
 	w.Run("cycle")
 	w.Want("SELECT count(*) FROM spend", "0")
-	for _, name := range []string{"daily:reed", "weekly:reed", "daily:off", "weekly:off"} {
-		updateStore(t, w, func(tx *store.Tx) error { return tx.SetCursor(t.Context(), name, lastRun.UnixMilli()) })
+	for _, name := range []store.Job{"daily:reed", "weekly:reed", "daily:off", "weekly:off"} {
+		updateStore(t, w, func(tx *store.Tx) error { return tx.SetLastRun(t.Context(), name, lastRun) })
 	}
 	w.Run("cycle")
 	w.Run("cycle")

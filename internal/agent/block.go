@@ -78,7 +78,8 @@ func (f Files) writeBlock(ctx context.Context, b Block, create bool) (given Cont
 		}
 	}
 	return given, f.Store.Update(ctx, func(tx *store.Tx) error {
-		return tx.Run(ctx, "INSERT OR REPLACE INTO context_block VALUES (?, ?, ?, ?, ?, ?)", b.Path, b.Agent, b.To.User, b.To.Role, b.To.Channel, given.Version)
+		return tx.Run(ctx, `INSERT OR REPLACE INTO context_block (path, agent, user, role, channel, version)
+			VALUES (?, ?, ?, ?, ?, ?)`, b.Path, b.Agent, b.To.User, b.To.Role, b.To.Channel, given.Version)
 	})
 }
 

@@ -65,7 +65,8 @@ func readBaseline(ctx context.Context, q store.Querier, agent, name string) (bas
 }
 
 func setBaseline(ctx context.Context, tx *store.Tx, agent, name, text, pending string) error {
-	return tx.Run(ctx, "INSERT OR REPLACE INTO plain_file VALUES (?, ?, ?, nullif(?, ''))", agent, name, text, pending)
+	return tx.Run(ctx, `INSERT OR REPLACE INTO plain_file (agent, name, text, pending) VALUES (?, ?, ?, nullif(?, ''))`,
+		agent, name, text, pending)
 }
 
 // takeEdit calls propose if a person gave a file its text, and commits that together with the new baseline.

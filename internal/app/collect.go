@@ -40,6 +40,6 @@ func (a *App) CollectLitter(ctx context.Context) error {
 }
 
 func (a *App) hasLitter(ctx context.Context) bool {
-	litter, _ := store.Cursor(ctx, a.Store, store.LitterCursor) // it stays set until it can be read
-	return litter != 0
+	litter, _ := store.HasLitter(ctx, a.Store) // it stays set until it can be read
+	return litter
 }

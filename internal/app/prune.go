@@ -86,18 +86,18 @@ func (a *App) prunable(ctx context.Context, limits config.Prune, size int64) (id
 
 // pruneOnSchedule prunes once a day.
 func (s *Server) pruneOnSchedule(ctx context.Context) error {
-	const cursor = "pruned_at"
+	const job store.Job = "prune"
 	limits := s.Config().Prune
 	if limits == (config.Prune{}) {
 		return nil
 	}
-	last, err := store.Cursor(ctx, s.Store, cursor)
-	if err != nil || time.Since(time.UnixMilli(last)).Abs() < 24*time.Hour {
+	last, err := store.LastRun(ctx, s.Store, job)
+	if err != nil || time.Since(last).Abs() < 24*time.Hour {
 		return err
 	}
 	p, err := s.Prune(ctx, limits, false)
 	if p.Conversations > 0 {
 		s.Log.Info("pruned", "conversations", p.Conversations, "bytes", p.BytesBefore-p.BytesAfter)
 	}
-	return errors.Join(err, s.Store.Update(ctx, func(tx *store.Tx) error { return tx.SetCursor(ctx, cursor, time.Now().UnixMilli()) }))
+	return errors.Join(err, s.Store.Update(ctx, func(tx *store.Tx) error { return tx.SetLastRun(ctx, job, time.Now()) }))
 }

@@ -26,16 +26,18 @@ const (
 // every runs a job if a period has passed since it last ran, however many periods that is.
 // The first period starts when the agent is first seen. A job that the provider or the budget stopped stays due.
 func every(ctx context.Context, env Env, name string, period time.Duration, job func() error) error {
-	last, err := store.Cursor(ctx, env.Store, name)
-	if err != nil || time.Since(time.UnixMilli(last)).Abs() < period { // a clock that was ahead must not suspend the job
+	last, err := store.LastRun(ctx, env.Store, store.Job(name))
+	if err != nil || time.Since(last).Abs() < period { // a clock that was ahead must not suspend the job
 		return err
 	}
-	if last != 0 {
+	if !last.IsZero() {
 		if err = job(); consult.Halts(err) {
 			return err
 		}
 	}
-	return errors.Join(err, env.Store.Update(ctx, func(tx *store.Tx) error { return tx.SetCursor(ctx, name, time.Now().UnixMilli()) }))
+	return errors.Join(err, env.Store.Update(ctx, func(tx *store.Tx) error {
+		return tx.SetLastRun(ctx, store.Job(name), time.Now())
+	}))
 }
 
 func runDaily(ctx context.Context, env Env, agent string, r *Report) error {

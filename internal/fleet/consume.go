@@ -25,10 +25,6 @@ type consumer struct {
 	gather time.Duration
 }
 
-func positionCursor(topic string, partition int32) string {
-	return fmt.Sprint("fleet:", topic, ":", partition)
-}
-
 func (n Node) consume(ctx context.Context, c consumer) error {
 	admin, err := n.Kafka.client()
 	if err != nil {
@@ -95,8 +91,8 @@ func (n Node) rewind(ctx context.Context, admin *kadm.Client, offsets map[string
 	for topic, partitions := range offsets {
 		recent, err := admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-lookBack).UnixMilli(), topic)
 		for partition, committed := range partitions {
-			known, cursorErr := store.Cursor(ctx, n.Store, positionCursor(topic, partition))
-			if err := errors.Join(err, cursorErr); err != nil {
+			known, knownErr := store.KafkaOffset(ctx, n.Store, store.Partition{Topic: topic, Number: partition})
+			if err := errors.Join(err, knownErr); err != nil {
 				return err
 			}
 			if from := max(known, recent[topic][partition].Offset); from < committed.EpochOffset().Offset {
@@ -117,9 +113,9 @@ func (n Node) store(ctx context.Context, client *kgo.Client, c consumer, message
 		records[i], faults[i] = decode(m.Value)
 	}
 	err := n.Store.Update(ctx, func(tx *store.Tx) (err error) {
-		next := map[string]int64{}
+		next := map[store.Partition]int64{}
 		for i, r := range records {
-			next[positionCursor(messages[i].Topic, messages[i].Partition)] = messages[i].Offset + 1
+			next[store.Partition{Topic: messages[i].Topic, Number: messages[i].Partition}] = messages[i].Offset + 1
 			whole := faults[i] == nil
 			if whole && r.Piece != nil {
 				if r, whole, err = r.Piece.join(ctx, tx); errors.Is(err, errBadRecord) {
@@ -133,8 +129,8 @@ func (n Node) store(ctx context.Context, client *kgo.Client, c consumer, message
 				return err
 			}
 		}
-		for name, offset := range next {
-			err = errors.Join(err, tx.SetCursor(ctx, name, offset))
+		for partition, offset := range next {
+			err = errors.Join(err, tx.SetKafkaOffset(ctx, partition, offset))
 		}
 		return err
 	})

@@ -53,5 +53,6 @@ func takeAlert(ctx context.Context, tx *store.Tx, r Record) error {
 	}
 	// Workers have judged these turns against all traffic, which detectors here would do against a skewed sample.
 	return errors.Join(trial.Accept(ctx, tx, r.Reports),
-		tx.Run(ctx, "INSERT OR REPLACE INTO scanned SELECT id, seq FROM conversation WHERE id = ?", r.ConversationID))
+		tx.Run(ctx, `INSERT OR REPLACE INTO scanned (conversation_id, seq)
+			SELECT id, seq FROM conversation WHERE id = ?`, r.ConversationID))
 }

@@ -25,7 +25,7 @@ func (n Node) followState(ctx context.Context, ready func(), suffixes ...string)
 	var topics []string
 	for _, suffix := range suffixes {
 		topic := n.Kafka.name(suffix)
-		offset, err := store.Cursor(ctx, n.Store, "fleet:"+topic)
+		offset, err := store.KafkaOffset(ctx, n.Store, store.Partition{Topic: topic})
 		if err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func (n Node) installState(ctx context.Context, tx *store.Tx, messages []*kgo.Re
 		} else if err != nil {
 			return fmt.Errorf("%s at %d: %w", m.Topic, m.Offset, err)
 		}
-		if err := tx.SetCursor(ctx, "fleet:"+m.Topic, m.Offset+1); err != nil {
+		if err := tx.SetKafkaOffset(ctx, store.Partition{Topic: m.Topic}, m.Offset+1); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,8 @@ type outbox struct {
 // commit notes that the records have been published.
 func (o *outbox) commit(ctx context.Context, tx *store.Tx) (err error) {
 	for id, seq := range o.marks {
-		err = errors.Join(err, tx.Run(ctx, "INSERT OR REPLACE INTO fleet_sent VALUES (?, ?)", id, seq))
+		err = errors.Join(err, tx.Run(ctx, `INSERT OR REPLACE INTO fleet_sent (conversation_id, seq) VALUES (?, ?)`,
+			id, seq))
 	}
 	return err
 }

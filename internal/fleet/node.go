@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -90,10 +92,17 @@ func conversations(ctx context.Context, wanted func(id string, sentBefore bool) 
 
 // Backlog counts the conversations in a gateway's store that Kafka does not have whole.
 func Backlog(ctx context.Context, q store.Querier) (int64, error) {
-	return store.Value[int64](ctx, q, "SELECT count(*) FROM conversation WHERE seq > (SELECT ifnull(max(position), 0) FROM cursors WHERE name = ?)", PublishedCursor)
+	published, err := store.Cursor(ctx, q, PublishedCursor)
+	if err != nil {
+		return 0, err
+	}
+	return store.Value[int64](ctx, q, "SELECT count(*) FROM conversation WHERE seq > ?", published)
 }
 
 // Follows reports whether a store is a gateway's or a detect worker's, which take their versions from the control node.
 func Follows(ctx context.Context, q store.Querier) (bool, error) {
-	return store.Value[bool](ctx, q, "SELECT count(*) > 0 FROM cursors WHERE name = ? OR name GLOB ?", PublishedCursor, "fleet:*."+topicVersions)
+	published, err := store.Cursor(ctx, q, PublishedCursor)
+	topics, topicsErr := store.KafkaTopics(ctx, q)
+	isVersions := func(topic string) bool { return strings.HasSuffix(topic, "."+topicVersions) }
+	return published > 0 || slices.ContainsFunc(topics, isVersions), errors.Join(err, topicsErr)
 }

@@ -123,7 +123,8 @@ func decode(value []byte) (r Record, err error) {
 
 // join stores a piece, and returns the whole record once it has them all.
 func (p *Piece) join(ctx context.Context, tx *store.Tx) (whole Record, complete bool, err error) {
-	if err := tx.Run(ctx, "INSERT OR IGNORE INTO fleet_piece VALUES (?, ?, ?, ?)", p.ID, p.Index, time.Now().UnixMilli(), p.Data); err != nil {
+	if err := tx.Run(ctx, `INSERT OR IGNORE INTO fleet_piece (id, n, at, data) VALUES (?, ?, ?, ?)`,
+		p.ID, p.Index, time.Now().UnixMilli(), p.Data); err != nil {
 		return whole, false, err
 	}
 	if n, err := store.Value[int](ctx, tx, "SELECT count(*) FROM fleet_piece WHERE id = ?", p.ID); err != nil || n < p.Count {

@@ -80,7 +80,8 @@ func installVersion(ctx context.Context, tx *store.Tx, value []byte) error {
 		_, _, proposeErr := change.Propose(ctx, tx, trace.Change{ID: e.ID, Agent: r.Agent, Kind: e.Kind, Name: e.Name, Trigger: e.Trigger,
 			Text: e.Text, Audience: e.Audience, Replaces: e.Replaces, Author: "control"})
 		err = errors.Join(err, proposeErr, tx.Run(ctx, "UPDATE change SET status = 'applied', text = ? WHERE id = ?", e.Text, e.ID),
-			tx.Run(ctx, "INSERT INTO version_entry VALUES (?, ?, ?, ?, ?)", r.Agent, r.Version, i, e.ID, e.Holdback))
+			tx.Run(ctx, `INSERT INTO version_entry (agent, number, position, change_id, holdback)
+				VALUES (?, ?, ?, ?, ?)`, r.Agent, r.Version, i, e.ID, e.Holdback))
 	}
 	return errors.Join(err, trial.Install(ctx, tx, r.Agent, r.Trials))
 }

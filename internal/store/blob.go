@@ -63,7 +63,7 @@ func decode(data []byte) (m trace.Message, err error) {
 }
 
 func (tx *Tx) putBlob(ctx context.Context, blob trace.Blob) error {
-	return tx.Run(ctx, "INSERT OR IGNORE INTO blobs VALUES (?, ?)", blob.Hash[:], compress(blob.Data))
+	return tx.Run(ctx, "INSERT OR IGNORE INTO blobs (hash, data) VALUES (?, ?)", blob.Hash[:], compress(blob.Data))
 }
 
 // PutText stores text, which must already be redacted. Empty text has the zero Hash.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 )
 
 // NextSeq takes the next sequence number. Numbers are committed in order, so a cursor over them misses nothing.
@@ -21,38 +20,20 @@ func Seq(ctx context.Context, q Querier) (int64, error) {
 	return Value[int64](ctx, q, "SELECT value FROM settings WHERE name = 'seq'")
 }
 
-// Cursor returns the named cursor's position, which starts at 0.
+// Cursor returns the named cursor's position in the sequence, which starts at 0.
 func Cursor(ctx context.Context, q Querier, name string) (int64, error) {
-	position, err := Value[int64](ctx, q, "SELECT position FROM cursors WHERE name = ?", name)
-	if errors.Is(err, ErrNotFound) {
-		return 0, nil
-	}
-	return position, err
+	return number(ctx, q, "SELECT position FROM cursors WHERE name = ?", name)
 }
 
 // SetCursor moves a cursor. A stage calls it in the transaction that holds its results.
 func (tx *Tx) SetCursor(ctx context.Context, name string, position int64) error {
-	return tx.Run(ctx, "INSERT OR REPLACE INTO cursors VALUES (?, ?)", name, position)
+	return tx.Run(ctx, "INSERT OR REPLACE INTO cursors (name, position) VALUES (?, ?)", name, position)
 }
 
 // DeleteCursor forgets a cursor.
 func (tx *Tx) DeleteCursor(ctx context.Context, name string) error {
 	return tx.Run(ctx, "DELETE FROM cursors WHERE name = ?", name)
 }
-
-const erasureCursor = "erasure"
-
-// NoteErasure belongs in every transaction that deletes blobs or nodes: a running proxy must stop referring to them.
-func (tx *Tx) NoteErasure(ctx context.Context) error {
-	seq, err := tx.NextSeq(ctx)
-	if err != nil {
-		return err
-	}
-	return tx.SetCursor(ctx, erasureCursor, seq)
-}
-
-// Erasure returns a number that NoteErasure changes.
-func Erasure(ctx context.Context, q Querier) (int64, error) { return Cursor(ctx, q, erasureCursor) }
 
 // Follow moves a cursor through the rows of a table that have changed, about size at a time. read is given a range of
 // sequence numbers, from excluded, and returns what to commit along with the cursor. table is one of Whet's own names.

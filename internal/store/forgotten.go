@@ -9,23 +9,38 @@ import (
 	"whet/internal/trace"
 )
 
-// LitterCursor is set while the file may hold text that only forgotten rows referred to.
-const LitterCursor = "litter"
-
-// The positions of LitterCursor.
+// Litter is text that only forgotten rows referred to. These flags say where the file may hold some.
 const (
-	litterInBlobs     = 1
-	litterInFreePages = 2
+	litterInBlobs     Flag = "litter_in_blobs"
+	litterInFreePages Flag = "litter_in_free_pages"
 )
+
+const erasures Counter = "erasures"
+
+// NoteErasure belongs in every transaction that deletes blobs or nodes: a running proxy must stop referring to them.
+func (tx *Tx) NoteErasure(ctx context.Context) error {
+	_, err := tx.Increase(ctx, erasures, 1)
+	return err
+}
+
+// Erasure returns a number that NoteErasure changes.
+func Erasure(ctx context.Context, q Querier) (int64, error) { return Count(ctx, q, erasures) }
+
+// HasLitter reports whether the file may hold text that only forgotten rows referred to.
+func HasLitter(ctx context.Context, q Querier) (bool, error) {
+	return Value[bool](ctx, q, "SELECT EXISTS (SELECT 1 FROM flag WHERE name IN (?, ?))",
+		string(litterInBlobs), string(litterInFreePages))
+}
 
 // NoteLitter belongs in every transaction that leaves forgotten text in blobs, so that a crash only delays its erasure.
 func (tx *Tx) NoteLitter(ctx context.Context) error {
-	return tx.SetCursor(ctx, LitterCursor, litterInBlobs)
+	return tx.SetFlag(ctx, litterInBlobs)
 }
 
 // NoteCollected belongs in the transaction that deletes the unused blobs. Their text stays in the file until Compact.
 func (tx *Tx) NoteCollected(ctx context.Context) error {
-	return tx.Run(ctx, "UPDATE cursors SET position = ? WHERE name = ?", litterInFreePages, LitterCursor)
+	return tx.Run(ctx, "UPDATE OR REPLACE flag SET name = ? WHERE name = ?",
+		string(litterInFreePages), string(litterInBlobs))
 }
 
 // lossForgotten is the loss of a call that goes on with a forgotten conversation, and so may repeat its text.
@@ -34,7 +49,8 @@ const lossForgotten = "the conversation was forgotten; clear its history and giv
 // Forget keeps the named conversations, turns or users out from now on. For a user, that is what they said until now.
 func (tx *Tx) Forget(ctx context.Context, noun string, names []string) (err error) {
 	for _, name := range names {
-		err = errors.Join(err, tx.Run(ctx, "INSERT OR REPLACE INTO forgotten VALUES (?, ?)", trace.HashID(noun, name), time.Now().UnixMilli()))
+		err = errors.Join(err, tx.Run(ctx, `INSERT OR REPLACE INTO forgotten (name, at) VALUES (?, ?)`,
+			trace.HashID(noun, name), time.Now().UnixMilli()))
 	}
 	return err
 }

@@ -64,7 +64,8 @@ func (tx *Tx) noteSources(ctx context.Context, b *trace.Batch) (mixed bool, err 
 	each(b.Calls, func(c *trace.Call) { pairs[pair{c.Agent, c.Source}] = true })
 	each(b.Events, func(e *trace.Event) { pairs[pair{e.Agent, ""}] = true })
 	for p := range pairs {
-		if err := tx.Run(ctx, "INSERT OR IGNORE INTO sources VALUES (?, ?)", p.agent, p.source); err != nil {
+		if err := tx.Run(ctx, `INSERT OR IGNORE INTO sources (agent, source) VALUES (?, ?)`,
+			p.agent, p.source); err != nil {
 			return false, err
 		}
 	}
@@ -97,7 +98,7 @@ func (tx *Tx) joinCall(ctx context.Context, c *trace.Call) error {
 	if err != nil {
 		return err
 	}
-	return tx.Run(ctx, `INSERT OR IGNORE INTO aliases VALUES
+	return tx.Run(ctx, `INSERT OR IGNORE INTO aliases (name, target) VALUES
 		('same:' || ?1, ?2), ('twin:' || ?3 || ':' || ?2, ?1), ('same:' || ?4, ?5), ('same:' || ?6, ?7)`,
 		c.ID, twin.ID, c.Source, c.TurnID, twin.TurnID, c.ConversationID, twin.ConversationID)
 }

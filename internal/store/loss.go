@@ -14,7 +14,7 @@ type Loss struct {
 
 // AddLoss adds to the count for a reason.
 func (tx *Tx) AddLoss(ctx context.Context, reason string, count int64) error {
-	return tx.Run(ctx, `INSERT INTO losses VALUES (?, ?, ?)
+	return tx.Run(ctx, `INSERT INTO losses (reason, count, last_at) VALUES (?, ?, ?)
 		ON CONFLICT DO UPDATE SET count = count + excluded.count, last_at = excluded.last_at`, reason, count, time.Now().UnixMilli())
 }
 

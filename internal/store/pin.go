@@ -17,7 +17,8 @@ func (w *writer) pin(p *trace.Pin) {
 		insertions, _ = json.Marshal(p.Insertions) // strings and numbers always encode
 	}
 	_, noted := w.texts[arms] // most pins of a batch have the same arms
-	w.exec(`INSERT INTO pin VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+	w.exec(`INSERT INTO pin (conversation_id, ord, agent, version, text, arms, inherited, used_at, insertions, seq,
+		rewrite) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET used_at = max(used_at, excluded.used_at),
 			insertions = iif(length(excluded.insertions) > length(insertions), excluded.insertions, insertions)`,
 		p.ConversationID, p.Ord, p.Agent, p.Version, w.text(p.Text), w.text(arms), p.Inherited, p.UsedAt.UnixMilli(),

@@ -16,10 +16,14 @@ func TestRollupsEqualARecount(t *testing.T) {
 	// In each, ?1 picks a conversation, ?2 a signal and ?3 anything else.
 	const severity = "iif(?3 % 3, 'warning', 'info')"
 	edits := []string{
-		"INSERT OR IGNORE INTO conversation VALUES (?1, ?1 % 2, '', '', '', '', 0, ?3 * 1800000, 0, 0, NULL, '', 0)",
+		`INSERT OR IGNORE INTO conversation (id, agent, key, user, source, stream, started_at, ended_at, untimed,
+			signed, outcome, meta, seq) VALUES (?1, ?1 % 2, '', '', '', '', 0, ?3 * 1800000, 0, 0, NULL, '', 0)`,
 		"UPDATE conversation SET ended_at = ?3 * 1800000 WHERE id = ?1",
 		"DELETE FROM conversation WHERE id = ?1 AND ?3 < 3",
-		"INSERT OR IGNORE INTO signal VALUES (?2, '', ?1, '', '', '', iif(?3 % 2, 'p', ''), ?3 * 1800000, '', '', " + severity + ", NULL, NULL, 0)",
+		`INSERT OR IGNORE INTO signal (id, agent, conversation_id, turn_id, call_id, tool_call_id, pattern_id, at,
+			source, kind, severity, evidence, detail, seq)
+			VALUES (?2, '', ?1, '', '', '', iif(?3 % 2, 'p', ''), ?3 * 1800000, '', '',
+			` + severity + ", NULL, NULL, 0)",
 		"UPDATE signal SET severity = " + severity + " WHERE id = ?2",
 		"UPDATE signal SET pattern_id = ?3 % 3 WHERE id = ?2",
 		"DELETE FROM signal WHERE id = ?2 AND ?3 < 4",

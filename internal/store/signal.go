@@ -10,7 +10,8 @@ import (
 // signal stores s. One that is noticed again keeps its pattern until it is grouped again.
 func (w *writer) signal(s *trace.Signal) {
 	detail, _ := json.Marshal(s.Detail) // strings and flags always encode
-	w.exec(`INSERT INTO signal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+	w.exec(`INSERT INTO signal (id, agent, conversation_id, turn_id, call_id, tool_call_id, pattern_id, at, source,
+		kind, severity, evidence, detail, seq) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET kind = excluded.kind, severity = excluded.severity,
 			evidence = excluded.evidence, detail = excluded.detail, seq = excluded.seq
 		WHERE severity <> excluded.severity OR evidence IS NOT excluded.evidence OR detail IS NOT excluded.detail`,

@@ -25,7 +25,7 @@ func (s *Store) Compact(ctx context.Context) error {
 	if busy != 0 {
 		return errors.New("a long query elsewhere holds old pages in whet.db-wal; run this again once it has ended")
 	}
-	_, err := s.writer.conn.ExecContext(ctx, "DELETE FROM cursors WHERE name = ? AND position = ?", LitterCursor, litterInFreePages)
+	_, err := s.writer.conn.ExecContext(ctx, "DELETE FROM flag WHERE name = ?", string(litterInFreePages))
 	return err
 }
 

@@ -55,10 +55,10 @@ func (tx *Tx) Put(ctx context.Context, b *trace.Batch) (Added, error) {
 		}
 	}
 	for _, n := range b.Nodes {
-		w.exec("INSERT OR IGNORE INTO nodes VALUES (?, ?, ?)", n.ID, n.Parent, n.Blobs)
+		w.exec("INSERT OR IGNORE INTO nodes (id, parent, blobs) VALUES (?, ?, ?)", n.ID, n.Parent, n.Blobs)
 	}
 	for _, a := range b.Aliases {
-		w.exec("INSERT OR REPLACE INTO aliases VALUES (?, ?)", a.Name, a.Target)
+		w.exec("INSERT OR REPLACE INTO aliases (name, target) VALUES (?, ?)", a.Name, a.Target)
 	}
 	each(b.Conversations, w.conversation)
 	each(b.Pins, w.pin)
@@ -125,7 +125,8 @@ func (w *writer) touch(conversationID, turnID string) {
 func (w *writer) conversation(c *trace.Conversation) {
 	start := c.StartedAt.UnixMilli()
 	end := max(c.StartedAt.UnixMilli(), c.EndedAt.UnixMilli())
-	if w.exec("INSERT OR IGNORE INTO conversation VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	if w.exec(`INSERT OR IGNORE INTO conversation (id, agent, key, user, source, stream, started_at, ended_at, untimed,
+		signed, outcome, meta, seq) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		c.ID, c.Agent, c.Key, c.User, c.Source, c.Stream, start, end, c.Untimed, c.Signed, c.Outcome, string(c.Meta), w.seq) {
 		w.added.Conversations++
 		w.stamped[c.ID] = true
@@ -143,7 +144,8 @@ func (w *writer) conversation(c *trace.Conversation) {
 // turn, like call and toolCall, tries its statements in order until one changes a row.
 func (w *writer) turn(t *trace.Turn) {
 	switch {
-	case w.exec("INSERT OR IGNORE INTO turn VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", t.ID, t.ConversationID, t.Agent,
+	case w.exec(`INSERT OR IGNORE INTO turn (id, conversation_id, agent, user, subagent, started_at, ord, opening,
+		query, sensitive, meta, seq) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, t.ID, t.ConversationID, t.Agent,
 		t.User, t.Subagent, t.StartedAt.UnixMilli(), t.Ord, t.Opening, t.Query, t.Sensitive, string(t.Meta), w.seq):
 		w.added.Turns++
 	case w.exec(`UPDATE turn SET sensitive = max(sensitive, ?4), seq = ?5,
@@ -160,7 +162,11 @@ func (w *writer) turn(t *trace.Turn) {
 func (w *writer) call(c *trace.Call) {
 	u := c.Usage
 	switch {
-	case w.exec("INSERT OR IGNORE INTO call VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	case w.exec(`INSERT OR IGNORE INTO call (id, conversation_id, turn_id, agent, source, dialect, model, response_id,
+		status, http_status, finish_reason, started_at, ord, latency_ms, input_tokens, cache_read_tokens,
+		cache_write_tokens, output_tokens, cost_usd, meta, system, tools, params, input, reply, delivered, error, pin,
+		partial, reply_key, match, seq)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		c.ID, c.ConversationID, c.TurnID, c.Agent, c.Source, c.Dialect, c.Model, c.ResponseID, string(c.Status), c.HTTPStatus,
 		c.FinishReason, c.StartedAt.UnixMilli(), c.Ord, c.LatencyMS, u.Input, u.CacheRead, u.CacheWrite, u.Output, c.CostUSD,
 		string(c.Meta), c.System, c.Tools, c.Params, c.Input, c.Reply, c.Delivered, c.Error, c.Pin, c.Partial,
@@ -184,7 +190,9 @@ func (w *writer) call(c *trace.Call) {
 
 func (w *writer) toolCall(t *trace.ToolCall) {
 	switch {
-	case w.exec("INSERT OR IGNORE INTO tool_call VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", t.ID, t.CallID, t.TurnID,
+	case w.exec(`INSERT OR IGNORE INTO tool_call (id, call_id, turn_id, conversation_id, agent, name, request,
+		request_part, answer, answer_part, is_error, seq) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		t.ID, t.CallID, t.TurnID,
 		t.ConversationID, t.Agent, t.Name, t.Request.Blob, t.Request.Index, t.Answer.Blob, t.Answer.Index, t.IsError, w.seq):
 		w.added.ToolCalls++
 	case t.Answered() && w.exec("UPDATE tool_call SET answer = ?, answer_part = ?, is_error = ?, seq = ? WHERE id = ? AND answer IS NULL",
@@ -197,7 +205,8 @@ func (w *writer) toolCall(t *trace.ToolCall) {
 
 func (w *writer) event(e *trace.Event) {
 	// An event that brings no place of its own comes after those of the same instant, since many clocks give whole seconds.
-	if w.exec(`INSERT OR IGNORE INTO event VALUES (?1, ?2, ?3, ?4, iif(?5 <> 0, ?5, ifnull((SELECT ord + 1 FROM event INDEXED BY event_conversation
+	if w.exec(`INSERT OR IGNORE INTO event (id, agent, conversation_id, at, ord, kind, body, meta, seq)
+		VALUES (?1, ?2, ?3, ?4, iif(?5 <> 0, ?5, ifnull((SELECT ord + 1 FROM event INDEXED BY event_conversation
 			WHERE conversation_id = ?3 AND at = ?4 AND agent = ?2 ORDER BY ord DESC LIMIT 1), 0)), ?6, ?7, ?8, ?9)`,
 		e.ID, e.Agent, e.ConversationID, e.At.UnixMilli(), e.Ord, e.Kind, e.Body, string(e.Meta), w.seq) {
 		w.added.Events++

@@ -36,8 +36,11 @@ func TestARegressionIsRetriedUntilToldAndToldEachTime(t *testing.T) {
 		{"", time.Second, 1},
 		{"", time.Minute, 2},
 		{"UPDATE pattern SET status = 'resolved'", time.Hour, 2},
-		{"INSERT INTO turn VALUES ('t', '', '', '', '', 0, 0, NULL, NULL, 1, '', 0)", 0, 2},
-		{"INSERT INTO signal VALUES ('s', '', '', 't', '', '', 'p', 0, '', '', 'warning', NULL, NULL, 0)", 0, 2},
+		{`INSERT INTO turn (id, conversation_id, agent, user, subagent, started_at, ord, opening, query, sensitive,
+			meta, seq) VALUES ('t', '', '', '', '', 0, 0, NULL, NULL, 1, '', 0)`, 0, 2},
+		{`INSERT INTO signal (id, agent, conversation_id, turn_id, call_id, tool_call_id, pattern_id, at, source, kind,
+			severity, evidence, detail, seq)
+			VALUES ('s', '', '', 't', '', '', 'p', 0, '', '', 'warning', NULL, NULL, 0)`, 0, 2},
 		{"UPDATE pattern SET status = 'regressed'", 0, 3},
 		{"", time.Hour, 3},
 	} {

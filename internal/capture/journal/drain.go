@@ -77,9 +77,6 @@ func list(dir string) (names []string, err error) {
 	return names, err
 }
 
-// cursorOf names the cursor that says how many of a segment's bytes are stored.
-func cursorOf(segment string) string { return "journal:" + segment }
-
 // abandoned reports whether a writer has ended, and if so removes its lock.
 func abandoned(dir, writer string) bool {
 	lock := flock.New(lockPath(dir, writer))
@@ -92,14 +89,14 @@ func abandoned(dir, writer string) bool {
 }
 
 func drainSegment(ctx context.Context, st *store.Store, path string, finished bool) error {
-	cursor := cursorOf(filepath.Base(path))
-	offset, err := store.Cursor(ctx, st, cursor)
+	segment := filepath.Base(path)
+	offset, err := store.JournalOffset(ctx, st, segment)
 	if err != nil {
 		return err
 	}
 	info, err := os.Stat(path)
 	if err == nil && offset < info.Size() {
-		err = drainFrames(ctx, st, path, cursor, offset, info.Size())
+		err = drainFrames(ctx, st, path, segment, offset, info.Size())
 	}
 	if err != nil || !finished {
 		return err
@@ -107,11 +104,11 @@ func drainSegment(ctx context.Context, st *store.Store, path string, finished bo
 	if err := os.Remove(path); err != nil {
 		return err
 	}
-	return st.Update(ctx, func(tx *store.Tx) error { return tx.DeleteCursor(ctx, cursor) })
+	return st.Update(ctx, func(tx *store.Tx) error { return tx.DeleteJournalOffset(ctx, segment) })
 }
 
 // drainFrames stops at a torn frame: it is still being written, or its reply was never acknowledged.
-func drainFrames(ctx context.Context, st *store.Store, path, cursor string, offset, end int64) error {
+func drainFrames(ctx context.Context, st *store.Store, path, segment string, offset, end int64) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -128,10 +125,10 @@ func drainFrames(ctx context.Context, st *store.Store, path, cursor string, offs
 			return c.err
 		}
 		if c.last {
-			return c.store(ctx, st, cursor)
+			return c.store(ctx, st, segment)
 		}
 		go func() { next <- r.read() }()
-		if err := c.store(ctx, st, cursor); err != nil {
+		if err := c.store(ctx, st, segment); err != nil {
 			<-next // the file must stay open until that read has ended
 			return err
 		}
@@ -173,7 +170,7 @@ func (r *reader) read() (c chunk) {
 	return c
 }
 
-func (c *chunk) store(ctx context.Context, st *store.Store, cursor string) error {
+func (c *chunk) store(ctx context.Context, st *store.Store, segment string) error {
 	return st.Update(ctx, func(tx *store.Tx) error {
 		if _, err := tx.Put(ctx, &c.rows); err != nil {
 			return err
@@ -183,6 +180,6 @@ func (c *chunk) store(ctx context.Context, st *store.Store, cursor string) error
 				return err
 			}
 		}
-		return tx.SetCursor(ctx, cursor, c.end)
+		return tx.SetJournalOffset(ctx, segment, c.end)
 	})
 }

@@ -29,7 +29,7 @@ func Wipe(ctx context.Context, ws workspace.Dir, st *store.Store) error {
 }
 
 func wipeSegment(ctx context.Context, st *store.Store, path string) error {
-	drained, err := store.Cursor(ctx, st, cursorOf(filepath.Base(path)))
+	drained, err := store.JournalOffset(ctx, st, filepath.Base(path))
 	if err != nil {
 		return err
 	}

@@ -111,7 +111,7 @@ func (u *update) add(spans []kept, now time.Time) {
 	for _, k := range spans {
 		data, err := json.Marshal(k)
 		u.fail(err)
-		u.run("INSERT OR REPLACE INTO span VALUES (?, ?, ?)", k.Trace, k.ID, string(data))
+		u.run("INSERT OR REPLACE INTO span (trace, id, data) VALUES (?, ?, ?)", k.Trace, k.ID, string(data))
 		touched = append(touched, k.Trace)
 	}
 	slices.Sort(touched)

@@ -116,7 +116,8 @@ func Examine(ctx context.Context, env consult.Env, last trace.Turn, also func(*s
 	}
 	return result, env.Update(ctx, func(tx *store.Tx) error {
 		// Older turns count as read too, or a long conversation would stay due for ever.
-		err := errors.Join(f.commit(ctx, tx), tx.Run(ctx, `INSERT OR IGNORE INTO examined SELECT ?, id, conversation_id, seq FROM turn
+		err := errors.Join(f.commit(ctx, tx), tx.Run(ctx, `INSERT OR IGNORE INTO examined (stage, id, conversation_id,
+			seq) SELECT ?, id, conversation_id, seq FROM turn
 			WHERE conversation_id = ? AND (started_at, ord) <= (?, ?)`, Stage, last.ConversationID, last.StartedAt.UnixMilli(), last.Ord))
 		if err == nil && also != nil {
 			err = also(tx)

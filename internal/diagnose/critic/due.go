@@ -45,7 +45,7 @@ func AnswerHits(ctx context.Context, env consult.Env, agent string) (Result, err
 	}
 	var (
 		target trace.Turn
-		bursts []string
+		bursts []store.Job
 	)
 	for _, s := range hits {
 		burst, err := burstOf(ctx, env.Store, s)
@@ -69,7 +69,7 @@ func AnswerHits(ctx context.Context, env consult.Env, agent string) (Result, err
 	}
 	done := func(tx *store.Tx) error {
 		for _, burst := range bursts {
-			if err := tx.SetCursor(ctx, burst, time.Now().UnixMilli()); err != nil {
+			if err := tx.SetLastRun(ctx, burst, time.Now()); err != nil {
 				return err
 			}
 		}
@@ -82,17 +82,20 @@ func AnswerHits(ctx context.Context, env consult.Env, agent string) (Result, err
 }
 
 // burstOf names the burst that a hit would start, or returns "" if it needs no call.
-func burstOf(ctx context.Context, q store.Querier, s trace.Signal) (string, error) {
+func burstOf(ctx context.Context, q store.Querier, s trace.Signal) (store.Job, error) {
 	failed, err := failedRules(ctx, q, s)
 	if err != nil {
 		return "", err
 	}
-	burst := "critic-burst:" + trace.HashID(s.Agent, s.Kind, s.Detail.Cause, strings.Join(failed, " "))
-	answered, err := store.Value[bool](ctx, q, `SELECT EXISTS (SELECT 1 FROM cursors WHERE name = ?1 AND position > ?2)
-		OR EXISTS (SELECT 1 FROM pattern WHERE id = ?3 AND status = 'muted')
-		OR EXISTS (SELECT 1 FROM change WHERE pattern_id = ?3 AND ?3 <> '' AND kind = 'rule'
-			AND (author = 'critic' AND status IN ('proposed', 'rejected') OR status = 'applied' AND ?4 = 0))`,
-		burst, time.Now().Add(-burstSpan).UnixMilli(), s.PatternID, len(failed))
+	burst := store.Job("critic-burst:" + trace.HashID(s.Agent, s.Kind, s.Detail.Cause, strings.Join(failed, " ")))
+	last, err := store.LastRun(ctx, q, burst)
+	if err != nil || time.Since(last) < burstSpan {
+		return "", err
+	}
+	answered, err := store.Value[bool](ctx, q, `SELECT EXISTS (SELECT 1 FROM pattern WHERE id = ?1 AND status = 'muted')
+		OR EXISTS (SELECT 1 FROM change WHERE pattern_id = ?1 AND ?1 <> '' AND kind = 'rule'
+			AND (author = 'critic' AND status IN ('proposed', 'rejected') OR status = 'applied' AND ?2 = 0))`,
+		s.PatternID, len(failed))
 	if answered {
 		burst = ""
 	}

@@ -73,7 +73,8 @@ func (r *Report) save(ctx context.Context, env consult.Env, also func(*store.Tx)
 		sources = append(sources, f.ConversationID)
 	}
 	return env.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-		err := tx.Run(ctx, "INSERT INTO review VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", r.ID, r.Agent, r.At.UnixMilli(), r.Kind,
+		err := tx.Run(ctx, `INSERT INTO review (id, agent, at, kind, critical, warnings, suggestions, markdown, json)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, r.ID, r.Agent, r.At.UnixMilli(), r.Kind,
 			r.Critical, r.Warnings, r.Suggestions, r.Markdown(), consult.JSON(r))
 		if err == nil && also != nil {
 			err = also(tx)
@@ -81,7 +82,8 @@ func (r *Report) save(ctx context.Context, env consult.Env, also func(*store.Tx)
 		if err != nil {
 			return err
 		}
-		return tx.Run(ctx, "INSERT OR IGNORE INTO review_source SELECT value, ? FROM json_each(?) WHERE value <> ''", r.ID, store.List(sources))
+		return tx.Run(ctx, `INSERT OR IGNORE INTO review_source (conversation_id, review_id)
+			SELECT value, ? FROM json_each(?) WHERE value <> ''`, r.ID, store.List(sources))
 	})
 }
 

@@ -65,7 +65,7 @@ func (sc Scanner) harvest(ctx context.Context, h detect.Harvest) error {
 	return errors.Join(outside, sc.Store.Update(ctx, func(tx *store.Tx) error {
 		errs := []error{put(ctx, tx, signals), tx.Run(ctx, "DELETE FROM signal WHERE id IN (SELECT value FROM json_each(?))", store.List(stale))}
 		for name := range h.Output {
-			errs = append(errs, tx.SetCursor(ctx, harvesterCursor(h.Agent, name), h.Now.UnixMilli()))
+			errs = append(errs, tx.SetLastRun(ctx, harvesterJob(h.Agent, name), h.Now))
 		}
 		return errors.Join(errs...)
 	}))
@@ -121,7 +121,9 @@ func (sc Scanner) readRepository(ctx context.Context, h *detect.Harvest) error {
 	return nil
 }
 
-func harvesterCursor(agent, name string) string { return "harvester/" + trace.HashID(agent, name) }
+func harvesterJob(agent, name string) store.Job {
+	return store.Job("harvester/" + trace.HashID(agent, name))
+}
 
 func (sc Scanner) runHarvesters(ctx context.Context, h *detect.Harvest) error {
 	h.Output = map[string]string{}
@@ -130,16 +132,18 @@ func (sc Scanner) runHarvesters(ctx context.Context, h *detect.Harvest) error {
 	}
 	var errs []error
 	for name, harvester := range h.Settings.Harvesters {
-		last, err := store.Cursor(ctx, sc.Store, harvesterCursor(h.Agent, name))
+		last, err := store.LastRun(ctx, sc.Store, harvesterJob(h.Agent, name))
 		if err != nil {
 			return err
 		}
 		// It is due after its interval and, unless it has one of its own, after each run.
-		ranSince, err := store.Value[bool](ctx, sc.Store, "SELECT EXISTS (SELECT 1 FROM event "+latestOfKind+"AND at > ?)", h.Agent, "exit", last)
+		ranSince, err := store.Value[bool](ctx, sc.Store, "SELECT EXISTS (SELECT 1 FROM event "+latestOfKind+"AND at > ?)",
+			h.Agent, "exit", last.UnixMilli())
 		if err != nil {
 			return err
 		}
-		due := h.Now.Sub(time.UnixMilli(last)) >= cmp.Or(time.Duration(harvester.Every), harvestEvery) || ranSince && harvester.Every == 0
+		due := h.Now.Sub(last) >= cmp.Or(time.Duration(harvester.Every), harvestEvery) ||
+			ranSince && harvester.Every == 0
 		if !due {
 			continue
 		}

@@ -134,7 +134,8 @@ func (f *findings) commit(ctx context.Context, tx *store.Tx) error {
 		put(ctx, tx, f.signals),
 	}
 	for id, mark := range f.marks {
-		errs = append(errs, tx.Run(ctx, "INSERT OR REPLACE INTO scanned VALUES (?, ?)", id, mark))
+		errs = append(errs, tx.Run(ctx, `INSERT OR REPLACE INTO scanned (conversation_id, seq) VALUES (?, ?)`,
+			id, mark))
 	}
 	return errors.Join(errs...)
 }

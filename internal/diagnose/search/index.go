@@ -14,8 +14,8 @@ import (
 // maxToolText is how much of a tool's arguments and of its result is indexed.
 const maxToolText = 2000
 
-// lastPassage names the counter of passages. No number is used twice, so embedding can follow them.
-const lastPassage = "index_passages"
+// lastPassage numbers the passages. No number is used twice, so embedding can follow them.
+const lastPassage store.Counter = "passages"
 
 // passage is a turn or an event.
 type passage struct {
@@ -75,7 +75,7 @@ func Index(ctx context.Context, st *store.Store, progress func(passages int)) er
 
 // add writes the rows first and their words after, since FTS5 flushes its buffer whenever a statement with a trigger runs.
 func add(ctx context.Context, tx *store.Tx, passages []passage) error {
-	last, err := store.Cursor(ctx, tx, lastPassage)
+	last, err := tx.Increase(ctx, lastPassage, len(passages))
 	if err != nil {
 		return err
 	}
@@ -83,10 +83,10 @@ func add(ctx context.Context, tx *store.Tx, passages []passage) error {
 		return err
 	}
 	for i := range passages {
-		last++
 		p := &passages[i]
-		p.n = last
-		if err := tx.Run(ctx, "INSERT INTO passage VALUES (?, ?, ?, ?, ?, ?)", p.n, p.id, p.isEvent, p.agent, p.conversationID, p.seq); err != nil {
+		p.n = last - int64(len(passages)-1-i)
+		if err := tx.Run(ctx, `INSERT INTO passage (n, id, is_event, agent, conversation_id, seq)
+			VALUES (?, ?, ?, ?, ?, ?)`, p.n, p.id, p.isEvent, p.agent, p.conversationID, p.seq); err != nil {
 			return err
 		}
 	}
@@ -95,7 +95,7 @@ func add(ctx context.Context, tx *store.Tx, passages []passage) error {
 			return err
 		}
 	}
-	return tx.SetCursor(ctx, lastPassage, last)
+	return nil
 }
 
 func idsOf(passages []passage) []string {

@@ -19,7 +19,7 @@ const (
 // Embed gives vectors to the turns of some agents, the latest first, until more reports false.
 // A sensitive turn is never sent to an endpoint.
 func Embed(ctx context.Context, st *store.Store, e *embed.Embedder, agents []string, more func(done int) bool) error {
-	last, err := store.Cursor(ctx, st, lastPassage)
+	last, err := store.Count(ctx, st, lastPassage)
 	if err != nil {
 		return err
 	}
@@ -39,10 +39,9 @@ func Embed(ctx context.Context, st *store.Store, e *embed.Embedder, agents []str
 	return nil
 }
 
-// embedAgent works back from the passage last to the agent's cursor, and moves the cursor once it gets there.
+// embedAgent works back from the passage last to what is embedded already, and notes it once it gets there.
 func embedAgent(ctx context.Context, st *store.Store, e *embed.Embedder, agent string, last int64, more func(added int) bool) error {
-	cursors := "embed/" + trace.HashID(agent) + "/"
-	floor, err := store.Cursor(ctx, st, cursors+e.Name)
+	floor, err := store.Embedded(ctx, st, agent, e.Name)
 	if err != nil || floor >= last || !more(0) {
 		return err
 	}
@@ -64,9 +63,7 @@ func embedAgent(ctx context.Context, st *store.Store, e *embed.Embedder, agent s
 		}
 		top = rows[len(rows)-1].n
 	}
-	return st.Update(ctx, func(tx *store.Tx) error { // a passage has one vector, so another model's cursor no longer holds
-		return errors.Join(tx.Run(ctx, "DELETE FROM cursors WHERE name GLOB ?", cursors+"*"), tx.SetCursor(ctx, cursors+e.Name, last))
-	})
+	return st.Update(ctx, func(tx *store.Tx) error { return tx.SetEmbedded(ctx, agent, e.Name, last) })
 }
 
 func embedTurns(ctx context.Context, st *store.Store, e *embed.Embedder, agent string, rows []passage) error {
@@ -91,7 +88,8 @@ func embedTurns(ctx context.Context, st *store.Store, e *embed.Embedder, agent s
 	}
 	return st.Update(ctx, func(tx *store.Tx) (err error) {
 		for _, row := range rows { // one that was left out gets an empty vector, so that it is not tried again
-			err = errors.Join(err, tx.Run(ctx, "INSERT OR REPLACE INTO passage_vector SELECT n, ?, ifnull(?, x'') FROM passage WHERE id = ?", e.Name, byID[row.id], row.id))
+			err = errors.Join(err, tx.Run(ctx, `INSERT OR REPLACE INTO passage_vector (n, model, vector)
+				SELECT n, ?, ifnull(?, x'') FROM passage WHERE id = ?`, e.Name, byID[row.id], row.id))
 		}
 		return err
 	})

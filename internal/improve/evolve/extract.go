@@ -187,9 +187,11 @@ func (r *run) extractWindow(ctx context.Context, s sitting, turns []trace.Turn) 
 	return rest, r.Update(ctx, func(tx *store.Tx) error {
 		id := trace.NewID()
 		return errors.Join(
-			tx.Run(ctx, "INSERT INTO extraction VALUES (?, ?, ?, ?, ?, ?, ?)",
+			tx.Run(ctx, `INSERT INTO extraction (id, agent, day, audience, nameless, witnesses, items)
+				VALUES (?, ?, ?, ?, ?, ?, ?)`,
 				id, turns[0].Agent, s.day, string(s.Audience), s.Nameless, store.List(witnesses), consult.JSON(items)),
-			tx.Run(ctx, "INSERT OR IGNORE INTO extraction_source SELECT value, ? FROM json_each(?)", id, store.List(sources)),
+			tx.Run(ctx, `INSERT OR IGNORE INTO extraction_source (conversation_id, extraction_id)
+				SELECT value, ? FROM json_each(?)`, id, store.List(sources)),
 			consult.MarkExamined(ctx, tx, ExtractStage, consult.Sources(data.Turns)...))
 	})
 }

@@ -187,7 +187,8 @@ func (r *run) synthesiseBatch(ctx context.Context, s step, batch []pending) erro
 			}
 		}
 		for _, p := range batch {
-			if err := tx.Run(ctx, "INSERT OR IGNORE INTO synthesised VALUES (?, ?, ?)", p.extraction, p.index, s.name()); err != nil {
+			if err := tx.Run(ctx, `INSERT OR IGNORE INTO synthesised (extraction_id, item, step) VALUES (?, ?, ?)`,
+				p.extraction, p.index, s.name()); err != nil {
 				return err
 			}
 		}

@@ -65,7 +65,8 @@ func (f source) propose(ctx context.Context, tx *store.Tx, agent string) (id str
 	if err != nil {
 		return "", err
 	}
-	if err := tx.Run(ctx, "INSERT OR REPLACE INTO knowledge_source VALUES (?, ?, ?, ?)", agent, f.name, f.path, f.text); err != nil {
+	if err := tx.Run(ctx, `INSERT OR REPLACE INTO knowledge_source (agent, name, path, text) VALUES (?, ?, ?, ?)`,
+		agent, f.name, f.path, f.text); err != nil {
 		return "", err
 	}
 	f.text = strings.TrimPrefix(f.text, byteOrderMark)

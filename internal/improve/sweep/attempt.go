@@ -56,11 +56,14 @@ func (a *Attempt) tokens() *int64 {
 }
 
 func (a *Attempt) save(ctx context.Context, tx *store.Tx, sweepID string) error {
-	err := tx.Run(ctx, "INSERT INTO sweep_attempt VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", a.ID, sweepID, a.Run.Started.UnixMilli(), a.File, a.Round,
+	err := tx.Run(ctx, `INSERT INTO sweep_attempt (id, sweep_id, at, file, round, strategy, outcome, reason, findings,
+		fixed, tokens, cost_usd) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		a.ID, sweepID, a.Run.Started.UnixMilli(), a.File, a.Round,
 		string(a.Strategy), string(a.Outcome), a.Reason, len(a.findings), len(a.findings)-len(a.left), a.tokens(), a.CostUSD)
 	left := byRule(a.left)
 	for rule, n := range byRule(a.findings) {
-		err = errors.Join(err, tx.Run(ctx, "INSERT INTO sweep_rule VALUES (?, ?, ?, ?)", rule, a.ID, n, n-left[rule]))
+		err = errors.Join(err, tx.Run(ctx, `INSERT INTO sweep_rule (rule, attempt_id, findings, fixed)
+			VALUES (?, ?, ?, ?)`, rule, a.ID, n, n-left[rule]))
 	}
 	return err
 }

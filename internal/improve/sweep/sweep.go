@@ -253,7 +253,8 @@ func (s *Sweeper) save(ctx context.Context, attempts []*Attempt, finished bool) 
 			_, putErr := tx.Put(ctx, s.Rows(s.Agent, a))
 			err = errors.Join(err, putErr, a.save(ctx, tx, s.id))
 		}
-		return errors.Join(err, tx.Run(ctx, `INSERT INTO sweep VALUES (?1, ?2, ?3, ?4, iif(?5, ?4, NULL), ?6)
+		return errors.Join(err, tx.Run(ctx, `INSERT INTO sweep (id, agent, repository, started_at, finished_at, state)
+			VALUES (?1, ?2, ?3, ?4, iif(?5, ?4, NULL), ?6)
 			ON CONFLICT DO UPDATE SET finished_at = excluded.finished_at, state = excluded.state`,
 			s.id, s.Agent, string(s.repo), time.Now().UnixMilli(), finished, s.redacted(state)))
 	})

@@ -97,7 +97,8 @@ func (t *Tuner) run(ctx context.Context, task Task) error {
 		if _, err := tx.Put(ctx, rows); err != nil {
 			return err
 		}
-		return tx.Run(ctx, "INSERT INTO tune_run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", id, t.id, result.Started.UnixMilli(), task.Generation,
+		return tx.Run(ctx, `INSERT INTO tune_run (id, tuning_id, at, generation, purpose, genome, seed, fitness,
+			failure) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, id, t.id, result.Started.UnixMilli(), task.Generation,
 			string(task.Purpose), genome, task.Seed, fitness, t.redactor().String(failure))
 	})
 }
@@ -122,7 +123,8 @@ func (t *Tuner) explore(ctx context.Context) error {
 	err = t.Store.Update(ctx, func(tx *store.Tx) error {
 		_, err := tx.Put(ctx, rows)
 		for _, m := range knowledgeLine.FindAllStringSubmatch(t.redactor().String(result.Stdout), -1) {
-			n, insertErr := tx.Exec(ctx, "INSERT OR IGNORE INTO tune_knowledge VALUES (?, ?, ?)", t.Spec.Agent, m[1], id)
+			n, insertErr := tx.Exec(ctx, `INSERT OR IGNORE INTO tune_knowledge (agent, text, conversation_id)
+				VALUES (?, ?, ?)`, t.Spec.Agent, m[1], id)
 			err = errors.Join(err, insertErr)
 			if n > 0 {
 				found = append(found, m[1])

@@ -109,7 +109,8 @@ func (t *Tuner) open(ctx context.Context) error {
 		return err
 	}
 	return t.Store.Update(ctx, func(tx *store.Tx) error {
-		return errors.Join(tx.Run(ctx, "INSERT INTO tuning VALUES (?, ?, ?, ?, ?, ?, NULL, '', '{}')",
+		return errors.Join(tx.Run(ctx, `INSERT INTO tuning (id, agent, name, study, goal, started_at, finished_at,
+			change_id, state) VALUES (?, ?, ?, ?, ?, ?, NULL, '', '{}')`,
 			t.id, spec.Agent, spec.Name, spec.study(), spec.Fitness.Goal, time.Now().UnixMilli()), t.save(ctx, tx))
 	})
 }

@@ -155,5 +155,6 @@ func MarkExamined(ctx context.Context, tx *store.Tx, stage string, turns ...trac
 
 // Mark records that a stage has read a turn, an event or a signal.
 func Mark(ctx context.Context, tx *store.Tx, stage, id, conversationID string, seq int64) error {
-	return tx.Run(ctx, "INSERT OR REPLACE INTO examined VALUES (?, ?, ?, ?)", stage, id, conversationID, seq)
+	return tx.Run(ctx, `INSERT OR REPLACE INTO examined (stage, id, conversation_id, seq) VALUES (?, ?, ?, ?)`,
+		stage, id, conversationID, seq)
 }

@@ -97,7 +97,8 @@ func (c *Client) reserve(ctx context.Context, e entry) (id string, err error) {
 		if err != nil {
 			return err
 		}
-		return tx.Run(ctx, "INSERT OR IGNORE INTO ledger_turn SELECT value, ? FROM json_each(?)", id, store.List(e.turns))
+		return tx.Run(ctx, `INSERT OR IGNORE INTO ledger_turn (turn_id, ledger_id) SELECT value, ? FROM json_each(?)`,
+			id, store.List(e.turns))
 	})
 }
 

@@ -55,19 +55,26 @@ func (r Replayer) Check(ctx context.Context, c trace.Change) (Check, error) {
 	if _, err := r.Run(ctx, plan); err != nil {
 		return check, err
 	}
-	if err := r.Store.Update(ctx, func(tx *store.Tx) error { return tx.SetCursor(ctx, "replay:"+plan.RunID, 1) }); err != nil {
+	if err := r.Store.Update(ctx, func(tx *store.Tx) error { return tx.SetFlag(ctx, checked(c)) }); err != nil {
 		return check, err
 	}
 	return r.CheckOf(ctx, c)
 }
 
-// checkRun is the id of the run that checks a change's text. Its results count once the cursor "replay:ID" says that it is complete.
+// checkRun is the id of the run that checks a change's text. Its results count once it is complete.
 func checkRun(c trace.Change) string { return trace.HashID("check", c.ID, c.Text) }
+
+// checked is set once that run is complete.
+func checked(c trace.Change) store.Flag { return store.Flag("replay:" + checkRun(c)) }
 
 // CheckOf reads how a change did, as its text now stands.
 func (r Replayer) CheckOf(ctx context.Context, c trace.Change) (check Check, err error) {
+	complete, err := store.IsSet(ctx, r.Store, checked(c))
+	if err != nil {
+		return check, err
+	}
 	results, err := Results(ctx, r.Store, `WHERE rowid IN (SELECT max(rowid) FROM replay WHERE change_id = ?1 AND change_text = ?2
-		AND (run_id <> ?3 OR EXISTS (SELECT 1 FROM cursors WHERE name = 'replay:' || ?3)) GROUP BY turn_id)`, c.ID, trace.HashID(c.Text), checkRun(c))
+		AND (run_id <> ?3 OR ?4) GROUP BY turn_id)`, c.ID, trace.HashID(c.Text), checkRun(c), complete)
 	if len(results) == 0 {
 		check.Summary = "not run; `whet replay --change " + c.ID + "` runs it"
 		if r.Available(c.Agent) != nil {

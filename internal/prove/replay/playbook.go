@@ -73,7 +73,8 @@ func (r Replayer) Advance(ctx context.Context, round Round) (Playbook, error) {
 		data, err := json.Marshal(p)
 		if err == nil {
 			err = r.Store.Update(ctx, func(tx *store.Tx) error {
-				return tx.Run(ctx, "INSERT OR REPLACE INTO playbook VALUES (?, ?)", p.Agent, string(data))
+				return tx.Run(ctx, `INSERT OR REPLACE INTO playbook (agent, state) VALUES (?, ?)`,
+					p.Agent, string(data))
 			})
 		}
 		if err != nil {

@@ -187,7 +187,9 @@ func (r *Result) save(ctx context.Context, tx *store.Tx) error {
 	if err != nil {
 		return err
 	}
-	return tx.Run(ctx, "INSERT INTO replay VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", r.ID, r.RunID, time.Now().UnixMilli(),
+	return tx.Run(ctx, `INSERT INTO replay (id, run_id, at, agent, conversation_id, turn_id, change_id, change_text,
+		version, pattern_id, known_bad, partial, verdict, diagnosis, place, divergences, note, attempts)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, r.ID, r.RunID, time.Now().UnixMilli(),
 		r.Agent, r.ConversationID, r.TurnID, r.ChangeID, r.changeText, r.Version, r.PatternID, r.KnownBad, r.Partial,
 		string(r.Verdict), string(r.Diagnosis), string(r.Place), r.Divergences, r.Note, attempts)
 }

@@ -12,7 +12,7 @@ import (
 
 // Save adds turns to the regression suite.
 func Save(ctx context.Context, tx *store.Tx, turns []string) error {
-	return tx.Run(ctx, `INSERT OR IGNORE INTO suite
+	return tx.Run(ctx, `INSERT OR IGNORE INTO suite (turn_id, agent, conversation_id, passed)
 		SELECT id, agent, conversation_id, (SELECT verdict FROM replay WHERE turn_id = turn.id ORDER BY rowid DESC LIMIT 1) IS 'fixed'
 		FROM turn WHERE id IN (SELECT value FROM json_each(?))`, store.List(turns))
 }

@@ -56,15 +56,19 @@ type entry struct {
 // failures as they arrive would credit a change that only delays them. One whose log has
 // not been imported and read by the detectors yet keeps waiting.
 func due(ctx context.Context, q store.Querier, changeID string, assignedBy time.Time) ([]entry, error) {
+	scanned, err := store.Cursor(ctx, q, "detect")
+	if err != nil {
+		return nil, err
+	}
 	return store.All(ctx, q, func(e *entry) []any {
 		return []any{&e.conversationID, &e.arm, store.Time(&e.assignedAt), store.Time(&e.since), &e.report}
 	}, `
 		SELECT conversation_id, arm, assigned_at, since, ifnull(report, '')
-		FROM trial_entry e INDEXED BY trial_waiting, (SELECT ifnull(max(position), 0) AS position FROM cursors WHERE name = 'detect')
+		FROM trial_entry e INDEXED BY trial_waiting, (SELECT ? AS position)
 		WHERE change_id = ? AND failed IS NULL AND assigned_at <= ?
 			AND (report IS NOT NULL OR EXISTS (SELECT 1 FROM turn WHERE conversation_id = e.conversation_id AND seq <= position)
 				OR EXISTS (SELECT 1 FROM event WHERE conversation_id = e.conversation_id AND seq <= position))
-		ORDER BY assigned_at, conversation_id LIMIT ?`, changeID, assignedBy.UnixMilli(), batchSize)
+		ORDER BY assigned_at, conversation_id LIMIT ?`, scanned, changeID, assignedBy.UnixMilli(), batchSize)
 }
 
 type usage struct {

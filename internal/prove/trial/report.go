@@ -108,13 +108,12 @@ func Accept(ctx context.Context, tx *store.Tx, reports []Report) (err error) {
 	return err
 }
 
-const sampleCursor = "sample"
+const sampleFlag store.Flag = "sample"
 
 // MarkSample notes that a store has every failure but only some of the healthy traffic. Rates before and after mean nothing there.
-func MarkSample(ctx context.Context, tx *store.Tx) error { return tx.SetCursor(ctx, sampleCursor, 1) }
+func MarkSample(ctx context.Context, tx *store.Tx) error { return tx.SetFlag(ctx, sampleFlag) }
 
 // IsSample reports whether MarkSample was called.
 func IsSample(ctx context.Context, q store.Querier) (bool, error) {
-	marked, err := store.Cursor(ctx, q, sampleCursor)
-	return marked != 0, err
+	return store.IsSet(ctx, q, sampleFlag)
 }
