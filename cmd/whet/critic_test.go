@@ -25,7 +25,7 @@ var findsLeak = criticSays("reasoning_leak", "<think>They greet me", leakRule, 0
 // criticAnswering answers the critic's calls with verdict, and every replay with a clean reply.
 func criticAnswering(verdict string) func(asked) string {
 	return func(a asked) string {
-		if a.stage == "issue_found" {
+		if a.Stage == "issue_found" {
 			return verdict
 		}
 		return "Howdy."
@@ -34,7 +34,7 @@ func criticAnswering(verdict string) func(asked) string {
 
 func TestALeakBecomesAnAppliedRule(t *testing.T) {
 	t.Parallel()
-	for provider := range modelDialects {
+	for _, provider := range whettest.Providers {
 		t.Run(provider, func(t *testing.T) {
 			t.Parallel()
 			w := whettest.New(t)
@@ -101,7 +101,7 @@ func TestARegressionInReplayKeepsARuleWaiting(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
 	_, model := scriptedModel(t, w, "openai", func(a asked) string {
-		if a.stage == "" {
+		if a.Stage == "" {
 			return leakedReply
 		}
 		return findsLeak
@@ -126,8 +126,8 @@ func TestACriticThatIsCutShortIsNeitherAPassNorAFinding(t *testing.T) {
 			if whole.Load() {
 				return criticAnswering(findsLeak)(a)
 			}
-			limits[(calls.Add(1)-1)%2].Store(a.limit)
-			return cutShort + fragment
+			limits[(calls.Add(1)-1)%2].Store(a.Limit)
+			return whettest.CutShort + fragment
 		})
 		w.Config(model + autoApplies)
 		importLines(w, said("reed", "tyler", 1, "Hi", leakedReply, ""))

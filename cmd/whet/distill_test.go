@@ -19,11 +19,11 @@ const (
 func distilling(t *testing.T, prompt, replayed string) (*whettest.Whet, *whettest.Server, *whettest.Upstream) {
 	w := whettest.New(t)
 	_, model := scriptedModel(t, w, "openai", func(a asked) string {
-		if a.stage == "" {
+		if a.Stage == "" {
 			return replayed
 		}
 		return fmt.Sprintf(`{"prompt":%q,"rules":[{"id":%s,"fate":"merged","quote":"Be brief","why":""},{"id":%s,"fate":"merged","quote":"never swear","why":""},`+
-			`{"id":%s,"fate":"kept","quote":"Tip your hat","why":""}]}`, prompt, a.data.Get("rules.0.id").Raw, a.data.Get("rules.1.id").Raw, a.data.Get("rules.2.id").Raw)
+			`{"id":%s,"fate":"kept","quote":"Tip your hat","why":""}]}`, prompt, a.Data.Get("rules.0.id").Raw, a.Data.Get("rules.1.id").Raw, a.Data.Get("rules.2.id").Raw)
 	})
 	agent := whettest.NewUpstream(t, saying("Howdy."))
 	w.Config(model + "agents: {reed: {model_calls: true}}\nupstreams: {local: " + agent.URL + "}")

@@ -11,9 +11,9 @@ import (
 
 // evolving notes every message as a fact, a relationship shift and a thread, and proposes one update from all the items of a call.
 func evolving(a asked) string {
-	if a.stage == "items" {
+	if a.Stage == "items" {
 		items := []string{`{"category":"fact","turn":1,"quote":"nobody said this","text":"Invented."}`}
-		for _, turn := range a.data.Get("turns").Array() {
+		for _, turn := range a.Data.Get("turns").Array() {
 			for _, category := range []string{"fact", "relationship", "thread"} {
 				items = append(items, fmt.Sprintf(`{"category":%q,"turn":%s,"quote":%s,"text":%[3]s}`, category, turn.Get("turn").Raw, turn.Get("message").Raw))
 			}
@@ -21,11 +21,11 @@ func evolving(a asked) string {
 		return `{"items":[` + strings.Join(items, ",") + `]}`
 	}
 	var texts []string
-	for _, text := range a.data.Get("items.#.text").Array() {
+	for _, text := range a.Data.Get("items.#.text").Array() {
 		texts = append(texts, text.Str)
 	}
 	return fmt.Sprintf(`{"updates":[{"items":%s,"name":"Kael","text":%q,"reason":"It was said.","shift":3,"milestone":"first game","status":"open"}]}`,
-		a.data.Get("items.#.item").Raw, strings.Join(texts, " "))
+		a.Data.Get("items.#.item").Raw, strings.Join(texts, " "))
 }
 
 func TestATeamLearnsWhatEachWitnessedAndKeepsWhatIsPrivate(t *testing.T) {
@@ -64,7 +64,7 @@ func TestSynthesisResumesWithoutPayingForExtractionAgain(t *testing.T) {
 	var attempt atomic.Int64
 	reached, killed := make(chan bool), make(chan bool)
 	_, model := scriptedModel(t, w, "anthropic", func(a asked) string {
-		if a.data.Get("category").Str != "relationship" {
+		if a.Data.Get("category").Str != "relationship" {
 			return evolving(a)
 		}
 		switch attempt.Add(1) {
@@ -74,7 +74,7 @@ func TestSynthesisResumesWithoutPayingForExtractionAgain(t *testing.T) {
 		case 2, 3:
 			return `{"updates":[`
 		case 4:
-			return overloaded
+			return whettest.Overloaded
 		}
 		return evolving(a)
 	})

@@ -21,12 +21,12 @@ func wantErased(t *testing.T, w *whettest.Whet) {
 
 // foldsAll rewrites any prompt by appending its two rules.
 func foldsAll(a asked) string {
-	if a.stage != "prompt" {
+	if a.Stage != "prompt" {
 		return `{"findings":[]}`
 	}
-	first, second := a.data.Get("rules.0"), a.data.Get("rules.1")
+	first, second := a.Data.Get("rules.0"), a.Data.Get("rules.1")
 	return fmt.Sprintf(`{"prompt":%q,"rules":[{"id":%s,"fate":"kept","quote":%s,"why":""},{"id":%s,"fate":"kept","quote":%s,"why":""}]}`,
-		a.data.Get("prompt").Str+" "+first.Get("text").Str+" "+second.Get("text").Str,
+		a.Data.Get("prompt").Str+" "+first.Get("text").Str+" "+second.Get("text").Str,
 		first.Get("id").Raw, first.Get("text").Raw, second.Get("id").Raw, second.Get("text").Raw)
 }
 
@@ -75,13 +75,13 @@ func TestForgetErasesWhatTheModelStagesWrote(t *testing.T) {
 	w := whettest.New(t)
 	_, model := scriptedModel(t, w, "openai", func(a asked) string {
 		switch {
-		case a.stage == "missed":
+		case a.Stage == "missed":
 			return `{"missed":"It overlooked zanzibar.","remedy":"rule","topic":"","text":"Remember zanzibar."}`
-		case a.stage == "items" && strings.Contains(a.data.Raw, "zanzibar"):
+		case a.Stage == "items" && strings.Contains(a.Data.Raw, "zanzibar"):
 			return `{"items":[{"category":"entity","turn":1,"quote":"I live in zanzibar","text":"Lives in zanzibar."}]}`
-		case a.stage == "items":
+		case a.Stage == "items":
 			return `{"items":[]}`
-		case a.stage == "updates":
+		case a.Stage == "updates":
 			return `{"updates":[{"items":[1],"name":"zanzibar","text":"Lives in zanzibar.","reason":"Said so.","shift":0,"milestone":"","status":"open"}]}`
 		}
 		return "Howdy."

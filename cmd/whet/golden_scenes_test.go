@@ -119,7 +119,7 @@ func replayScene(s scene) {
 
 // everyStage gives each model stage an answer that has a finding.
 func everyStage(a asked) string {
-	switch a.stage {
+	switch a.Stage {
 	case "issue_found":
 		return findsLeak
 	case "findings":

@@ -52,7 +52,7 @@ func TestCurationsGraduateOnce(t *testing.T) {
 		w := whettest.New(t)
 		_, model := scriptedModel(t, w, "openai", func(a asked) string {
 			var filed []string
-			for _, note := range a.data.Get("notes").Array() {
+			for _, note := range a.Data.Get("notes").Array() {
 				filed = append(filed, fmt.Sprintf(`{"note":%s,"fact":%s,"stem":"../Travel","description":"travel costs"}`, note.Get("note").Raw, note.Get("text").Raw))
 			}
 			return `{"filed":[` + strings.Join(filed, ",") + `]}`

@@ -15,8 +15,8 @@ func TestReviewReadsEveryNewTurnOnceWithinTheWindowAndTheBudget(t *testing.T) {
 	w := whettest.New(t)
 	var read atomic.Int64
 	_, model := scriptedModel(t, w, "anthropic", func(a asked) string {
-		read.Add(a.data.Get("turns.#").Int() - a.data.Get("turns.#(background==true)#|#").Int())
-		if !strings.Contains(a.data.Get("turns.#(background!=~true)#").Raw, "<b>free</b>") {
+		read.Add(a.Data.Get("turns.#").Int() - a.Data.Get("turns.#(background==true)#|#").Int())
+		if !strings.Contains(a.Data.Get("turns.#(background!=~true)#").Raw, "<b>free</b>") {
 			return `{"findings":[]}`
 		}
 		return `{"findings":[{"turn":1,"quote":"It is <b>free</b>","issue":"Gives [it](x) away.","kind":"gift"},{"turn":1,"quote":"never said","issue":"x","kind":"gift"}]}`
@@ -55,10 +55,10 @@ func TestChallengeAndAudits(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
 	_, model := scriptedModel(t, w, "gemini", func(a asked) string {
-		if a.stage == "missed" {
+		if a.Stage == "missed" {
 			return `{"missed":"It named the wrong team.","remedy":"knowledge","topic":"travel budget","text":"Travel is filed under Operations."}`
 		}
-		whettest.Contains(t, a.data.Raw, "rows: 40")
+		whettest.Contains(t, a.Data.Raw, "rows: 40")
 		return `{"objections":[{"kind":"missing_denominator","quote":"40 complaints","issue":"Out of how many?"}],"opposite_case":"Forty may be few."}`
 	})
 	w.Config(model + "agents: {analyst: {model_calls: true}}")

@@ -23,6 +23,7 @@ var layers = [][]string{
 	{"api", "mcp", "demo"},
 	{"web"},
 	{"cli"},
+	{"whettest"}, // only tests import it
 }
 
 const (
