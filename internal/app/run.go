@@ -120,7 +120,7 @@ func placed(e trace.Event, c trace.Conversation, ord int) trace.Event {
 }
 
 // noteJob adds a finished command's conversation and events to rows.
-func noteJob(rows *assemble.Assembler, c trace.Conversation, o shell.Outcome) *assemble.Transcript {
+func noteJob(rows *assemble.Assembler, c trace.Conversation, o shell.Exit) *assemble.Transcript {
 	c.StartedAt = o.Started
 	transcript := rows.Open(c, "")
 	for i, e := range process.Events(c.Source, o) {

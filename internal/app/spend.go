@@ -82,7 +82,7 @@ func (a *App) Spend(ctx context.Context) (s Spend, err error) {
 type Sent struct {
 	ID, Agent, Stage, Model string
 	At                      time.Time
-	Outcome, Error          string
+	Ending, Error           string
 	Usage                   trace.Usage
 	CostUSD                 *float64
 	// Text is all that left the machine.
@@ -91,7 +91,7 @@ type Sent struct {
 
 func (a *App) sent(ctx context.Context, rest string, args ...any) ([]Sent, error) {
 	return store.All(ctx, a.Store, func(s *Sent) []any {
-		return []any{&s.ID, &s.Agent, &s.Stage, &s.Model, store.Time(&s.At), &s.Outcome, &s.Error,
+		return []any{&s.ID, &s.Agent, &s.Stage, &s.Model, store.Time(&s.At), &s.Ending, &s.Error,
 			&s.Usage.Input, &s.Usage.Output, &s.CostUSD, store.Text(&s.Text)}
 	}, `SELECT id, agent, stage, model, at, outcome, error, input_tokens, output_tokens, cost_usd,
 		(SELECT data FROM blobs WHERE hash = sent) FROM ledger `+rest, args...)

@@ -28,8 +28,8 @@ func (a *App) attemptRows(agent string, at *sweep.Attempt) *trace.Batch {
 	reply := trace.TextMessage(trace.RoleAssistant, at.Reply)
 	reply.Parts = append(reply.Parts, trace.Part{Type: trace.PartToolCall, Name: "submit_edit", Text: string(file)})
 	t.Reply(reply, trace.Call{Usage: at.Usage, CostUSD: at.CostUSD, LatencyMS: new(at.Run.Took.Milliseconds()), Partial: true})
-	t.Input(trace.Message{Role: trace.RoleTool, Parts: []trace.Part{{Type: trace.PartToolResult, Text: cmp.Or(at.Reason, string(at.Outcome)),
-		IsError: at.Outcome == sweep.Rejected || at.Outcome == sweep.Stalled}}}, assemble.Entry{})
+	t.Input(trace.Message{Role: trace.RoleTool, Parts: []trace.Part{{Type: trace.PartToolResult, Text: cmp.Or(at.Reason, string(at.Ending)),
+		IsError: at.Ending == sweep.Rejected || at.Ending == sweep.Stalled}}}, assemble.Entry{})
 	return rows.Take()
 }
 
@@ -43,8 +43,8 @@ type SweepProgress struct {
 
 // SweepAttempt is one worker on one file. Its id is that of its conversation.
 type SweepAttempt struct {
-	ID, File, Strategy, Outcome, Reason string
-	Round, Findings, Fixed              int
+	ID, File, Strategy, Ending, Reason string
+	Round, Findings, Fixed             int
 }
 
 // SweepProgress reads a sweep.
@@ -53,7 +53,7 @@ func (a *App) SweepProgress(ctx context.Context, id string) (s SweepProgress, er
 	into(&r, &s.Row)(store.RowByID(ctx, a.Store, "sweeps", id))
 	into(&r, &s.Open)(store.Value[int](ctx, a.Store, "SELECT ifnull(findings, 0) - ifnull(fixed_by_linter, 0) FROM sweeps WHERE id = ?", id))
 	into(&r, &s.Attempts)(store.All(ctx, a.Store, func(t *SweepAttempt) []any {
-		return []any{&t.ID, &t.File, &t.Strategy, &t.Outcome, &t.Reason, &t.Round, &t.Findings, &t.Fixed}
+		return []any{&t.ID, &t.File, &t.Strategy, &t.Ending, &t.Reason, &t.Round, &t.Findings, &t.Fixed}
 	}, "SELECT id, file, strategy, outcome, reason, round, findings, fixed FROM sweep_attempt WHERE sweep_id = ? ORDER BY rowid", id))
 	return s, r.err
 }

@@ -13,7 +13,7 @@ import (
 // Tune runs a spec, and returns the tuning's id. seed may be 0.
 func (a *App) Tune(ctx context.Context, spec *tune.Spec, seed uint64, say func(string)) (string, error) {
 	t := tune.Tuner{Dir: a.Dir, Store: a.Store, Config: a.Config(), Spec: spec, Seed: seed, Say: say,
-		Rows: func(c trace.Conversation, o shell.Outcome) *trace.Batch {
+		Rows: func(c trace.Conversation, o shell.Exit) *trace.Batch {
 			rows := a.rows()
 			noteJob(rows, c, o)
 			return rows.Take()

@@ -146,7 +146,7 @@ func criticCommand(s *session) *cobra.Command {
 			}
 			var rows [][]string
 			for _, r := range results {
-				rows = append(rows, []string{r.Agent, r.ConversationID, r.Outcome, r.ChangeID})
+				rows = append(rows, []string{r.Agent, r.ConversationID, r.Ending, r.ChangeID})
 			}
 			if len(rows) > 0 {
 				s.out.table([]string{"AGENT", "CONVERSATION", "OUTCOME", "CHANGE"}, rows)

@@ -99,7 +99,7 @@ func runHits(ctx context.Context, env Env, agent string, r *Report) error {
 
 func (r *Report) add(results ...critic.Result) {
 	for _, result := range results {
-		if result.Outcome == critic.Proposed {
+		if result.Ending == critic.Proposed {
 			r.Proposed = append(r.Proposed, result.ChangeID)
 		}
 	}

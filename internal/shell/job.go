@@ -27,8 +27,8 @@ type Job struct {
 	KeepStart bool
 }
 
-// Outcome is how a job ended.
-type Outcome struct {
+// Exit is how a job ended.
+type Exit struct {
 	Stdout, Stderr string
 	Cut            bool // Stdout is not whole
 	// Code is -1 if a signal ended it.
@@ -39,12 +39,12 @@ type Outcome struct {
 }
 
 // Failure says why a job did not succeed, or returns "".
-func (o Outcome) Failure() string {
+func (e Exit) Failure() string {
 	switch {
-	case o.TimedOut:
+	case e.TimedOut:
 		return "ran past its time limit"
-	case o.Code != 0:
-		return strings.TrimSuffix(fmt.Sprintf("exit %d: %s", o.Code, trace.ClipStart(trace.OneLine(o.Stderr), 300)), ": ")
+	case e.Code != 0:
+		return strings.TrimSuffix(fmt.Sprintf("exit %d: %s", e.Code, trace.ClipStart(trace.OneLine(e.Stderr), 300)), ": ")
 	}
 	return ""
 }
@@ -53,7 +53,7 @@ func (o Outcome) Failure() string {
 const grace = 5 * time.Second
 
 // Run runs a job. An error means that it could not start, or that ctx ended.
-func (job Job) Run(ctx context.Context) (Outcome, error) {
+func (job Job) Run(ctx context.Context) (Exit, error) {
 	limited := ctx
 	if job.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -71,11 +71,11 @@ func (job Job) Run(ctx context.Context) (Outcome, error) {
 	killAll := isolate(cmd)
 	started := time.Now()
 	if err := cmd.Start(); err != nil {
-		return Outcome{Started: started}, cmp.Or(ctx.Err(), err)
+		return Exit{Started: started}, cmp.Or(ctx.Err(), err)
 	}
 	_ = cmd.Wait() // its state says how it ended
 	killAll()
-	return Outcome{
+	return Exit{
 		Stdout: stdout.String(), Stderr: stderr.String(), Cut: stdout.total > keep,
 		Code: cmd.ProcessState.ExitCode(), TimedOut: errors.Is(limited.Err(), context.DeadlineExceeded),
 		Started: started, Took: time.Since(started),

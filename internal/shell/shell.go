@@ -24,9 +24,9 @@ type Script struct {
 const maxOutput = 64 << 10
 
 // Run runs a script to its end, and keeps the start of its output. An exit code is no error, but running out of time is.
-func Run(ctx context.Context, s Script) (Outcome, error) {
+func Run(ctx context.Context, s Script) (Exit, error) {
 	if strings.TrimSpace(s.Text) == "" {
-		return Outcome{}, errors.New("the command is empty")
+		return Exit{}, errors.New("the command is empty")
 	}
 	timeout := cmp.Or(s.Timeout, 30*time.Second)
 	o, err := Job{Args: []string{"sh", "-c", s.Text}, Dir: s.Dir, Timeout: timeout, Keep: maxOutput, KeepStart: true,

@@ -9,7 +9,7 @@ import (
 )
 
 // Events returns the events that Command would have noted of a job that has ended. Only the first and the last have a time of their own.
-func Events(name string, o shell.Outcome) []trace.Event {
+func Events(name string, o shell.Exit) []trace.Event {
 	events := []trace.Event{{Kind: "run_start", Text: name, At: o.Started}}
 	for i, output := range []string{o.Stdout, o.Stderr} {
 		w := &watcher{to: io.Discard, stderr: i == 1, note: func(e trace.Event) {

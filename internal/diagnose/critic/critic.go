@@ -66,11 +66,11 @@ type answer struct {
 type Result struct {
 	Agent          string `json:"agent"`
 	ConversationID string `json:"conversation_id"`
-	Outcome        string `json:"outcome"`
+	Ending         string `json:"outcome"`
 	ChangeID       string `json:"change_id,omitempty"`
 }
 
-// The outcomes of an examination.
+// The endings of an examination.
 const (
 	Proposed  = "proposed"
 	duplicate = "duplicate" // the rule is known already
@@ -93,7 +93,7 @@ type examination struct {
 // Examine shows the critic a conversation up to last. also, if set, commits with the result, and so only if the call succeeded.
 func Examine(ctx context.Context, env consult.Env, last trace.Turn, also func(*store.Tx) error) (Result, error) {
 	x := examination{Env: env, agent: last.Agent}
-	result := Result{Agent: last.Agent, ConversationID: last.ConversationID, Outcome: withheld}
+	result := Result{Agent: last.Agent, ConversationID: last.ConversationID, Ending: withheld}
 	turns, err := store.Turns(ctx, env.Store, "WHERE conversation_id = ? AND (started_at, ord) <= (?, ?) ORDER BY started_at DESC, ord DESC LIMIT ?",
 		last.ConversationID, last.StartedAt.UnixMilli(), last.Ord, seenTurns)
 	if err == nil {
@@ -112,12 +112,12 @@ func Examine(ctx context.Context, env consult.Env, last trace.Turn, also func(*s
 		if f, err = x.weigh(ctx, a); err != nil {
 			return result, err
 		}
-		result.Outcome, result.ChangeID = f.outcome, f.change.ID
+		result.Ending, result.ChangeID = f.ending, f.change.ID
 	}
 	return result, env.Update(ctx, func(tx *store.Tx) error {
 		// Older turns count as read too, or a long conversation would stay due for ever.
-		err := errors.Join(f.commit(ctx, tx), tx.Run(ctx, `INSERT OR IGNORE INTO examined (stage, id, conversation_id,
-			seq) SELECT ?, id, conversation_id, seq FROM turn
+		err := errors.Join(f.commit(ctx, tx), tx.Run(ctx, `INSERT OR IGNORE INTO examined (stage, id, conversation_id, seq)
+			SELECT ?, id, conversation_id, seq FROM turn
 			WHERE conversation_id = ? AND (started_at, ord) <= (?, ?)`, Stage, last.ConversationID, last.StartedAt.UnixMilli(), last.Ord))
 		if err == nil && also != nil {
 			err = also(tx)

@@ -16,7 +16,7 @@ import (
 
 // finding is an answer that has been checked against the log and the rules.
 type finding struct {
-	outcome             string
+	ending              string
 	signal              trace.Signal
 	answers             string // the signal whose pattern the rule is tried on
 	change              trace.Change
@@ -28,12 +28,12 @@ func (x *examination) weigh(ctx context.Context, a answer) (f finding, err error
 	text := x.Clean(a.Rule, 600)
 	switch {
 	case !a.Found:
-		return finding{outcome: nothing}, nil
+		return finding{ending: nothing}, nil
 	case !quoted || text == "":
-		return finding{outcome: void}, nil
+		return finding{ending: void}, nil
 	}
 	failure, issue := x.Taxonomy.Find(a.Kind), x.Clean(a.Issue, 400)
-	f = finding{outcome: Proposed, signal: failure.Signal(Stage, call, a.Quote, issue),
+	f = finding{ending: Proposed, signal: failure.Signal(Stage, call, a.Quote, issue),
 		change: trace.Change{ID: ruleID(x.agent, text), Agent: x.agent, Text: text, Author: change.ByCritic, Rationale: issue}}
 	if a.Confidence >= 0 && a.Confidence <= 1 {
 		f.change.Confidence = &a.Confidence
@@ -106,7 +106,7 @@ func (x *examination) compare(ctx context.Context, f *finding, a answer, failed 
 	}
 	old := x.rules[same]
 	if !slices.Contains(failed, old.ID) || strings.EqualFold(old.Text, f.change.Text) {
-		f.outcome, f.change = duplicate, trace.Change{ID: old.ID}
+		f.ending, f.change = duplicate, trace.Change{ID: old.ID}
 		return nil
 	}
 	if old.Author != change.ByCritic {
@@ -168,7 +168,7 @@ func (f finding) commit(ctx context.Context, tx *store.Tx) error {
 			return err
 		}
 	}
-	if f.outcome != Proposed {
+	if f.ending != Proposed {
 		return nil
 	}
 	source, err := store.Value[string](ctx, tx, "SELECT conversation_id FROM signal WHERE id = ?", f.answers)

@@ -11,17 +11,17 @@ import (
 	"whet/internal/trace"
 )
 
-// Outcome is how an attempt ended.
-type Outcome string
+// Ending is how an attempt ended.
+type Ending string
 
-// The outcomes.
+// The endings.
 const (
-	Fixed    Outcome = "fixed"
-	Partial  Outcome = "partial"
-	Stalled  Outcome = "stalled"
-	Rejected Outcome = "rejected"
-	Crashed  Outcome = "crashed"
-	TimedOut Outcome = "timed out"
+	Fixed    Ending = "fixed"
+	Partial  Ending = "partial"
+	Stalled  Ending = "stalled"
+	Rejected Ending = "rejected"
+	Crashed  Ending = "crashed"
+	TimedOut Ending = "timed out"
 )
 
 // Attempt is one worker on one file.
@@ -30,11 +30,11 @@ type Attempt struct {
 	File     string
 	Round    int
 	Strategy Strategy
-	Outcome  Outcome
+	Ending   Ending
 	Reason   string
 	Prompt   string
 	Reply    string
-	Run      shell.Outcome
+	Run      shell.Exit
 	Usage    trace.Usage
 	CostUSD  *float64
 
@@ -44,8 +44,8 @@ type Attempt struct {
 	content        []byte // the edit, if it obeys the rules
 }
 
-func (a *Attempt) end(outcome Outcome, reason string) {
-	a.Outcome, a.Reason, a.left = outcome, reason, a.findings
+func (a *Attempt) end(ending Ending, reason string) {
+	a.Ending, a.Reason, a.left = ending, reason, a.findings
 }
 
 func (a *Attempt) tokens() *int64 {
@@ -59,7 +59,7 @@ func (a *Attempt) save(ctx context.Context, tx *store.Tx, sweepID string) error 
 	err := tx.Run(ctx, `INSERT INTO sweep_attempt (id, sweep_id, at, file, round, strategy, outcome, reason, findings,
 		fixed, tokens, cost_usd) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		a.ID, sweepID, a.Run.Started.UnixMilli(), a.File, a.Round,
-		string(a.Strategy), string(a.Outcome), a.Reason, len(a.findings), len(a.findings)-len(a.left), a.tokens(), a.CostUSD)
+		string(a.Strategy), string(a.Ending), a.Reason, len(a.findings), len(a.findings)-len(a.left), a.tokens(), a.CostUSD)
 	left := byRule(a.left)
 	for rule, n := range byRule(a.findings) {
 		err = errors.Join(err, tx.Run(ctx, `INSERT INTO sweep_rule (rule, attempt_id, findings, fixed)
@@ -69,7 +69,7 @@ func (a *Attempt) save(ctx context.Context, tx *store.Tx, sweepID string) error 
 }
 
 func storedAttempts(ctx context.Context, q store.Querier, sweepID string) (map[string][]Attempt, error) {
-	all, err := store.All(ctx, q, func(a *Attempt) []any { return []any{&a.File, &a.Round, &a.Strategy, &a.Outcome, &a.Reason} },
+	all, err := store.All(ctx, q, func(a *Attempt) []any { return []any{&a.File, &a.Round, &a.Strategy, &a.Ending, &a.Reason} },
 		"SELECT file, round, strategy, outcome, reason FROM sweep_attempt WHERE sweep_id = ? ORDER BY round", sweepID)
 	byFile := map[string][]Attempt{}
 	for _, a := range all {

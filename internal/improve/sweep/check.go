@@ -15,7 +15,7 @@ import (
 )
 
 // inMain runs one of the operator's commands in the tree where edits are checked.
-func (s *Sweeper) inMain(ctx context.Context, args []string) (shell.Outcome, error) {
+func (s *Sweeper) inMain(ctx context.Context, args []string) (shell.Exit, error) {
 	dir := s.main.path(s.state.Prefix)
 	args = slices.Clone(args)
 	for i, arg := range args {
@@ -162,9 +162,9 @@ func (s *Sweeper) accept(ctx context.Context, edits []*Attempt, after report) (e
 	var files []string
 	for _, a := range edits {
 		files = append(files, a.File)
-		a.left, a.Outcome = after[a.File], Fixed
+		a.left, a.Ending = after[a.File], Fixed
 		if len(a.left) > 0 {
-			a.Outcome, a.Reason = Partial, trace.Count(len(a.left), "finding")+" remained"
+			a.Ending, a.Reason = Partial, trace.Count(len(a.left), "finding")+" remained"
 		}
 	}
 	ctx = context.WithoutCancel(ctx)

@@ -141,12 +141,12 @@ func (d *dispatcher) settle(ctx context.Context, batch []finished) (err error) {
 	var ended []*Attempt
 	for _, f := range batch {
 		a := f.attempt
-		if a.Outcome == "" || f.err != nil { // it was cut short, and a resumed sweep makes it again
+		if a.Ending == "" || f.err != nil { // it was cut short, and a resumed sweep makes it again
 			continue
 		}
 		ended = append(ended, a)
 		d.attempts[a.File] = append(d.attempts[a.File], *a)
-		if a.Outcome != Fixed && a.Round == d.Rounds {
+		if a.Ending != Fixed && a.Round == d.Rounds {
 			d.Say(fmt.Sprintf("Gave up on %s: %s", a.File, a.Reason))
 		}
 		if d.Budget.blindTo(a) {

@@ -39,7 +39,7 @@ var (
 )
 
 // readFindings reads a linter's output. What cannot be read is an error, since it would otherwise mean "all fixed".
-func readFindings(r shell.Outcome) (findings []Finding, err error) {
+func readFindings(r shell.Exit) (findings []Finding, err error) {
 	stdout := tidy(r.Stdout)
 	if r.TimedOut || r.Cut || r.Code < 0 {
 		return nil, errors.New("the linter did not finish: " + cmp.Or(r.Failure(), "its output is too large"))

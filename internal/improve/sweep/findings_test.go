@@ -14,7 +14,7 @@ func TestReadsEachFormat(t *testing.T) {
 		"golangci with a summary":   `{"Issues":[{"FromLinter":"R1","Text":"Unused.","Pos":{"Filename":"src/a b.js","Line":3,"Column":7}}]}` + "\n1 issues:\n* R1: 1\n",
 		"coloured text with CRLF":   "\ufeff2026-03-01 10:15:00: starting\r\n\x1b[1msrc/a b.js\x1b[0m:3:7: Unused. (R1)\r\nFound 1 error.\r\n",
 	} {
-		found, err := readFindings(shell.Outcome{Stdout: output, Code: 1})
+		found, err := readFindings(shell.Exit{Stdout: output, Code: 1})
 		if err != nil || len(found) != 1 {
 			t.Fatalf("%s: %v, %v", name, found, err)
 		}
@@ -23,7 +23,7 @@ func TestReadsEachFormat(t *testing.T) {
 		}
 	}
 	for _, clean := range []string{"", "All checks passed!", "0 issues.", "[]", `{"Issues":null}`, `{"runs":[{"results":[]}]}`} {
-		if found, err := readFindings(shell.Outcome{Stdout: clean}); err != nil || len(found) > 0 {
+		if found, err := readFindings(shell.Exit{Stdout: clean}); err != nil || len(found) > 0 {
 			t.Errorf("%q: %v, %v", clean, found, err)
 		}
 	}

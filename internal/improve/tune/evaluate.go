@@ -66,7 +66,7 @@ func (t *Tuner) runOnce(ctx context.Context, task Task) (Run, error) {
 }
 
 // command runs one of the spec's commands with a genome, which reaches it as data only.
-func (t *Tuner) command(ctx context.Context, line string, g Genome, seed int64) (shell.Outcome, error) {
+func (t *Tuner) command(ctx context.Context, line string, g Genome, seed int64) (shell.Exit, error) {
 	genome := t.Spec.Space.JSON(g)
 	env := append(os.Environ(), "WHET_DIR="+string(t.Dir), "WHET_AGENT="+t.Spec.Agent, "WHET_GENOME="+genome,
 		"WHET_SEED="+strconv.FormatInt(seed, 10), "WHET_KNOWLEDGE="+t.knowledgePath())

@@ -34,7 +34,7 @@ type Tuner struct {
 	Spec   *Spec
 	Seed   uint64 // 0 for a random one
 	// Rows turns a finished command into an ordinary conversation with events.
-	Rows func(trace.Conversation, shell.Outcome) *trace.Batch
+	Rows func(trace.Conversation, shell.Exit) *trace.Batch
 	// Observe returns what is known of the agent's runs, for a model.
 	Observe func(context.Context) (string, error)
 	Say     func(line string)

@@ -82,7 +82,7 @@ func Ask[T any](ctx context.Context, e Env, q Question) (answer T, err error) {
 // Halts reports whether further calls would fail as this one did. An answer that was of no use concerns only its own text.
 func Halts(err error) bool {
 	if failure, ok := errors.AsType[*llm.Error](err); ok {
-		return failure.Outcome == llm.Failed
+		return failure.Ending == llm.Failed
 	}
 	return Failed(err)
 }

@@ -49,8 +49,8 @@ func Ask[T any](ctx context.Context, c *Client, req Request) (answer T, err erro
 		return nil
 	}
 	_, err = c.call(ctx, req, check)
-	if failure, ok := errors.AsType[*Error](err); ok && (failure.Outcome == Truncated || failure.Outcome == Malformed) {
-		if failure.Outcome == Truncated {
+	if failure, ok := errors.AsType[*Error](err); ok && (failure.Ending == Truncated || failure.Ending == Malformed) {
+		if failure.Ending == Truncated {
 			req.MaxTokens = max(2*cmp.Or(req.MaxTokens, defaultMaxTokens), defaultMaxTokens)
 		}
 		_, err = c.call(ctx, req, check)

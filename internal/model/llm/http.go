@@ -33,11 +33,11 @@ func (c *Client) exchange(ctx context.Context, model config.Model, path string, 
 	// Only the variable that the operator named is read: a key in the environment is not consent.
 	key := os.Getenv(model.KeyEnv)
 	if model.KeyEnv != "" && key == "" {
-		return "", &Error{Outcome: Failed, Reason: "the variable " + model.KeyEnv + ", which key_env names, is not set", unbilled: true}
+		return "", &Error{Ending: Failed, Reason: "the variable " + model.KeyEnv + ", which key_env names, is not set", unbilled: true}
 	}
 	req, err := newRequest(ctx, model, path, body, key)
 	if err != nil {
-		return "", &Error{Outcome: Failed, Reason: err.Error(), unbilled: true}
+		return "", &Error{Ending: Failed, Reason: err.Error(), unbilled: true}
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {
@@ -45,14 +45,14 @@ func (c *Client) exchange(ctx context.Context, model config.Model, path string, 
 			err = quoted.Err
 		}
 		op, _ := errors.AsType[*net.OpError](err)
-		return "", &Error{Outcome: Failed, Reason: fmt.Sprintf("cannot reach %s: %v", req.URL.Host, err),
+		return "", &Error{Ending: Failed, Reason: fmt.Sprintf("cannot reach %s: %v", req.URL.Host, err),
 			retryable: ctx.Err() == nil, unbilled: op != nil && op.Op == "dial"}
 	}
 	defer func() { _ = resp.Body.Close() }()
 	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
 	switch {
 	case err != nil:
-		return "", &Error{Outcome: Failed, Reason: "the answer broke off: " + err.Error(), retryable: ctx.Err() == nil}
+		return "", &Error{Ending: Failed, Reason: "the answer broke off: " + err.Error(), retryable: ctx.Err() == nil}
 	case resp.StatusCode == http.StatusOK:
 		return string(answer), nil
 	}
@@ -60,7 +60,7 @@ func (c *Client) exchange(ctx context.Context, model config.Model, path string, 
 	if key != "" {
 		reason = strings.ReplaceAll(reason, key, redact.Mark)
 	}
-	return "", &Error{Outcome: Failed, Reason: resp.Status + ": " + trace.Clip(trace.OneLine(reason), 300),
+	return "", &Error{Ending: Failed, Reason: resp.Status + ": " + trace.Clip(trace.OneLine(reason), 300),
 		retryable: retryable(resp), wait: retryAfter(resp.Header), unbilled: true}
 }
 

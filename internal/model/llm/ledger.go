@@ -123,10 +123,10 @@ func (c *Client) afford(spent Spent, tokens int64, usd float64, priced bool) err
 
 // settle replaces the worst case with what was used. Where the provider does not say, the worst case stays.
 func (c *Client) settle(ctx context.Context, id string, e entry, b bill, failure *Error) error {
-	outcome, reason := OK, ""
+	ending, reason := OK, ""
 	if failure != nil {
 		failure.Reason = c.redactor.String(failure.Reason)
-		outcome, reason = failure.Outcome, failure.Reason
+		ending, reason = failure.Ending, failure.Reason
 		if failure.unbilled { // a known 0, which nil is not
 			b = bill{usage: trace.Usage{Input: new(int64), Output: new(int64)}, stated: new(float64)}
 		}
@@ -142,6 +142,6 @@ func (c *Client) settle(ctx context.Context, id string, e entry, b bill, failure
 	return c.st.Update(ctx, func(tx *store.Tx) error {
 		return tx.Run(ctx, `UPDATE ledger SET outcome = ?, error = ?, input_tokens = ?, output_tokens = ?, cost_usd = ?,
 			charged_usd = ifnull(?, charged_usd), charged_tokens = ifnull(?, charged_tokens) WHERE id = ?`,
-			string(outcome), reason, b.usage.Input, b.usage.Output, cmp.Or(b.stated, cost), cmp.Or(b.stated, usd), tokens, id)
+			string(ending), reason, b.usage.Input, b.usage.Output, cmp.Or(b.stated, cost), cmp.Or(b.stated, usd), tokens, id)
 	})
 }

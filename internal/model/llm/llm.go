@@ -28,29 +28,29 @@ var (
 	ErrBudget    = errors.New("the budget does not cover this call")
 )
 
-// Outcome is how a call ended.
-type Outcome string
+// Ending is how a call ended.
+type Ending string
 
-// The outcomes.
+// The endings.
 const (
-	OK        Outcome = "ok"
-	Refused   Outcome = "refused"
-	Truncated Outcome = "truncated"
-	Malformed Outcome = "malformed"
-	Failed    Outcome = "error"
+	OK        Ending = "ok"
+	Refused   Ending = "refused"
+	Truncated Ending = "truncated"
+	Malformed Ending = "malformed"
+	Failed    Ending = "error"
 )
 
 // Error is a call that was made and gave no usable answer.
 type Error struct {
-	Outcome Outcome
-	Reason  string
+	Ending Ending
+	Reason string
 
 	retryable bool
 	wait      time.Duration // what the provider asked for
 	unbilled  bool          // it certainly used no tokens
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("model call: %s: %s", e.Outcome, e.Reason) }
+func (e *Error) Error() string { return fmt.Sprintf("model call: %s: %s", e.Ending, e.Reason) }
 
 // Request is one question to a model. Its text must already be redacted.
 type Request struct {
@@ -146,7 +146,7 @@ func (c *Client) consent(agent string) error {
 // Complete returns the model's reply as it is, even if it was cut short or is a refusal.
 func (c *Client) Complete(ctx context.Context, req Request) (wire.Reply, error) {
 	reply, err := c.call(ctx, req, nil)
-	if failure, ok := errors.AsType[*Error](err); ok && (failure.Outcome == Truncated || failure.Outcome == Refused) {
+	if failure, ok := errors.AsType[*Error](err); ok && (failure.Ending == Truncated || failure.Ending == Refused) {
 		return reply, nil
 	}
 	return reply, err
@@ -189,16 +189,16 @@ var (
 func failureOf(reply wire.Reply, check func(string) error) *Error {
 	switch reason := strings.ToLower(reply.FinishReason); {
 	case reply.Error != "":
-		return &Error{Outcome: Failed, Reason: reply.Error}
+		return &Error{Ending: Failed, Reason: reply.Error}
 	case !reply.Complete:
-		return &Error{Outcome: Failed, Reason: "the server's answer is not a reply in the provider's format; check base_url and provider"}
+		return &Error{Ending: Failed, Reason: "the server's answer is not a reply in the provider's format; check base_url and provider"}
 	case slices.Contains(truncations, reason):
-		return &Error{Outcome: Truncated, Reason: "the reply ran into the token limit"}
+		return &Error{Ending: Truncated, Reason: "the reply ran into the token limit"}
 	case slices.Contains(refusals, reason):
-		return &Error{Outcome: Refused, Reason: cmp.Or(trace.Clip(reply.Message.Text(), 200), reason)}
+		return &Error{Ending: Refused, Reason: cmp.Or(trace.Clip(reply.Message.Text(), 200), reason)}
 	case check != nil:
 		if err := check(reply.Message.Text()); err != nil {
-			return &Error{Outcome: Malformed, Reason: trace.Clip(err.Error(), 300)}
+			return &Error{Ending: Malformed, Reason: trace.Clip(err.Error(), 300)}
 		}
 	}
 	return nil

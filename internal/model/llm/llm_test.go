@@ -73,7 +73,7 @@ func script(t *testing.T, bodies ...string) *whettest.Upstream {
 	})
 }
 
-func TestOutcomesAreDistinct(t *testing.T) {
+func TestEndingsAreDistinct(t *testing.T) {
 	for name, tc := range map[string]struct {
 		answers []string
 		want    string

@@ -50,7 +50,7 @@ type Plan struct {
 	Times     int
 }
 
-// Result is the outcome of replaying one turn.
+// Result is what came of replaying one turn.
 type Result struct {
 	ID             string
 	RunID          string
