@@ -55,6 +55,8 @@ type Matcher struct {
 	// Subjects are the tools that the pattern concerns.
 	Subjects  []string  `json:"subjects,omitempty"`
 	Templates []Wording `json:"templates"`
+	// WholeKind means that every signal of the kind belongs to it, however it is worded.
+	WholeKind bool `json:"whole_kind,omitempty"`
 }
 
 // Freeze returns a pattern's Matcher, which later grouping does not change.
@@ -79,6 +81,9 @@ func Freeze(ctx context.Context, q store.Querier, patternID string) (Matcher, er
 
 // Matches reports whether s belongs to the frozen pattern.
 func (m Matcher) Matches(s trace.Signal) bool {
+	if m.WholeKind && s.Kind == m.Kind {
+		return true
+	}
 	w := wordingOf(s)
 	return slices.ContainsFunc(m.Templates, func(t Wording) bool { return t.Family == w.Family && mine.Covers(t.Shape, w.Shape) })
 }

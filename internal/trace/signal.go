@@ -48,6 +48,10 @@ const (
 	KindStagnantMetric  = "stagnant_metric"
 	KindHarvested       = "harvested"
 	KindPendingIgnored  = "pending_ignored"
+
+	KindReported = "reported" // what is posted without a kind of its own
+	KindFeedback = "feedback"
+	KindFollowUp = "follow_up"
 )
 
 // Causes that a detector can name outright. Signals without one are grouped by their wording.
@@ -62,6 +66,10 @@ const (
 const (
 	SourceDetector  = "detector"
 	SourceHarvester = "harvester" // what is read outside conversations: the clock, a repository, a gate, a command
+	SourceCritic    = "critic"
+	SourceReviewer  = "reviewer"
+	SourcePerson    = "person"
+	SourceAgent     = "agent" // or any other program that posts a signal
 )
 
 // Signal is one thing noticed, with quoted evidence and a place.
