@@ -160,8 +160,8 @@ func TestResponsesFollowTheirPreviousResponse(t *testing.T) {
 	r.Want("SELECT count(*) || ' ' || (SELECT count(*) FROM turns) || ' ' || (SELECT group_concat(name || result) FROM tool_calls) FROM conversations", "1 2 timetable12:00")
 
 	st := openStore(t, r.Whet)
-	calls, err := store.Calls(t.Context(), st, "WHERE id = ? AND NOT partial", last)
-	if err != nil || len(calls) != 1 {
+	calls, err := store.Calls(t.Context(), st, store.CallFilter{IDs: []string{last}})
+	if err != nil || len(calls) != 1 || calls[0].Partial {
 		t.Fatal(calls, err)
 	}
 	input, err := store.InputOf(t.Context(), st, calls[0])

@@ -46,7 +46,8 @@ func knowledgeFile(c trace.Change) string {
 
 // shownKnowledge returns, by file, the applied knowledge with the folder's undecided edits laid over it.
 func shownKnowledge(ctx context.Context, q store.Querier, agent string) (map[string]trace.Change, error) {
-	all, err := change.List(ctx, q, `WHERE agent = ? AND kind = 'knowledge' AND (status = 'applied' OR status = 'proposed' AND author = ?)
+	all, err := store.Pick(ctx, q, change.List, `SELECT id FROM change
+		WHERE agent = ? AND kind = 'knowledge' AND (status = 'applied' OR status = 'proposed' AND author = ?)
 		ORDER BY status, change.rowid`, agent, change.ByFile)
 	shown := map[string]trace.Change{}
 	for _, c := range all {

@@ -86,7 +86,8 @@ func shownRules(ctx context.Context, q store.Querier, agent string) ([]trace.Cha
 	if err != nil {
 		return nil, err
 	}
-	edits, err := change.List(ctx, q, "WHERE agent = ? AND status = 'proposed' AND kind = 'rule' AND author = ? ORDER BY change.rowid", agent, change.ByFile)
+	edits, err := change.List(ctx, q,
+		change.Filter{Agent: agent, Status: trace.ChangeProposed, Kind: trace.ChangeRule, Author: change.ByFile})
 	var shown []trace.Change
 	for _, e := range version.Entries {
 		if e.Kind == trace.ChangeRule {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"whet/internal/change"
+	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/workspace"
 )
@@ -23,7 +24,9 @@ func (f Files) syncState(ctx context.Context, agent string) error {
 }
 
 func (f Files) generate(ctx context.Context, agent, name, title string, kind trace.ChangeKind) error {
-	applied, err := change.List(ctx, f.Store, "WHERE agent = ? AND status = 'applied' AND kind = ? AND text <> '' ORDER BY name, audience", agent, string(kind))
+	applied, err := store.Pick(ctx, f.Store, change.List, `SELECT id FROM change
+		WHERE agent = ? AND status = 'applied' AND kind = ? AND text <> '' ORDER BY name, audience`,
+		agent, string(kind))
 	if err != nil {
 		return err
 	}

@@ -38,15 +38,16 @@ func (a *App) Activity(ctx context.Context, agent, kind string, page int) (Page[
 		into(&r, &conversations)(a.latestConversations(ctx, ConversationFilter{Agent: agent}, limit))
 	}
 	if wants("signals") {
-		into(&r, &signals)(store.Signals(ctx, a.Store, `WHERE id IN (SELECT id FROM (SELECT id, agent, at FROM signal ORDER BY seq DESC LIMIT 2000)
+		into(&r, &signals)(store.Pick(ctx, a.Store, store.Signals, `SELECT id FROM signal
+			WHERE id IN (SELECT id FROM (SELECT id, agent, at FROM signal ORDER BY seq DESC LIMIT 2000)
 			WHERE ? IN ('', agent) ORDER BY at DESC, id LIMIT ?)`, agent, limit))
 	}
 	if wants("changes") {
-		into(&r, &changes)(change.List(ctx, a.Store,
-			"WHERE ? IN ('', agent) ORDER BY ifnull(decided_at, created_at) DESC, id LIMIT ?", agent, limit))
+		into(&r, &changes)(store.Pick(ctx, a.Store, change.List, `SELECT id FROM change
+			WHERE ? IN ('', agent) ORDER BY ifnull(decided_at, created_at) DESC, id LIMIT ?`, agent, limit))
 	}
 	if wants("sent") {
-		into(&r, &sent)(a.sent(ctx, "WHERE ? IN ('', agent) ORDER BY at DESC LIMIT ?", agent, limit))
+		into(&r, &sent)(a.latestSent(ctx, agent, limit))
 	}
 	for _, c := range changes {
 		all = append(all, Happening{At: cmp.Or(c.DecidedAt, c.CreatedAt), Agent: c.Agent, Change: &c})

@@ -19,7 +19,7 @@ type CallDetail struct {
 
 // Call rebuilds a call.
 func (a *App) Call(ctx context.Context, id string) (d CallDetail, err error) {
-	found, err := store.Calls(ctx, a.Store, "WHERE id = ?", id)
+	found, err := store.Calls(ctx, a.Store, store.CallFilter{IDs: []string{id}})
 	if d.Call, err = store.Only(found, err, "call", id, `whet sql "SELECT id FROM calls"`); err != nil {
 		return d, err
 	}

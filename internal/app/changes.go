@@ -128,8 +128,9 @@ func (a *App) Inbox(ctx context.Context, agent string, status trace.ChangeStatus
 	return expand(pageOf(ids, page, size), func(id string) (ChangeDetail, error) {
 		d, err := a.Change(ctx, id, 0)
 		if err == nil && d.Pattern != nil { // a cheaper pick than store.Evidence, which would take most of the page's time
-			d.Evidence, err = store.Signals(ctx, a.Store, `WHERE id IN (
-				SELECT min(id) FROM (SELECT id, conversation_id, at FROM signal WHERE pattern_id = ? ORDER BY at DESC LIMIT 50)
+			d.Evidence, err = store.Pick(ctx, a.Store, store.Signals, `SELECT id FROM signal
+				WHERE id IN (SELECT min(id)
+					FROM (SELECT id, conversation_id, at FROM signal WHERE pattern_id = ? ORDER BY at DESC LIMIT 50)
 				GROUP BY conversation_id ORDER BY max(at) DESC LIMIT 3) ORDER BY at DESC, id`, d.Pattern.ID)
 		}
 		return d, err

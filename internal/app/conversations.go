@@ -98,7 +98,8 @@ func (a *App) latestConversations(ctx context.Context, f ConversationFilter, lim
 	}
 	for i := 0; i < len(agents) && err == nil; i++ {
 		var found []trace.Conversation
-		found, err = store.Conversations(ctx, a.Store, "c WHERE "+where+rest, slices.Concat(args, []any{agents[i], limit})...)
+		found, err = store.Pick(ctx, a.Store, store.Conversations,
+			"SELECT id FROM conversation c WHERE "+where+rest, slices.Concat(args, []any{agents[i], limit})...)
 		for _, c := range found {
 			all = append(all, ListedConversation{Conversation: c})
 		}
@@ -121,7 +122,8 @@ func (a *App) matchingConversations(ctx context.Context, f ConversationFilter, l
 	}
 	where, args := f.where()
 	where += " AND id IN (SELECT value FROM json_each(?))"
-	found, err := store.Conversations(ctx, a.Store, "c WHERE "+where, append(args, store.List(ids))...)
+	found, err := store.Pick(ctx, a.Store, store.Conversations,
+		"SELECT id FROM conversation c WHERE "+where, append(args, store.List(ids))...)
 	for _, h := range hits {
 		if i := slices.IndexFunc(found, func(c trace.Conversation) bool { return c.ID == h.ConversationID }); i >= 0 {
 			all = append(all, ListedConversation{Conversation: found[i], Excerpt: h.Excerpt, TurnID: h.TurnID})

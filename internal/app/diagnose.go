@@ -76,13 +76,13 @@ func (a *App) Findings(ctx context.Context, limit int) (f Findings, err error) {
 		r    reads
 		open []trace.Pattern
 	)
-	into(&r, &open)(store.Patterns(ctx, a.Store, unresolved+" ORDER BY score DESC, id"))
+	into(&r, &open)(store.Patterns(ctx, a.Store, store.PatternFilter{AnyAgent: true, Unresolved: true}))
 	f.Worst = make([]PatternDetail, min(len(open), limit))
 	f.MorePatterns = len(open) - len(f.Worst)
 	for i := range f.Worst {
 		into(&r, &f.Worst[i])(a.Pattern(ctx, open[i].ID, 0))
 	}
-	into(&r, &f.Waiting)(change.List(ctx, a.Store, "WHERE status = 'proposed' ORDER BY change.rowid"))
+	into(&r, &f.Waiting)(change.List(ctx, a.Store, change.Filter{AnyAgent: true, Status: trace.ChangeProposed}))
 	f.MoreWaiting = max(len(f.Waiting)-limit, 0)
 	f.Waiting = f.Waiting[:min(len(f.Waiting), limit)]
 	into(&r, &f.Ordinary)(store.All(ctx, a.Store, func(p *trace.Pattern) []any { return []any{&p.Title, &p.Signals} },

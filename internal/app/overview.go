@@ -92,17 +92,20 @@ func (a *App) agentOverview(ctx context.Context, name string, length time.Durati
 	)
 	into(&r, &o.Totals)(a.Totals(ctx, name))
 	into(&r, &o.Failures)(a.failures(ctx, name, w))
-	into(&r, &latest)(store.Conversations(ctx, a.Store, "WHERE agent = ? ORDER BY ended_at DESC LIMIT 1", name))
+	into(&r, &latest)(store.Conversations(ctx, a.Store,
+		store.ConversationFilter{Agent: name, Order: store.Latest, Limit: 1}))
 	if len(latest) > 0 {
 		o.Latest, o.Untimed = latest[0].EndedAt, latest[0].Untimed
 	}
-	into(&r, &top)(store.Patterns(ctx, a.Store,
-		"agent = ? AND status IN ('open', 'regressed', 'addressed') AND severity <> 'info' ORDER BY score DESC, id LIMIT 4", name))
+	into(&r, &top)(store.Pick(ctx, a.Store, store.Patterns, `SELECT id FROM pattern
+		WHERE signals > 0 AND agent = ? AND status IN ('open', 'regressed', 'addressed') AND severity <> 'info'
+		ORDER BY score DESC, id LIMIT 4`, name))
 	o.Patterns = make([]RankedPattern, len(top))
 	for i, p := range top {
 		into(&r, &o.Patterns[i])(a.ranked(ctx, p, w))
 	}
-	into(&r, &o.Waiting)(change.List(ctx, a.Store, "WHERE agent = ? AND status = 'proposed' ORDER BY change.rowid LIMIT 3", name))
+	into(&r, &o.Waiting)(change.List(ctx, a.Store,
+		change.Filter{Agent: name, Status: trace.ChangeProposed, Limit: 3}))
 	into(&r, &o.Applied)(a.appliedSince(ctx, name, w.From))
 	into(&r, &trials)(a.trials(ctx, name, "", 1, 4))
 	o.Trials = trials.Items

@@ -105,7 +105,7 @@ func (a *App) Pattern(ctx context.Context, id string, evidence int) (d PatternDe
 			return d, err
 		}
 	}
-	if d.Changes, err = change.List(ctx, a.Store, "WHERE pattern_id = ? ORDER BY change.rowid DESC", d.ID); err != nil {
+	if d.Changes, err = change.List(ctx, a.Store, change.Filter{PatternID: d.ID, Order: store.Latest}); err != nil {
 		return d, err
 	}
 	d.NeedsRemedy, err = promote.NeedsRemedy(ctx, a.Store, d.Pattern)

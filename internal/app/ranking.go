@@ -37,8 +37,11 @@ type PatternFilter struct {
 // RankedPatterns lists patterns with their trends.
 func (a *App) RankedPatterns(ctx context.Context, f PatternFilter, page int) (Page[RankedPattern], error) {
 	const size = 30
-	found, err := store.Patterns(ctx, a.Store, `?1 IN ('', agent) AND ?2 IN ('', severity) AND instr(lower(title || ' ' || kind), lower(?3))
-		AND (?4 IN ('all', status) OR ?4 = '' AND status NOT IN ('resolved', 'muted') AND (severity <> 'info' OR ?2 = 'info'))
+	found, err := store.Pick(ctx, a.Store, store.Patterns, `SELECT id FROM pattern
+		WHERE signals > 0 AND ?1 IN ('', agent) AND ?2 IN ('', severity)
+			AND instr(lower(title || ' ' || kind), lower(?3))
+		AND (?4 IN ('all', status) OR ?4 = '' AND status NOT IN ('resolved', 'muted')
+			AND (severity <> 'info' OR ?2 = 'info'))
 		ORDER BY CASE ?5 WHEN 'last_seen' THEN last_seen WHEN 'first_seen' THEN first_seen WHEN 'signals' THEN signals
 			ELSE status = 'regressed' END DESC,
 		score DESC, id LIMIT ?6`, f.Agent, f.Severity, f.Text, f.Status, f.Sort, through(page, size))

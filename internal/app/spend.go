@@ -89,16 +89,21 @@ type Sent struct {
 	Text string
 }
 
-func (a *App) sent(ctx context.Context, rest string, args ...any) ([]Sent, error) {
-	return store.All(ctx, a.Store, func(s *Sent) []any {
-		return []any{&s.ID, &s.Agent, &s.Stage, &s.Model, store.Time(&s.At), &s.Ending, &s.Error,
-			&s.Usage.Input, &s.Usage.Output, &s.CostUSD, store.Text(&s.Text)}
-	}, `SELECT id, agent, stage, model, at, outcome, error, input_tokens, output_tokens, cost_usd,
-		(SELECT data FROM blobs WHERE hash = sent) FROM ledger `+rest, args...)
+const selectSent = `SELECT id, agent, stage, model, at, outcome, error, input_tokens, output_tokens, cost_usd,
+	(SELECT data FROM blobs WHERE hash = sent) FROM ledger `
+
+func sentFields(s *Sent) []any {
+	return []any{&s.ID, &s.Agent, &s.Stage, &s.Model, store.Time(&s.At), &s.Ending, &s.Error,
+		&s.Usage.Input, &s.Usage.Output, &s.CostUSD, store.Text(&s.Text)}
+}
+
+func (a *App) latestSent(ctx context.Context, agent string, limit int) ([]Sent, error) {
+	return store.All(ctx, a.Store, sentFields,
+		selectSent+"WHERE ? IN ('', agent) ORDER BY at DESC LIMIT ?", agent, limit)
 }
 
 // Sent reads one entry of the ledger.
 func (a *App) Sent(ctx context.Context, id string) (Sent, error) {
-	found, err := a.sent(ctx, "WHERE id = ?", id)
+	found, err := store.All(ctx, a.Store, sentFields, selectSent+"WHERE id = ?", id)
 	return store.Only(found, err, "model call", id, `whet sql "SELECT id FROM spend"`)
 }

@@ -34,7 +34,7 @@ const (
 
 // Transcript reads a page of a conversation: the one that holds turnID, if that is set.
 func (a *App) Transcript(ctx context.Context, id, turnID string, page int) (t Transcript, err error) {
-	found, err := store.Conversations(ctx, a.Store, "WHERE id = ?", id)
+	found, err := store.Conversations(ctx, a.Store, store.ConversationFilter{IDs: []string{id}})
 	if t.Conversation, err = store.Only(found, err, "conversation", id, `whet sql "SELECT * FROM conversations"`); err != nil {
 		return t, err
 	}
@@ -54,16 +54,15 @@ func (a *App) Transcript(ctx context.Context, id, turnID string, page int) (t Tr
 	t.TurnCount = len(ids)
 	t.LastPage = max((len(ids)-1)/turnsPerPage, (events-1)/eventsPerPage) + 1
 	t.Page.Number, t.Page.More = page, page < t.LastPage
-	shown := store.List(pageOf(ids, page, turnsPerPage).Items)
-	into(&r, &t.Page.Items)(store.Turns(ctx, a.Store, "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY started_at, ord", shown))
-	into(&r, &t.Events)(store.All(ctx, a.Store, func(e *trace.Event) []any {
-		return []any{&e.ID, store.Time(&e.At), &e.Kind, store.Text(&e.Text)}
-	}, `SELECT id, at, kind, (SELECT data FROM blobs WHERE hash = body) FROM event WHERE conversation_id = ? ORDER BY at, ord LIMIT ? OFFSET ?`,
-		id, eventsPerPage, (page-1)*eventsPerPage))
-	into(&r, &signals)(store.Signals(ctx, a.Store,
-		"WHERE conversation_id = ? AND (turn_id = '' OR turn_id IN (SELECT value FROM json_each(?))) ORDER BY at, id", id, shown))
-	into(&r, &t.Found)(store.Signals(ctx, a.Store, `WHERE id IN (
-		SELECT id FROM signal WHERE conversation_id = ? AND severity <> 'info' AND turn_id <> '' ORDER BY at, id LIMIT 8) ORDER BY at, id`, id))
+	shown := pageOf(ids, page, turnsPerPage).Items
+	into(&r, &t.Page.Items)(store.Turns(ctx, a.Store, store.TurnFilter{IDs: shown}))
+	into(&r, &t.Events)(store.Events(ctx, a.Store,
+		store.EventFilter{ConversationID: id, Limit: eventsPerPage, Offset: (page - 1) * eventsPerPage}))
+	into(&r, &signals)(store.Pick(ctx, a.Store, store.Signals, `SELECT id FROM signal
+		WHERE conversation_id = ? AND (turn_id = '' OR turn_id IN (SELECT value FROM json_each(?))) ORDER BY at, id`,
+		id, store.List(shown)))
+	into(&r, &t.Found)(store.Pick(ctx, a.Store, store.Signals, `SELECT id FROM signal
+		WHERE conversation_id = ? AND severity <> 'info' AND turn_id <> '' ORDER BY at, id LIMIT 8`, id))
 	into(&r, &marks)(store.All(ctx, a.Store, func(m *mark) []any { return []any{&m.turnID, &m.thumbs} },
 		`SELECT ifnull(meta ->> 'turn_id', ''), ifnull(meta ->> 'thumbs', '')
 		FROM event WHERE conversation_id = ? AND kind = 'feedback' AND json_valid(meta) ORDER BY at, seq`, id))

@@ -58,14 +58,10 @@ func (s jsonScanner) Scan(src any) error {
 	return nil
 }
 
-// List reads changes. rest is what follows FROM: a constant WHERE, ORDER BY and LIMIT.
-func List(ctx context.Context, q store.Querier, rest string, args ...any) ([]trace.Change, error) {
-	return store.All(ctx, q, fields, "SELECT "+columns+" FROM change "+rest, args...)
-}
-
 // Get reads the change that has the id, or the only one whose id starts so.
 func Get(ctx context.Context, q store.Querier, id string) (trace.Change, error) {
-	found, err := List(ctx, q, "WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2", id)
+	found, err := store.Pick(ctx, q, List, `SELECT id FROM change
+		WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2`, id)
 	return store.Only(found, err, "change", id, "whet changes")
 }
 

@@ -241,7 +241,8 @@ func setAudience(ctx context.Context, tx *store.Tx, id string, audience trace.Au
 	if err != nil || c.Audience == audience {
 		return c, err
 	}
-	taken, err := List(ctx, tx, "WHERE agent = ? AND kind = ? AND name = ? AND name <> '' AND audience = ? AND status = 'applied' AND text <> ''",
+	taken, err := store.Pick(ctx, tx, List, `SELECT id FROM change
+		WHERE agent = ? AND kind = ? AND name = ? AND name <> '' AND audience = ? AND status = 'applied' AND text <> ''`,
 		c.Agent, string(c.Kind), c.Name, string(audience))
 	if err != nil {
 		return c, err
@@ -262,7 +263,8 @@ func withCopies(ctx context.Context, tx *store.Tx, id string, decide func(id str
 	if err != nil || before.Shared == "" {
 		return c, err
 	}
-	copies, err := List(ctx, tx, "WHERE shared = ? AND status = ? AND id <> ?", before.Shared, string(before.Status), before.ID)
+	copies, err := store.Pick(ctx, tx, List, `SELECT id FROM change
+		WHERE shared = ? AND status = ? AND id <> ?`, before.Shared, string(before.Status), before.ID)
 	if err != nil {
 		return c, err
 	}

@@ -10,7 +10,8 @@ import (
 
 // Latest returns an agent's named changes of one kind as they would stand if all that author has proposed were approved.
 func Latest(ctx context.Context, q store.Querier, agent string, kind trace.ChangeKind, author string) ([]trace.Change, error) {
-	all, err := List(ctx, q, `WHERE agent = ? AND kind = ? AND name <> '' AND (status = 'applied' OR status = 'proposed' AND author = ?)
+	all, err := store.Pick(ctx, q, List, `SELECT id FROM change
+		WHERE agent = ? AND kind = ? AND name <> '' AND (status = 'applied' OR status = 'proposed' AND author = ?)
 		ORDER BY status, change.rowid`, agent, string(kind), author)
 	var latest []trace.Change
 	for _, c := range all {
@@ -25,8 +26,10 @@ func Latest(ctx context.Context, q store.Querier, agent string, kind trace.Chang
 func Revise(ctx context.Context, tx *store.Tx, c trace.Change, sources ...string) (id string, err error) {
 	c.Text = tidy(c.Text)
 	// The applied text sorts before the one that waits.
-	earlier, err := List(ctx, tx, `WHERE agent = ? AND kind = ? AND name = ? AND audience = ?
-		AND (status = 'applied' OR status = 'proposed' AND author = ?) ORDER BY status`, c.Agent, string(c.Kind), c.Name, string(c.Audience), c.Author)
+	earlier, err := store.Pick(ctx, tx, List, `SELECT id FROM change
+		WHERE agent = ? AND kind = ? AND name = ? AND audience = ?
+		AND (status = 'applied' OR status = 'proposed' AND author = ?) ORDER BY status`,
+		c.Agent, string(c.Kind), c.Name, string(c.Audience), c.Author)
 	if err != nil || len(earlier) > 0 && earlier[len(earlier)-1].Text == c.Text {
 		return "", err
 	}

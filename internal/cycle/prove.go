@@ -7,6 +7,7 @@ import (
 	"whet/internal/change"
 	"whet/internal/prove/replay"
 	"whet/internal/prove/trial"
+	"whet/internal/store"
 )
 
 // Replayer returns the workspace's replayer.
@@ -24,7 +25,9 @@ func runTrials(ctx context.Context, env Env, r *Report) error {
 
 // runReplay tests each waiting change to the prompt, where there is something to replay against.
 func runReplay(ctx context.Context, env Env, _ *Report) error {
-	waiting, err := change.List(ctx, env.Store, `WHERE status = 'proposed' AND text <> '' AND kind IN ('rule', 'nudge', 'strategy', 'prompt') ORDER BY change.rowid`)
+	waiting, err := store.Pick(ctx, env.Store, change.List, `SELECT id FROM change
+		WHERE status = 'proposed' AND text <> '' AND kind IN ('rule', 'nudge', 'strategy', 'prompt')
+		ORDER BY change.rowid`)
 	for _, c := range waiting {
 		if _, err := env.Replayer().Check(ctx, c); err != nil {
 			return err

@@ -45,7 +45,8 @@ func Run(ctx context.Context, server *app.Server, tell Tell) error {
 	if err := s.talk(ctx, firstConversations); err != nil {
 		return err
 	}
-	proposed, err := change.List(ctx, server.Store, "WHERE status = 'proposed' AND kind = 'rule' ORDER BY change.rowid")
+	proposed, err := change.List(ctx, server.Store,
+		change.Filter{AnyAgent: true, Status: trace.ChangeProposed, Kind: trace.ChangeRule})
 	if err != nil {
 		return err
 	}

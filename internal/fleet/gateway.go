@@ -58,7 +58,7 @@ func (n Node) publishAll(ctx context.Context, client *kgo.Client, announced map[
 			return o.addSignals(ctx, from, to, func(trace.Signal) bool { return true })
 		}},
 		{"pin", func(o *outbox, from, to int64) error { // those that `context` gave, whose conversations come later
-			loose, err := pins(ctx, o.q, "seq > ? AND seq <= ? AND conversation_id NOT IN (SELECT id FROM conversation)", from, to)
+			loose, err := loosePins(ctx, o.q, from, to)
 			for _, p := range loose {
 				o.records = append(o.records, Record{Agent: p.Agent, ConversationID: p.ConversationID, Rows: &trace.Batch{Pins: []trace.Pin{p}}})
 			}

@@ -39,7 +39,8 @@ func (o *outbox) addConversation(ctx context.Context, id string) error {
 		return err
 	}
 	after, b := found[0].sent, &trace.Batch{}
-	if b.Conversations, err = store.Conversations(ctx, o.q, "WHERE id = ?", id); err != nil || len(b.Conversations) == 0 {
+	b.Conversations, err = store.Conversations(ctx, o.q, store.ConversationFilter{IDs: []string{id}})
+	if err != nil || len(b.Conversations) == 0 {
 		return err
 	}
 	c := b.Conversations[0]
@@ -47,10 +48,11 @@ func (o *outbox) addConversation(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if b.Events, err = store.Events(ctx, o.q, "INDEXED BY event_conversation WHERE conversation_id = ? AND seq > ? ORDER BY at, ord", id, after); err != nil {
+	b.Events, err = store.Events(ctx, o.q, store.EventFilter{ConversationID: id, Changed: store.Span{After: after}})
+	if err != nil {
 		return err
 	}
-	if b.Pins, err = pins(ctx, o.q, "conversation_id = ?", id); err != nil {
+	if b.Pins, err = conversationPins(ctx, o.q, id); err != nil {
 		return err
 	}
 	steps, err := o.steps(ctx, &c, b.Events)
@@ -77,7 +79,8 @@ func (o *outbox) addConversation(ctx context.Context, id string) error {
 
 // loadChanged gives c the turns that changed after a point in the sequence, and returns the ids of their calls and tool calls that did.
 func (o *outbox) loadChanged(ctx context.Context, c *trace.Conversation, after int64) (fresh map[string]bool, err error) {
-	if c.Turns, err = store.Turns(ctx, o.q, "WHERE conversation_id = ? AND seq > ? ORDER BY started_at, ord", c.ID, after); err != nil {
+	c.Turns, err = store.Turns(ctx, o.q, store.TurnFilter{ConversationID: c.ID, Changed: store.Span{After: after}})
+	if err != nil {
 		return nil, err
 	}
 	ids, err := store.Column[string](ctx, o.q, `
@@ -110,8 +113,22 @@ func (o *outbox) steps(ctx context.Context, c *trace.Conversation, events []trac
 	return detect.Steps(detect.Input{Conversation: c, Settings: o.cfg.Agent(c.Agent), Events: events}), nil
 }
 
-func pins(ctx context.Context, q store.Querier, where string, args ...any) ([]trace.Pin, error) {
-	all, err := store.All(ctx, q, func(p *trace.Pin) []any { return []any{&p.ConversationID, &p.Ord} }, "SELECT conversation_id, ord FROM pin WHERE "+where, args...)
+func conversationPins(ctx context.Context, q store.Querier, id string) ([]trace.Pin, error) {
+	all, err := store.All(ctx, q, pinKey, "SELECT conversation_id, ord FROM pin WHERE conversation_id = ?", id)
+	return wholePins(ctx, q, all, err)
+}
+
+// loosePins reads the pins in a stretch of the sequence that belong to no stored conversation.
+func loosePins(ctx context.Context, q store.Querier, from, to int64) ([]trace.Pin, error) {
+	all, err := store.All(ctx, q, pinKey, `SELECT conversation_id, ord FROM pin
+		WHERE seq > ? AND seq <= ? AND conversation_id NOT IN (SELECT id FROM conversation)`, from, to)
+	return wholePins(ctx, q, all, err)
+}
+
+func pinKey(p *trace.Pin) []any { return []any{&p.ConversationID, &p.Ord} }
+
+// wholePins reads the pins whose keys were selected, unless that failed.
+func wholePins(ctx context.Context, q store.Querier, all []trace.Pin, err error) ([]trace.Pin, error) {
 	for i := 0; i < len(all) && err == nil; i++ {
 		all[i], err = store.Pin(ctx, q, all[i].ConversationID, all[i].Ord)
 	}
@@ -122,7 +139,9 @@ func pins(ctx context.Context, q store.Querier, where string, args ...any) ([]tr
 func (o *outbox) add(ctx context.Context, r Record, after int64) error {
 	b, sent := r.Rows, map[trace.Hash]bool{{}: true}
 	if after > 0 && len(b.Calls) > 0 {
-		last, err := store.Calls(ctx, o.q, `WHERE turn_id IN (SELECT id FROM turn WHERE conversation_id = ? ORDER BY started_at DESC LIMIT ?) AND seq <= ?
+		last, err := store.Pick(ctx, o.q, store.Calls, `SELECT id FROM call
+			WHERE turn_id IN (SELECT id FROM turn WHERE conversation_id = ? ORDER BY started_at DESC LIMIT ?)
+				AND seq <= ?
 			ORDER BY started_at DESC LIMIT 1`, r.ConversationID, len(b.Turns)+1, after)
 		if err != nil {
 			return err
@@ -157,7 +176,7 @@ func (o *outbox) add(ctx context.Context, r Record, after int64) error {
 
 // addSignals adds the signals in a stretch of the sequence, each after its conversation if wanted says so.
 func (o *outbox) addSignals(ctx context.Context, from, to int64, wanted func(trace.Signal) bool) error {
-	signals, err := store.Signals(ctx, o.q, "WHERE seq > ? AND seq <= ?", from, to)
+	signals, err := store.Signals(ctx, o.q, store.SignalFilter{Changed: store.Span{After: from, Through: to}})
 	for i := 0; i < len(signals) && err == nil; i++ {
 		s := signals[i]
 		s.PatternID = "" // the control node groups them
@@ -171,7 +190,9 @@ func (o *outbox) addSignals(ctx context.Context, from, to int64, wanted func(tra
 
 // addLooseEvents adds the events in a stretch of the sequence that belong to no stored conversation.
 func (o *outbox) addLooseEvents(ctx context.Context, from, to int64) error {
-	loose, err := store.Events(ctx, o.q, "WHERE seq > ? AND seq <= ? AND conversation_id NOT IN (SELECT id FROM conversation) "+scan.EventOrder, from, to)
+	loose, err := store.Pick(ctx, o.q, store.Events, `SELECT id FROM event
+		WHERE seq > ? AND seq <= ? AND conversation_id NOT IN (SELECT id FROM conversation)
+		ORDER BY +agent, +conversation_id, +at, +ord`, from, to)
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func Merge(ctx context.Context, tx *store.Tx, into trace.Pattern, others []trace
 // Split takes signals out of a pattern, with all that are worded like them, and returns the new patterns' ids.
 // With no signal named, each wording becomes a pattern again.
 func Split(ctx context.Context, tx *store.Tx, p trace.Pattern, signalIDs []string) ([]string, error) {
-	signals, err := store.Signals(ctx, tx, "WHERE pattern_id = ? ORDER BY at, id", p.ID)
+	signals, err := store.Signals(ctx, tx, store.SignalFilter{PatternID: p.ID})
 	if err != nil {
 		return nil, err
 	}

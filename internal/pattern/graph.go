@@ -53,8 +53,9 @@ type moment [2]int64
 
 // Graph clusters an agent's worst patterns by what they share of its latest conversations.
 func Graph(ctx context.Context, q store.Querier, agent string) ([]Cluster, error) {
-	patterns, err := store.Patterns(ctx, q, "agent = ? AND status <> 'muted' AND conversations >= ? AND kind <> ? ORDER BY score DESC, id LIMIT ?",
-		agent, minTogether, trace.KindFormulaic, graphPatterns)
+	patterns, err := store.Pick(ctx, q, store.Patterns, `SELECT id FROM pattern
+		WHERE signals > 0 AND agent = ? AND status <> 'muted' AND conversations >= ? AND kind <> ?
+		ORDER BY score DESC, id LIMIT ?`, agent, minTogether, trace.KindFormulaic, graphPatterns)
 	if err != nil {
 		return nil, err
 	}

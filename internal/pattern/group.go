@@ -22,7 +22,7 @@ const (
 // Group gives each new or changed signal its pattern, ranks what that changed, and returns how many signals it read.
 func Group(ctx context.Context, st *store.Store) (total int, err error) {
 	err = st.Follow(ctx, Cursor, "signal", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
-		signals, err := store.Signals(ctx, st, "WHERE seq > ? AND seq <= ? ORDER BY +at, +id", from, to)
+		signals, err := store.Signals(ctx, st, store.SignalFilter{Changed: store.Span{After: from, Through: to}})
 		total += len(signals)
 		return func(tx *store.Tx) error { return assign(ctx, tx, signals) }, err
 	})

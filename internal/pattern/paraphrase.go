@@ -21,7 +21,9 @@ const (
 
 // JoinParaphrases embeds an agent's new templates, and merges each with the most similar pattern of its kind, if that is similar enough.
 func JoinParaphrases(ctx context.Context, st *store.Store, e *embed.Embedder, agent string, threshold float64) error {
-	fresh, err := store.Patterns(ctx, st, `agent = ? AND template <> '' AND NOT EXISTS (SELECT 1 FROM pattern_vector WHERE pattern_id = id AND model = ?)
+	fresh, err := store.Pick(ctx, st, store.Patterns, `SELECT id FROM pattern
+		WHERE signals > 0 AND agent = ? AND template <> ''
+			AND NOT EXISTS (SELECT 1 FROM pattern_vector WHERE pattern_id = id AND model = ?)
 		ORDER BY score DESC, id LIMIT ?`, agent, e.Name, embedBatch)
 	if err != nil || len(fresh) == 0 {
 		return err

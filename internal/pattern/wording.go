@@ -92,7 +92,7 @@ func (m Matcher) Matches(s trace.Signal) bool {
 const sampleSize = 200
 
 func latest(ctx context.Context, q store.Querier, patternID string) ([]trace.Signal, error) {
-	return store.Signals(ctx, q, "WHERE pattern_id = ? ORDER BY at DESC, id DESC LIMIT ?", patternID, sampleSize)
+	return store.Signals(ctx, q, store.SignalFilter{PatternID: patternID, Order: store.Latest, Limit: sampleSize})
 }
 
 // distinct returns the values of a field of the signals, sorted, without the empty one.

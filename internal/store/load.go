@@ -6,33 +6,36 @@ import (
 	"whet/internal/trace"
 )
 
-// Conversations reads conversations without their turns. rest is what follows FROM.
-func Conversations(ctx context.Context, q Querier, rest string, args ...any) ([]trace.Conversation, error) {
-	return All(ctx, q, func(c *trace.Conversation) []any {
+// Conversations reads conversations without their turns.
+func Conversations(ctx context.Context, q Querier, f ConversationFilter) ([]trace.Conversation, error) {
+	const columns = `id, agent, key, user, source, stream, started_at, ended_at, untimed, signed, outcome, meta`
+	return load(ctx, q, f.selection(), columns, func(c *trace.Conversation) []any {
 		return []any{&c.ID, &c.Agent, &c.Key, &c.User, &c.Source, &c.Stream, Time(&c.StartedAt), Time(&c.EndedAt),
 			&c.Untimed, &c.Signed, &c.Outcome, &c.Meta}
-	}, "SELECT id, agent, key, user, source, stream, started_at, ended_at, untimed, signed, outcome, meta FROM conversation "+rest, args...)
+	})
 }
 
-// Turns reads turns without their text or calls. rest is what follows FROM.
-func Turns(ctx context.Context, q Querier, rest string, args ...any) ([]trace.Turn, error) {
-	return All(ctx, q, func(t *trace.Turn) []any {
+// Turns reads turns without their text or calls.
+func Turns(ctx context.Context, q Querier, f TurnFilter) ([]trace.Turn, error) {
+	const columns = `id, conversation_id, agent, user, subagent, started_at, ord, opening, query, sensitive, meta, seq`
+	return load(ctx, q, f.selection(), columns, func(t *trace.Turn) []any {
 		return []any{&t.ID, &t.ConversationID, &t.Agent, &t.User, &t.Subagent, Time(&t.StartedAt), &t.Ord,
 			&t.Opening, &t.Query, &t.Sensitive, &t.Meta, &t.Seq}
-	}, "SELECT id, conversation_id, agent, user, subagent, started_at, ord, opening, query, sensitive, meta, seq FROM turn "+rest, args...)
+	})
 }
 
-// Calls reads calls without their text or tool calls. rest is what follows FROM.
-func Calls(ctx context.Context, q Querier, rest string, args ...any) ([]trace.Call, error) {
-	return All(ctx, q, func(c *trace.Call) []any {
+// Calls reads calls without their text or tool calls.
+func Calls(ctx context.Context, q Querier, f CallFilter) ([]trace.Call, error) {
+	const columns = `id, conversation_id, turn_id, agent, source, dialect, model, response_id, status, http_status,
+		finish_reason, started_at, ord, latency_ms, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens,
+		cost_usd, meta, system, tools, params, input, reply, delivered, error, pin, partial, reply_key, match`
+	return load(ctx, q, f.selection(), columns, func(c *trace.Call) []any {
 		u := &c.Usage
 		return []any{&c.ID, &c.ConversationID, &c.TurnID, &c.Agent, &c.Source, &c.Dialect, &c.Model, &c.ResponseID, &c.Status,
 			&c.HTTPStatus, &c.FinishReason, Time(&c.StartedAt), &c.Ord, &c.LatencyMS, &u.Input, &u.CacheRead, &u.CacheWrite,
 			&u.Output, &c.CostUSD, &c.Meta, &c.System, &c.Tools, &c.Params, &c.Input, &c.Reply, &c.Delivered, &c.Error, &c.Pin, &c.Partial,
 			&c.Match.Reply, (*matchScanner)(&c.Match)}
-	}, `SELECT id, conversation_id, turn_id, agent, source, dialect, model, response_id, status, http_status, finish_reason,
-		started_at, ord, latency_ms, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_usd, meta,
-		system, tools, params, input, reply, delivered, error, pin, partial, reply_key, match FROM call `+rest, args...)
+	})
 }
 
 func toolCalls(ctx context.Context, q Querier, turnIDs string) ([]trace.ToolCall, error) {
@@ -43,16 +46,18 @@ func toolCalls(ctx context.Context, q Querier, turnIDs string) ([]trace.ToolCall
 		FROM tool_call WHERE turn_id IN (SELECT value FROM json_each(?)) ORDER BY request_part`, turnIDs)
 }
 
-// Events reads events with their text. rest is what follows FROM.
-func Events(ctx context.Context, q Querier, rest string, args ...any) ([]trace.Event, error) {
-	return All(ctx, q, func(e *trace.Event) []any {
+// Events reads events with their text.
+func Events(ctx context.Context, q Querier, f EventFilter) ([]trace.Event, error) {
+	const columns = `id, agent, conversation_id, at, ord, kind, body, meta, (SELECT data FROM blobs WHERE hash = body)`
+	return load(ctx, q, f.selection(), columns, func(e *trace.Event) []any {
 		return []any{&e.ID, &e.Agent, &e.ConversationID, Time(&e.At), &e.Ord, &e.Kind, &e.Body, &e.Meta, Text(&e.Text)}
-	}, "SELECT id, agent, conversation_id, at, ord, kind, body, meta, (SELECT data FROM blobs WHERE hash = body) FROM event "+rest, args...)
+	})
 }
 
 // Turn reads a turn with its text and calls. id may be the start of its id, or the id of one of its calls.
 func Turn(ctx context.Context, q Querier, id string) (trace.Turn, error) {
-	found, err := Turns(ctx, q, "WHERE id >= ?1 AND id < ?1 || '~' OR id = (SELECT turn_id FROM call WHERE id = ?1) LIMIT 2", id)
+	found, err := Pick(ctx, q, Turns, `SELECT id FROM turn
+		WHERE id >= ?1 AND id < ?1 || '~' OR id = (SELECT turn_id FROM call WHERE id = ?1) LIMIT 2`, id)
 	if err == nil && len(found) == 1 {
 		err = Fill(ctx, q, found)
 	}
@@ -61,12 +66,12 @@ func Turn(ctx context.Context, q Querier, id string) (trace.Turn, error) {
 
 // Conversation reads a conversation with all of its turns and their text.
 func Conversation(ctx context.Context, q Querier, id string) (trace.Conversation, error) {
-	found, err := Conversations(ctx, q, "WHERE id = ?", id)
+	found, err := Conversations(ctx, q, ConversationFilter{IDs: []string{id}})
 	c, err := Only(found, err, "conversation", id, `whet sql "SELECT * FROM conversations"`)
 	if err != nil {
 		return c, err
 	}
-	if c.Turns, err = Turns(ctx, q, "WHERE conversation_id = ? ORDER BY started_at, ord", id); err != nil {
+	if c.Turns, err = Turns(ctx, q, TurnFilter{ConversationID: id}); err != nil {
 		return c, err
 	}
 	return c, Fill(ctx, q, c.Turns)
@@ -78,7 +83,7 @@ func Fill(ctx context.Context, q Querier, turns []trace.Turn) error {
 	for i, t := range turns {
 		ids[i] = t.ID
 	}
-	calls, err := Calls(ctx, q, "WHERE turn_id IN (SELECT value FROM json_each(?)) ORDER BY started_at, ord", List(ids))
+	calls, err := Calls(ctx, q, CallFilter{TurnIDs: ids})
 	if err != nil {
 		return err
 	}

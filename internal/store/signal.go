@@ -19,13 +19,14 @@ func (w *writer) signal(s *trace.Signal) {
 		s.Source, s.Kind, string(s.Severity), w.text(s.Evidence), w.text(string(detail)), w.seq)
 }
 
-// Signals reads signals. rest is what follows FROM: a constant WHERE, ORDER BY and LIMIT.
-func Signals(ctx context.Context, q Querier, rest string, args ...any) ([]trace.Signal, error) {
-	return All(ctx, q, func(s *trace.Signal) []any {
+// Signals reads signals.
+func Signals(ctx context.Context, q Querier, f SignalFilter) ([]trace.Signal, error) {
+	const columns = `id, agent, conversation_id, turn_id, call_id, tool_call_id, pattern_id, at, source, kind, severity,
+		(SELECT data FROM blobs WHERE hash = evidence), (SELECT data FROM blobs WHERE hash = detail)`
+	return load(ctx, q, f.selection(), columns, func(s *trace.Signal) []any {
 		return []any{&s.ID, &s.Agent, &s.ConversationID, &s.TurnID, &s.CallID, &s.ToolCallID, &s.PatternID, Time(&s.At),
 			&s.Source, &s.Kind, &s.Severity, Text(&s.Evidence), (*detailScanner)(&s.Detail)}
-	}, `SELECT id, agent, conversation_id, turn_id, call_id, tool_call_id, pattern_id, at, source, kind, severity,
-		(SELECT data FROM blobs WHERE hash = evidence), (SELECT data FROM blobs WHERE hash = detail) FROM signal `+rest, args...)
+	})
 }
 
 type detailScanner trace.Detail

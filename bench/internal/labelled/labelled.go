@@ -74,7 +74,8 @@ func (c Conversation) Import(ctx context.Context, a *app.App) (calls []trace.Cal
 	if _, err := a.Import(ctx, []string{path}, logs.Options{Agent: c.Agent}, ""); err != nil {
 		return nil, nil, err
 	}
-	calls, err = store.Calls(ctx, a.Store, "WHERE conversation_id = (SELECT id FROM conversation ORDER BY seq DESC LIMIT 1) ORDER BY started_at, ord")
+	calls, err = store.Pick(ctx, a.Store, store.Calls, `SELECT id FROM call
+		WHERE conversation_id = (SELECT id FROM conversation ORDER BY seq DESC LIMIT 1) ORDER BY started_at, ord`)
 	if err != nil || len(calls) == 0 {
 		return nil, nil, errors.Join(fmt.Errorf("a conversation of %s has no calls", c.Agent), err)
 	}

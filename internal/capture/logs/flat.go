@@ -174,7 +174,8 @@ func (f *file) conversationAt(c trace.Conversation, turn string) string {
 	}
 	if s == nil {
 		s = &period{id: trace.HashID("conversation", c.Agent, "flat", turn), start: at, end: at}
-		stored, err := store.Conversations(f.ctx, f.st, "WHERE stream = ? AND stream <> '' AND ended_at >= ? ORDER BY ended_at LIMIT 1",
+		stored, err := store.Pick(f.ctx, f.st, store.Conversations, `SELECT id FROM conversation
+			WHERE stream = ? AND stream <> '' AND ended_at >= ? ORDER BY ended_at LIMIT 1`,
 			c.Stream, at.Add(-gap).UnixMilli())
 		if err != nil {
 			f.fail(err)

@@ -98,8 +98,12 @@ func (t *tracker) candidates(ctx context.Context, agent, user string, h history,
 	}
 	key, sent := ending{agent, user, h[at].key, h[at-1].key}, h[:at].match()
 	var whole, partly []*step
-	alike := t.lookUp(ctx, key, false, `WHERE match IS NOT NULL AND reply_key = ? AND substr(match, -8) = ? AND agent = ?
-		AND (SELECT user FROM conversation WHERE id = conversation_id) = ?`, int64(key.reply), key.answered.Bytes(), agent, user)
+	alike := t.lookUp(ctx, key, false, func() ([]trace.Call, error) {
+		return store.Pick(ctx, t.q, store.Calls, `SELECT id FROM call
+			WHERE match IS NOT NULL AND reply_key = ? AND substr(match, -8) = ? AND agent = ?
+				AND (SELECT user FROM conversation WHERE id = conversation_id) = ? ORDER BY rowid DESC LIMIT ?`,
+			int64(key.reply), key.answered.Bytes(), agent, user, maxCandidates)
+	})
 	for _, s := range alike {
 		switch shared := sharedEnd(s.match.Tail, sent.Tail); {
 		case h[at].signature != 0 && s.match.Signature != 0 && h[at].signature != s.match.Signature: // the same words after other thinking
@@ -129,20 +133,26 @@ func idEnding(agent, responseID string) ending {
 
 // named returns the calls whose reply has the id. Local servers repeat them.
 func (t *tracker) named(ctx context.Context, agent, responseID string) []*step {
-	return t.lookUp(ctx, idEnding(agent, responseID), true,
-		"WHERE response_id = ? AND response_id <> '' AND agent = ? AND match IS NOT NULL", responseID, agent)
+	return t.lookUp(ctx, idEnding(agent, responseID), true, func() ([]trace.Call, error) {
+		return store.Pick(ctx, t.q, store.Calls, `SELECT id FROM call
+			WHERE response_id = ? AND response_id <> '' AND agent = ? AND match IS NOT NULL ORDER BY rowid DESC LIMIT ?`,
+			responseID, agent, maxCandidates)
+	})
 }
+
+// finder reads the latest stored calls that have an ending.
+type finder func() ([]trace.Call, error)
 
 // lookUp returns the calls with an ending. It asks the store once even if memory
 // has some, or a conversation from before a restart could be taken for a newer one.
-func (t *tracker) lookUp(ctx context.Context, key ending, outlines bool, where string, args ...any) []*step {
+func (t *tracker) lookUp(ctx context.Context, key ending, outlines bool, find finder) []*step {
 	t.mu.Lock()
 	known, _ := t.steps.get(key)
 	t.mu.Unlock()
 	if known.searched {
 		return slices.Clone(known.steps)
 	}
-	stored, err := t.storedSteps(ctx, outlines, where+" ORDER BY call.rowid DESC LIMIT ?", append(args, maxCandidates)...)
+	stored, err := t.storedSteps(ctx, outlines, find)
 	if err != nil {
 		t.log.Warn("cannot look for a conversation in the store", "reason", err)
 	}
@@ -159,8 +169,8 @@ func (t *tracker) lookUp(ctx context.Context, key ending, outlines bool, where s
 	return slices.Clone(known.steps)
 }
 
-func (t *tracker) storedSteps(ctx context.Context, outlines bool, rest string, args ...any) (steps []*step, err error) {
-	calls, err := store.Calls(ctx, t.q, rest, args...)
+func (t *tracker) storedSteps(ctx context.Context, outlines bool, find finder) (steps []*step, err error) {
+	calls, err := find()
 	for i := 0; i < len(calls) && err == nil; i++ {
 		var reply trace.Message
 		if outlines {
@@ -243,13 +253,16 @@ func (t *tracker) load(ctx context.Context, l *live) (err error) {
 		return err
 	}
 	l.stored = true
-	found, err := store.Conversations(ctx, t.q, "WHERE id = ?", id)
+	found, err := store.Conversations(ctx, t.q, store.ConversationFilter{IDs: []string{id}})
 	if err != nil || len(found) == 0 {
 		return err
 	}
 	l.conversation.Signed = found[0].Signed
-	steps, err := t.storedSteps(ctx, true, `WHERE turn_id = (SELECT id FROM turn WHERE conversation_id = ? ORDER BY started_at DESC, ord DESC LIMIT 1)
-		AND status = 'ok' ORDER BY started_at DESC, ord DESC LIMIT 1`, id)
+	steps, err := t.storedSteps(ctx, true, func() ([]trace.Call, error) {
+		return store.Pick(ctx, t.q, store.Calls, `SELECT id FROM call
+			WHERE turn_id = (SELECT id FROM turn WHERE conversation_id = ? ORDER BY started_at DESC, ord DESC LIMIT 1)
+				AND status = 'ok' ORDER BY started_at DESC, ord DESC LIMIT 1`, id)
+	})
 	if len(steps) > 0 {
 		l.last = steps[0]
 	}

@@ -94,8 +94,8 @@ type examination struct {
 func Examine(ctx context.Context, env consult.Env, last trace.Turn, also func(*store.Tx) error) (Result, error) {
 	x := examination{Env: env, agent: last.Agent}
 	result := Result{Agent: last.Agent, ConversationID: last.ConversationID, Ending: withheld}
-	turns, err := store.Turns(ctx, env.Store, "WHERE conversation_id = ? AND (started_at, ord) <= (?, ?) ORDER BY started_at DESC, ord DESC LIMIT ?",
-		last.ConversationID, last.StartedAt.UnixMilli(), last.Ord, seenTurns)
+	turns, err := store.Turns(ctx, env.Store, store.TurnFilter{ConversationID: last.ConversationID,
+		Before: &store.Position{At: last.StartedAt, Ord: last.Ord + 1}, Order: store.Latest, Limit: seenTurns})
 	if err == nil {
 		err = x.prepare(ctx, env.Sendable(turns))
 	}
@@ -172,8 +172,10 @@ func (x *examination) loadState(ctx context.Context, t trace.Turn, room int) err
 }
 
 func (x *examination) loadRules(ctx context.Context, room int) (err error) {
-	x.rules, err = change.List(ctx, x.Store, `WHERE agent = ? AND kind = 'rule' AND text <> ''
-		AND (status IN ('applied', 'rejected', 'reverted') OR status = 'proposed' AND author = ? OR status = 'superseded' AND reason LIKE 'folded%')
+	x.rules, err = store.Pick(ctx, x.Store, change.List, `SELECT id FROM change
+		WHERE agent = ? AND kind = 'rule' AND text <> ''
+		AND (status IN ('applied', 'rejected', 'reverted') OR status = 'proposed' AND author = ?
+			OR status = 'superseded' AND reason LIKE 'folded%')
 		ORDER BY status <> 'applied', change.rowid DESC`, x.agent, change.ByCritic)
 	for _, c := range x.rules {
 		x.Rules = append(x.Rules, rule{c.ID, c.Status, c.Text})
@@ -183,7 +185,8 @@ func (x *examination) loadRules(ctx context.Context, room int) (err error) {
 }
 
 func (x *examination) loadHits(ctx context.Context, each int) error {
-	signals, err := store.Signals(ctx, x.Store, `WHERE pattern_id IN (SELECT id FROM pattern WHERE agent = ? AND kind IN ('leak', 'banned_phrase'))
+	signals, err := store.Pick(ctx, x.Store, store.Signals, `SELECT id FROM signal
+		WHERE pattern_id IN (SELECT id FROM pattern WHERE agent = ? AND kind IN ('leak', 'banned_phrase'))
 		AND turn_id <> '' AND source IN ('filter', 'detector') ORDER BY at DESC LIMIT ?`, x.agent, seenHits)
 	for _, s := range signals {
 		t, err := store.Turn(ctx, x.Store, s.TurnID)
@@ -217,8 +220,11 @@ func ruleID(agent, text string) string {
 
 // Eligible lists an agent's waiting rules that may be applied without a person if a replay finds no regression.
 func Eligible(ctx context.Context, q store.Querier, agent string, threshold float64) ([]trace.Change, error) {
-	found, err := change.List(ctx, q, `WHERE agent = ? AND status = 'proposed' AND kind = 'rule' AND author = ? AND confidence >= ? AND pattern_id <> ''
-		AND NOT EXISTS (SELECT 1 FROM change_note WHERE change_id = id) ORDER BY change.rowid`, agent, change.ByCritic, threshold)
+	found, err := store.Pick(ctx, q, change.List, `SELECT id FROM change
+		WHERE agent = ? AND status = 'proposed' AND kind = 'rule' AND author = ? AND confidence >= ?
+			AND pattern_id <> ''
+		AND NOT EXISTS (SELECT 1 FROM change_note WHERE change_id = id) ORDER BY change.rowid`,
+		agent, change.ByCritic, threshold)
 	// Once a person has edited a rule, it is theirs to approve.
 	return slices.DeleteFunc(found, func(c trace.Change) bool { return c.ID != ruleID(agent, c.Text) }), err
 }

@@ -24,7 +24,8 @@ func Hits(ctx context.Context, st *store.Store, agent string) ([]trace.Signal, e
 	if err != nil || seqErr != nil || seq == seen {
 		return nil, errors.Join(err, seqErr)
 	}
-	hits, err := store.Signals(ctx, st, `INDEXED BY signal_seq WHERE seq > ? AND agent = ? AND kind IN ('leak', 'banned_phrase')
+	hits, err := store.Pick(ctx, st, store.Signals, `SELECT id FROM signal
+		INDEXED BY signal_seq WHERE seq > ? AND agent = ? AND kind IN ('leak', 'banned_phrase')
 		AND source IN ('filter', 'detector') AND turn_id <> '' ORDER BY at DESC LIMIT 200`, seen, agent)
 	if err == nil && len(hits) == 0 { // so that the same signals are not searched at every cycle
 		err = st.Update(ctx, func(tx *store.Tx) error { return tx.SetCursor(ctx, hitCursor+agent, seq) })
@@ -115,14 +116,17 @@ type Wanted struct {
 
 // Due returns the last turn of each wanted conversation, those with the most signals first.
 func Due(ctx context.Context, q store.Querier, agent string, w Wanted) ([]trace.Turn, error) {
-	return store.Turns(ctx, q, `WHERE id IN (
+	return store.Pick(ctx, q, store.Turns, `SELECT id FROM turn
+		WHERE id IN (
 		SELECT (SELECT id FROM turn WHERE conversation_id = c.id ORDER BY started_at DESC, ord DESC LIMIT 1)
 		FROM (
 			SELECT id, outcome, ended_at, (
-				SELECT count(*) FROM (SELECT id FROM turn WHERE conversation_id = conversation.id ORDER BY started_at DESC, ord DESC LIMIT max(?2, ?6)) t
+				SELECT count(*) FROM (SELECT id FROM turn WHERE conversation_id = conversation.id
+				ORDER BY started_at DESC, ord DESC LIMIT max(?2, ?6)) t
 				WHERE NOT EXISTS (SELECT 1 FROM examined e WHERE stage = 'critic' AND e.id = t.id)) AS unread
 			FROM conversation WHERE agent = ?1 AND ended_at >= ifnull(?4, 0) ORDER BY ended_at DESC LIMIT 2000) c
 		WHERE ?2 > 0 AND unread >= ?2 OR ?3 IS NOT NULL AND unread > 0 AND (ended_at < ?3 OR outcome IS NOT NULL)
-		ORDER BY (SELECT count(*) FROM signal WHERE conversation_id = c.id AND severity <> 'info') DESC, ended_at DESC LIMIT ?5)`,
+		ORDER BY (SELECT count(*) FROM signal WHERE conversation_id = c.id
+			AND severity <> 'info') DESC, ended_at DESC LIMIT ?5)`,
 		agent, int64(w.Turns), store.Millis(w.EndedBefore), store.Millis(w.Since), w.Limit, seenTurns)
 }

@@ -40,8 +40,10 @@ func (x *examination) weigh(ctx context.Context, a answer) (f finding, err error
 	}
 	// A detector sees every conversation and the critic only a few, so a trial is best run on the detector's pattern.
 	kinds := append([]string{a.Kind}, detectedAs[a.Kind]...)
-	detected, err := store.Signals(ctx, x.Store, `WHERE conversation_id = ? AND call_id = ? AND source IN ('filter', 'detector')
-		AND kind IN (SELECT value FROM json_each(?)) ORDER BY severity, id LIMIT 1`, call.ConversationID, call.ID, store.List(kinds))
+	detected, err := store.Pick(ctx, x.Store, store.Signals, `SELECT id FROM signal
+		WHERE conversation_id = ? AND call_id = ? AND source IN ('filter', 'detector')
+		AND kind IN (SELECT value FROM json_each(?)) ORDER BY severity, id LIMIT 1`,
+		call.ConversationID, call.ID, store.List(kinds))
 	if err != nil {
 		return f, err
 	}

@@ -13,8 +13,11 @@ import (
 
 func insights(ctx context.Context, q store.Querier, runs []run, o Options) ([]note, error) {
 	notes := trends(runs)
-	patterns, err := store.Patterns(ctx, q, `agent = ? AND severity <> 'info' AND conversations > 1 AND status <> 'muted' AND NOT (? AND status = 'addressed')
-		AND (status = 'resolved' OR last_seen >= ?) ORDER BY score DESC, id LIMIT 10`, o.Agent, o.Blind, runs[len(runs)-1].start.UnixMilli())
+	patterns, err := store.Pick(ctx, q, store.Patterns, `SELECT id FROM pattern
+		WHERE signals > 0 AND agent = ? AND severity <> 'info' AND conversations > 1 AND status <> 'muted'
+			AND NOT (? AND status = 'addressed')
+		AND (status = 'resolved' OR last_seen >= ?) ORDER BY score DESC, id LIMIT 10`,
+		o.Agent, o.Blind, runs[len(runs)-1].start.UnixMilli())
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ const (
 
 // latestRuns returns an agent's latest runs, the last one first.
 func latestRuns(ctx context.Context, q store.Querier, agent string) ([]run, error) {
-	all, err := store.Conversations(ctx, q, "WHERE agent = ? ORDER BY ended_at DESC LIMIT 500", agent)
+	all, err := store.Conversations(ctx, q, store.ConversationFilter{Agent: agent, Order: store.Latest, Limit: 500})
 	if err != nil {
 		return nil, err
 	}

@@ -56,9 +56,11 @@ func Run(ctx context.Context, env consult.Env, name string, o Options) (Report, 
 	r := newReport(name, KindReview)
 	unavailable := env.Client.Allowed(name, KindReview)
 	// A turn is new if no report has covered it as it stands, or if a model may read it now and has not.
-	turns, err := store.Turns(ctx, env.Store, `WHERE conversation_id IN (SELECT id FROM conversation WHERE agent = ?1) AND (?2
+	turns, err := store.Pick(ctx, env.Store, store.Turns, `SELECT id FROM turn
+		WHERE conversation_id IN (SELECT id FROM conversation WHERE agent = ?1) AND (?2
 			OR NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ?3 AND e.id = turn.id AND e.seq >= turn.seq)
-			OR ?4 AND (?5 OR NOT sensitive) AND NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ?6 AND e.id = turn.id AND e.seq >= turn.seq))
+			OR ?4 AND (?5 OR NOT sensitive)
+			AND NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ?6 AND e.id = turn.id AND e.seq >= turn.seq))
 		ORDER BY (SELECT started_at FROM conversation c WHERE c.id = conversation_id), conversation_id, started_at, ord`,
 		name, o.All, reported, unavailable == nil, env.Config.Agent(name).SendSensitive, KindReview)
 	r.Turns = len(turns)
@@ -83,8 +85,10 @@ func Run(ctx context.Context, env consult.Env, name string, o Options) (Report, 
 	for i, t := range turns {
 		ids[i] = t.ID
 	}
-	signals, err := store.Signals(ctx, env.Store, `WHERE agent = ? AND turn_id IN (SELECT value FROM json_each(?))
-		AND (severity <> 'info' OR kind <> 'tool_error') AND pattern_id NOT IN (SELECT id FROM pattern WHERE status = 'muted')
+	signals, err := store.Pick(ctx, env.Store, store.Signals, `SELECT id FROM signal
+		WHERE agent = ? AND turn_id IN (SELECT value FROM json_each(?))
+		AND (severity <> 'info' OR kind <> 'tool_error')
+			AND pattern_id NOT IN (SELECT id FROM pattern WHERE status = 'muted')
 		ORDER BY at, id`, name, store.List(ids))
 	if err != nil {
 		return r, err

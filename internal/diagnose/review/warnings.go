@@ -15,10 +15,13 @@ import (
 // Warnings reports, pattern by pattern, the failures that cost tool calls in turns that still ended with an answer. It calls no model.
 func Warnings(ctx context.Context, env consult.Env, agent string) (Report, error) {
 	r := newReport(agent, KindWarnings)
-	signals, err := store.Signals(ctx, env.Store, `WHERE agent = ? AND kind IN ('tool_error', 'stuck_loop') AND severity <> 'info'
+	signals, err := store.Pick(ctx, env.Store, store.Signals, `SELECT id FROM signal
+		WHERE agent = ? AND kind IN ('tool_error', 'stuck_loop') AND severity <> 'info'
 		AND pattern_id NOT IN (SELECT id FROM pattern WHERE status = 'muted')
-		AND (SELECT status = 'ok' AND NOT EXISTS (SELECT 1 FROM tool_call WHERE tool_call.turn_id = call.turn_id AND call_id = call.id)
-			FROM call WHERE call.turn_id = signal.turn_id ORDER BY started_at DESC, ord DESC LIMIT 1) ORDER BY at DESC, id`, agent)
+		AND (SELECT status = 'ok' AND NOT EXISTS (SELECT 1 FROM tool_call WHERE tool_call.turn_id = call.turn_id
+			AND call_id = call.id)
+			FROM call WHERE call.turn_id = signal.turn_id ORDER BY started_at DESC, ord DESC LIMIT 1)
+			ORDER BY at DESC, id`, agent)
 	if err != nil || len(signals) == 0 {
 		return r, err
 	}

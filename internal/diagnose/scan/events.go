@@ -20,7 +20,7 @@ const (
 // Events runs the detectors on the events that are new since the last scan.
 func (sc Scanner) Events(ctx context.Context) error {
 	return sc.Store.Follow(ctx, EventCursor, "event", eventPageSize, func(from, to int64) (func(*store.Tx) error, error) {
-		page, err := store.Events(ctx, sc.Store, "WHERE seq > ? AND seq <= ? "+EventOrder, from, to)
+		page, err := store.Events(ctx, sc.Store, store.EventFilter{Changed: store.Span{After: from, Through: to}})
 		if err != nil {
 			return nil, err
 		}
@@ -35,9 +35,6 @@ func (sc Scanner) Events(ctx context.Context) error {
 		return func(tx *store.Tx) error { return put(ctx, tx, signals) }, nil
 	})
 }
-
-// EventOrder sorts events for ByConversation. The plus signs keep SQLite from choosing an index for the order over one for the condition.
-const EventOrder = "ORDER BY +agent, +conversation_id, +at, +ord"
 
 // ByConversation yields each run of events that have one agent and conversation.
 func ByConversation(events []trace.Event) iter.Seq[[]trace.Event] {
@@ -58,7 +55,9 @@ func ByConversation(events []trace.Event) iter.Seq[[]trace.Event] {
 // judgeEvents returns the signals that new events of one conversation add to those of the events before them.
 func (sc Scanner) judgeEvents(ctx context.Context, fresh []trace.Event) ([]trace.Signal, error) {
 	first := fresh[0]
-	earlier, err := store.Events(ctx, sc.Store, "INDEXED BY event_conversation WHERE conversation_id = ? AND agent = ? AND (at, ord) < (?, ?) ORDER BY at DESC, ord DESC LIMIT ?",
+	earlier, err := store.Pick(ctx, sc.Store, store.Events, `SELECT id FROM event
+		INDEXED BY event_conversation WHERE conversation_id = ? AND agent = ? AND (at, ord) < (?, ?)
+		ORDER BY at DESC, ord DESC LIMIT ?`,
 		first.ConversationID, first.Agent, first.At.UnixMilli(), first.Ord, eventLookBack)
 	untimed, untimedErr := store.Value[bool](ctx, sc.Store, "SELECT ifnull(max(untimed), 0) FROM conversation WHERE id = ?", first.ConversationID)
 	slices.Reverse(earlier)

@@ -23,8 +23,9 @@ const (
 	maxReadings = 200
 	// harvestEvery is the interval of a harvester that names none.
 	harvestEvery = 5 * time.Minute
-	// latestOfKind repeats the condition of the index event_declared, so that the index applies.
-	latestOfKind = "WHERE lower(kind) IN ('heartbeat', 'metric', 'run_start', 'exit') AND agent = ? AND lower(kind) = ? "
+	// ofKind repeats the condition of the index event_declared, so that the index applies.
+	ofKind       = "WHERE lower(kind) IN ('heartbeat', 'metric', 'run_start', 'exit') AND agent = ? AND lower(kind) = ? "
+	latestEvents = "SELECT id FROM event " + ofKind + "ORDER BY at DESC, ord DESC LIMIT ?"
 )
 
 // Harvest looks at what whet.yaml declares for looping agents: heartbeats, metrics, a repository and commands.
@@ -80,18 +81,19 @@ func (sc Scanner) staleFirings(ctx context.Context, h detect.Harvest) ([]string,
 }
 
 func (sc Scanner) readEvents(ctx context.Context, h *detect.Harvest) error {
-	latest, err := store.Conversations(ctx, sc.Store, "WHERE agent = ? ORDER BY ended_at DESC LIMIT 1", h.Agent)
+	latest, err := store.Conversations(ctx, sc.Store,
+		store.ConversationFilter{Agent: h.Agent, Order: store.Latest, Limit: 1})
 	if len(latest) > 0 {
 		h.Latest = latest[0]
 	}
 	if err == nil && h.Settings.Heartbeat != 0 {
-		h.Heartbeats, err = store.Events(ctx, sc.Store, latestOfKind+"ORDER BY at DESC, ord DESC LIMIT ?", h.Agent, "heartbeat", maxReadings)
+		h.Heartbeats, err = store.Pick(ctx, sc.Store, store.Events, latestEvents, h.Agent, "heartbeat", maxReadings)
 		slices.Reverse(h.Heartbeats)
 	}
 	if err != nil || len(h.Settings.Metrics) == 0 {
 		return err
 	}
-	readings, err := store.Events(ctx, sc.Store, latestOfKind+"ORDER BY at DESC, ord DESC LIMIT ?", h.Agent, "metric", 10*maxReadings)
+	readings, err := store.Pick(ctx, sc.Store, store.Events, latestEvents, h.Agent, "metric", 10*maxReadings)
 	h.Readings = map[string][]trace.Event{}
 	for _, e := range slices.Backward(readings) {
 		if name, value, ok := strings.Cut(e.Text, "="); ok { // a line such as `METRIC | users=3`
@@ -137,7 +139,7 @@ func (sc Scanner) runHarvesters(ctx context.Context, h *detect.Harvest) error {
 			return err
 		}
 		// It is due after its interval and, unless it has one of its own, after each run.
-		ranSince, err := store.Value[bool](ctx, sc.Store, "SELECT EXISTS (SELECT 1 FROM event "+latestOfKind+"AND at > ?)",
+		ranSince, err := store.Value[bool](ctx, sc.Store, "SELECT EXISTS (SELECT 1 FROM event "+ofKind+"AND at > ?)",
 			h.Agent, "exit", last.UnixMilli())
 		if err != nil {
 			return err

@@ -24,7 +24,8 @@ func Profile(ctx context.Context, q store.Querier, agent, identity string, turns
 
 // Samples returns an agent's latest turns, oldest first.
 func Samples(ctx context.Context, q store.Querier, name string) ([]detect.Sample, error) {
-	conversations, err := store.Conversations(ctx, q, "WHERE agent = ? ORDER BY ended_at DESC LIMIT ?", name, Window)
+	conversations, err := store.Conversations(ctx, q,
+		store.ConversationFilter{Agent: name, Order: store.Latest, Limit: Window})
 	var all []detect.Sample
 	for i := 0; i < len(conversations) && len(all) < Window && err == nil; i++ {
 		var turns []detect.Sample

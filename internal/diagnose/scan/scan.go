@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"whet/internal/config"
 	"whet/internal/detect"
@@ -38,7 +39,8 @@ type Scanner struct {
 func (sc Scanner) Conversations(ctx context.Context, progress func(turns int)) (turns int, err error) {
 	st, agents := sc.Store, &surveys{Scanner: sc, byAgent: map[string]*detect.Survey{}, samples: map[string][]detect.Sample{}}
 	err = st.Follow(ctx, Cursor, "conversation", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
-		page, err := store.Conversations(ctx, st, "WHERE seq > ? AND seq <= ?", from, to)
+		page, err := store.Conversations(ctx, st,
+			store.ConversationFilter{Changed: store.Span{After: from, Through: to}})
 		found := findings{prompts: map[trace.Hash]string{}, marks: map[string]int64{}}
 		for i := 0; i < len(page) && err == nil; i++ {
 			err = found.scan(ctx, agents, &page[i])
@@ -75,12 +77,14 @@ func (f *findings) scan(ctx context.Context, agents *surveys, c *trace.Conversat
 		return err
 	}
 	first := changed[0]
-	before, err := store.Turns(ctx, q, "WHERE conversation_id = ? AND (started_at, ord) < (?, ?) ORDER BY started_at DESC, ord DESC LIMIT ?", c.ID, first.at, first.ord, lookBack)
+	start := &store.Position{At: time.UnixMilli(first.at), Ord: first.ord}
+	before, err := store.Turns(ctx, q,
+		store.TurnFilter{ConversationID: c.ID, Before: start, Order: store.Latest, Limit: lookBack})
 	if err != nil {
 		return err
 	}
 	slices.Reverse(before)
-	after, err := store.Turns(ctx, q, "WHERE conversation_id = ? AND (started_at, ord) >= (?, ?) ORDER BY started_at, ord", c.ID, first.at, first.ord)
+	after, err := store.Turns(ctx, q, store.TurnFilter{ConversationID: c.ID, From: start})
 	c.Turns = slices.Concat(before, after)
 	if err := errors.Join(err, store.Fill(ctx, q, c.Turns), f.loadPrompts(ctx, q, c)); err != nil {
 		return err

@@ -27,8 +27,8 @@ type passage struct {
 	text                      string
 }
 
-func turnPassages(ctx context.Context, q store.Querier, rest string, args ...any) ([]passage, error) {
-	turns, err := store.Turns(ctx, q, rest, args...)
+func turnPassages(ctx context.Context, q store.Querier, ids []string) ([]passage, error) {
+	turns, err := store.Turns(ctx, q, store.TurnFilter{IDs: ids})
 	if err != nil || len(turns) == 0 {
 		return nil, err
 	}
@@ -48,11 +48,13 @@ func turnPassages(ctx context.Context, q store.Querier, rest string, args ...any
 	return passages, err
 }
 
-func eventPassages(ctx context.Context, q store.Querier, where string, args ...any) ([]passage, error) {
+func eventPassages(ctx context.Context, q store.Querier, ids []string) ([]passage, error) {
 	return store.All(ctx, q, func(p *passage) []any {
 		p.isEvent = true
 		return []any{&p.id, &p.agent, &p.conversationID, &p.seq, store.Time(&p.at), &p.text}
-	}, "SELECT id, agent, conversation_id, seq, at, kind || ' | ' || ifnull((SELECT whet_text(data) FROM blobs WHERE hash = body), '') FROM event "+where, args...)
+	}, `SELECT id, agent, conversation_id, seq, at,
+			kind || ' | ' || ifnull((SELECT whet_text(data) FROM blobs WHERE hash = body), '')
+		FROM event WHERE id IN (SELECT value FROM json_each(?)) ORDER BY +seq`, store.List(ids))
 }
 
 // Index adds the words of what has changed. It runs behind the writer, so importing does not wait for it.
@@ -65,11 +67,21 @@ func Index(ctx context.Context, st *store.Store, progress func(passages int)) er
 	}
 	return errors.Join(
 		st.Follow(ctx, "index", "conversation", 100, func(from, to int64) (func(*store.Tx) error, error) {
-			return commit(turnPassages(ctx, st, `WHERE id IN (SELECT t.id FROM conversation c CROSS JOIN turn t INDEXED BY turn_changed ON t.conversation_id = c.id
-				AND t.seq > (SELECT ifnull(max(seq), 0) FROM passage WHERE conversation_id = c.id AND is_event = 0) WHERE c.seq > ? AND c.seq <= ?)`, from, to))
+			ids, err := store.Column[string](ctx, st, `SELECT t.id
+				FROM conversation c CROSS JOIN turn t INDEXED BY turn_changed ON t.conversation_id = c.id
+					AND t.seq > (SELECT ifnull(max(seq), 0) FROM passage WHERE conversation_id = c.id AND is_event = 0)
+				WHERE c.seq > ? AND c.seq <= ? ORDER BY +t.id`, from, to)
+			if err != nil {
+				return nil, err
+			}
+			return commit(turnPassages(ctx, st, ids))
 		}),
 		st.Follow(ctx, "index_events", "event", 2000, func(from, to int64) (func(*store.Tx) error, error) {
-			return commit(eventPassages(ctx, st, "WHERE seq > ? AND seq <= ?", from, to))
+			ids, err := store.Column[string](ctx, st, "SELECT id FROM event WHERE seq > ? AND seq <= ?", from, to)
+			if err != nil {
+				return nil, err
+			}
+			return commit(eventPassages(ctx, st, ids))
 		}))
 }
 
@@ -125,9 +137,8 @@ func spaced(text string) string {
 
 // load reads the text of passages, by id. Those that were erased are absent.
 func load(ctx context.Context, q store.Querier, ids []string) (map[string]passage, error) {
-	const byID = "WHERE id IN (SELECT value FROM json_each(?))"
-	turns, turnsErr := turnPassages(ctx, q, byID, store.List(ids))
-	events, err := eventPassages(ctx, q, byID, store.List(ids))
+	turns, turnsErr := turnPassages(ctx, q, ids)
+	events, err := eventPassages(ctx, q, ids)
 	loaded := map[string]passage{}
 	for _, p := range append(turns, events...) {
 		loaded[p.id] = p

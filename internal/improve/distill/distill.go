@@ -73,7 +73,8 @@ type draft struct {
 // Run proposes a prompt if the agent has at least so many rules to fold, and none is waiting.
 func Run(ctx context.Context, env consult.Env, name string, least int) (Result, error) {
 	r := Result{Agent: name, Rules: []Account{}}
-	waiting, err := change.List(ctx, env.Store, "WHERE agent = ? AND kind = 'prompt' AND status = 'proposed'", name)
+	waiting, err := change.List(ctx, env.Store,
+		change.Filter{Agent: name, Kind: trace.ChangePrompt, Status: trace.ChangeProposed})
 	if err != nil {
 		return r, err
 	}

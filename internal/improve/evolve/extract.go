@@ -83,8 +83,10 @@ type sitting struct {
 }
 
 func (r *run) extract(ctx context.Context) error {
-	turns, err := store.Turns(ctx, r.Store, `WHERE conversation_id IN (SELECT id FROM conversation WHERE agent IN (SELECT value FROM json_each(?)))
-		AND NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ? AND e.id = turn.id) ORDER BY started_at, ord`, store.List(r.Agents), ExtractStage)
+	turns, err := store.Pick(ctx, r.Store, store.Turns, `SELECT id FROM turn
+		WHERE conversation_id IN (SELECT id FROM conversation WHERE agent IN (SELECT value FROM json_each(?)))
+		AND NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ? AND e.id = turn.id) ORDER BY started_at, ord`,
+		store.List(r.Agents), ExtractStage)
 	if err != nil {
 		return err
 	}

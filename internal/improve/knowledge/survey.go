@@ -65,7 +65,9 @@ func Look(ctx context.Context, q store.Querier, agent string) (Survey, error) {
 		SELECT t.id, data, (SELECT data FROM call JOIN blobs ON hash = reply WHERE turn_id = t.id ORDER BY started_at DESC, ord DESC LIMIT 1), t.id IN fumbled
 		FROM (SELECT turn.id, query FROM (SELECT id FROM conversation WHERE agent = ?1 ORDER BY ended_at DESC LIMIT ?2) c JOIN turn ON conversation_id = c.id
 			WHERE subagent = '' ORDER BY started_at DESC LIMIT ?2) t JOIN blobs ON hash = query`, agent, sampleQueries)
-	stems, stemsErr := change.List(ctx, q, "WHERE agent = ? AND kind = 'knowledge' AND status = 'applied' AND trigger <> '' AND text <> '' ORDER BY name", agent)
+	stems, stemsErr := store.Pick(ctx, q, change.List, `SELECT id FROM change
+		WHERE agent = ? AND kind = 'knowledge' AND status = 'applied' AND trigger <> '' AND text <> '' ORDER BY name`,
+		agent)
 	for i := range queries {
 		queries[i].text = trace.Clip(trace.OneLine(queries[i].text), 500)
 		queries[i].keywords = trace.Keywords(queries[i].text)

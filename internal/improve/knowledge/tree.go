@@ -158,7 +158,8 @@ func describe(f source) string {
 func Patch(ctx context.Context, q store.Querier, name string) (string, error) {
 	files, err := store.All(ctx, q, func(f *source) []any { return []any{&f.name, &f.path, &f.text} },
 		"SELECT name, path, text FROM knowledge_source WHERE agent = ?", name)
-	stems, stemsErr := change.List(ctx, q, `WHERE agent = ? AND kind = 'knowledge' AND status = 'applied' AND audience = 'everyone'
+	stems, stemsErr := store.Pick(ctx, q, change.List, `SELECT id FROM change
+		WHERE agent = ? AND kind = 'knowledge' AND status = 'applied' AND audience = 'everyone'
 		AND trigger <> '' AND text <> '' ORDER BY name`, name)
 	var patch strings.Builder
 	for _, c := range stems {

@@ -42,8 +42,10 @@ func Run(ctx context.Context, st *store.Store) ([]trace.Change, error) {
 	if err := withdraw(ctx, st); err != nil {
 		return nil, err
 	}
-	patterns, err := store.Patterns(ctx, st, `status IN ('open', 'regressed') AND severity <> 'info'
-		AND NOT EXISTS (SELECT 1 FROM change WHERE pattern_id = pattern.id AND status = 'proposed') ORDER BY score DESC, id`)
+	patterns, err := store.Pick(ctx, st, store.Patterns, `SELECT id FROM pattern
+		WHERE signals > 0 AND status IN ('open', 'regressed') AND severity <> 'info'
+		AND NOT EXISTS (SELECT 1 FROM change WHERE pattern_id = pattern.id AND status = 'proposed')
+		ORDER BY score DESC, id`)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +97,7 @@ func propose(ctx context.Context, st *store.Store, p trace.Pattern) (c trace.Cha
 // A change that is applied while its pattern is active has failed, and another kind may do better.
 // One that a person turned down or took back ends the matter, since another kind would say much the same.
 func next(ctx context.Context, q store.Querier, p trace.Pattern) (c trace.Change, signals []trace.Signal, err error) {
-	tried, err := change.List(ctx, q, "WHERE pattern_id = ?", p.ID)
+	tried, err := change.List(ctx, q, change.Filter{PatternID: p.ID})
 	endsIt := func(t trace.Change) bool {
 		return t.Status != trace.ChangeApplied && t.Status != trace.ChangeSuperseded
 	}

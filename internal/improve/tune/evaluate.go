@@ -48,12 +48,12 @@ func (t *Tuner) evaluate(ctx context.Context, tasks []Task) ([]Run, error) {
 
 // runOnce returns a task's run as it is stored, so that a resumed tuning sees the same.
 func (t *Tuner) runOnce(ctx context.Context, task Task) (Run, error) {
-	stored, err := t.runs(ctx, "WHERE id = ?", t.runID(task))
+	stored, err := t.runByID(ctx, t.runID(task))
 	if err == nil && len(stored) == 0 {
 		if err := t.run(ctx, task); err != nil {
 			return Run{}, err
 		}
-		stored, err = t.runs(ctx, "WHERE id = ?", t.runID(task))
+		stored, err = t.runByID(ctx, t.runID(task))
 	}
 	if err != nil {
 		return Run{}, err

@@ -63,7 +63,8 @@ func (t *Tuner) Run(ctx context.Context) (id string, err error) {
 
 // Applied returns the genome that an agent runs with under a spec, and the change that gave it, if any did.
 func Applied(ctx context.Context, q store.Querier, spec *Spec) (g Genome, changeID string, err error) {
-	applied, err := change.List(ctx, q, "WHERE agent = ? AND kind = 'genome' AND name = ? AND status = 'applied'", spec.Agent, spec.Name)
+	applied, err := store.Pick(ctx, q, change.List, `SELECT id FROM change
+		WHERE agent = ? AND kind = 'genome' AND name = ? AND status = 'applied'`, spec.Agent, spec.Name)
 	if len(applied) == 0 {
 		return spec.Space.Default(), "", err
 	}
@@ -133,14 +134,22 @@ func (t *Tuner) save(ctx context.Context, tx *store.Tx) error {
 	return tx.Run(ctx, "UPDATE tuning SET state = ? WHERE id = ?", string(state), t.id)
 }
 
-// runs reads stored runs, leaving out those that no longer fit the spec.
-func (t *Tuner) runs(ctx context.Context, rest string, args ...any) (runs []Run, err error) {
-	type row struct {
-		genome, failure string
-		fitness         *float64
-	}
-	rows, err := store.All(ctx, t.Store, func(r *row) []any { return []any{&r.genome, &r.fitness, &r.failure} },
-		"SELECT genome, fitness, failure FROM tune_run r "+rest, args...)
+// storedRun is a row of tune_run.
+type storedRun struct {
+	genome, failure string
+	fitness         *float64
+}
+
+func (r *storedRun) fields() []any { return []any{&r.genome, &r.fitness, &r.failure} }
+
+// runByID reads a run, if it is stored.
+func (t *Tuner) runByID(ctx context.Context, id string) ([]Run, error) {
+	return t.fitting(store.All(ctx, t.Store, (*storedRun).fields,
+		"SELECT genome, fitness, failure FROM tune_run WHERE id = ?", id))
+}
+
+// fitting leaves out the stored runs that no longer fit the spec.
+func (t *Tuner) fitting(rows []storedRun, err error) (runs []Run, _ error) {
 	for _, r := range rows {
 		if g, err := t.Spec.Space.Fit(parseGenome(r.genome)); err == nil {
 			run := Run{Genome: g, Score: math.Inf(-1), Failure: r.failure}
@@ -154,8 +163,10 @@ func (t *Tuner) runs(ctx context.Context, rest string, args ...any) (runs []Run,
 }
 
 func (t *Tuner) loadHistory(ctx context.Context) (err error) {
-	t.engine.History, err = t.runs(ctx, `JOIN tuning t ON t.id = tuning_id WHERE study = ? AND purpose = 'variant' AND (t.id <> ? OR generation <= ?)
-		ORDER BY t.rowid, generation, r.seed`, t.Spec.study(), t.id, t.engine.State.Generation)
+	t.engine.History, err = t.fitting(store.All(ctx, t.Store, (*storedRun).fields, `SELECT genome, fitness, failure
+		FROM tune_run r JOIN tuning t ON t.id = tuning_id
+		WHERE study = ? AND purpose = 'variant' AND (t.id <> ? OR generation <= ?)
+		ORDER BY t.rowid, generation, r.seed`, t.Spec.study(), t.id, t.engine.State.Generation))
 	return err
 }
 

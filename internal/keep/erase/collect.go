@@ -20,7 +20,7 @@ func Collect(ctx context.Context, tx *store.Tx) error {
 			UNION SELECT parent FROM nodes JOIN live USING (id) WHERE parent IS NOT NULL) SELECT id FROM live)`),
 	}
 	// The columns that are left out hold other bytes than blobs' hashes.
-	referring, err := columns(ctx, tx, `c.type = 'BLOB' AND t.name NOT IN ('blobs', 'fleet_piece')
+	referring, err := columns(ctx, tx, selectColumns+`c.type = 'BLOB' AND t.name NOT IN ('blobs', 'fleet_piece')
 		AND c.name NOT IN ('vector', 'match', 'input', 'id', 'parent')`)
 	live := map[trace.Hash]struct{}{}
 	for _, c := range referring {

@@ -14,9 +14,12 @@ import (
 
 type column struct{ table, name string }
 
-func columns(ctx context.Context, q store.Querier, where string) ([]column, error) {
-	return store.All(ctx, q, func(c *column) []any { return []any{&c.table, &c.name} },
-		`SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c WHERE t.schema = 'main' AND t.type = 'table' AND `+where)
+// selectColumns opens a statement on the columns c of the tables t.
+const selectColumns = `SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c
+	WHERE t.schema = 'main' AND t.type = 'table' AND `
+
+func columns(ctx context.Context, q store.Querier, statement string) ([]column, error) {
+	return store.All(ctx, q, func(c *column) []any { return []any{&c.table, &c.name} }, statement)
 }
 
 // doomed ends a condition on a conversation's id. Its parameter is the list of those to erase.
@@ -40,7 +43,7 @@ func conversations(ctx context.Context, tx *store.Tx, ids []string) error {
 	// Triggers on conversation follow link tables to what was derived from it, so the links must still be there.
 	errs = append(errs, tx.Run(ctx, "DELETE FROM signal WHERE conversation_id"+doomed, list),
 		tx.Run(ctx, "DELETE FROM conversation WHERE id"+doomed, list))
-	owned, err := columns(ctx, tx, "c.name = 'conversation_id' AND t.name NOT IN ('call', 'tool_call')")
+	owned, err := columns(ctx, tx, selectColumns+"c.name = 'conversation_id' AND t.name NOT IN ('call', 'tool_call')")
 	for _, c := range owned {
 		if !slices.Contains(kept, c.table) {
 			errs = append(errs, tx.Run(ctx, `DELETE FROM "`+c.table+`" WHERE conversation_id`+doomed, list))

@@ -23,7 +23,7 @@ type Forgotten struct {
 // A rule that also stands on other conversations is general, unless it quotes a correction. Knowledge never is.
 // A distilled prompt also goes if only these conversations had the system prompt that it rewrites,
 // which an app may have made for that user.
-const derivedChanges = `WHERE audience = 'user:' || ?2
+const derivedChanges = `SELECT id FROM change WHERE audience = 'user:' || ?2
 	OR id IN (SELECT change_id FROM change_source WHERE conversation_id IN (SELECT value FROM json_each(?1))) AND (
 		kind NOT IN ('rule', 'nudge', 'strategy', 'gate')
 		OR pattern_id IN (SELECT id FROM pattern WHERE kind = 'correction')
@@ -55,7 +55,7 @@ func Forget(ctx context.Context, tx *store.Tx, user, conversation string) (f For
 		errs = append(errs, tx.Forget(ctx, "user", []string{user}),
 			tx.Run(ctx, "DELETE FROM extraction WHERE audience = 'user:' || ? AND items = '[]'", user))
 	}
-	derived, err := change.List(ctx, tx, derivedChanges, list, user)
+	derived, err := store.Pick(ctx, tx, change.List, derivedChanges, list, user)
 	f.Changes = []string{}
 	for _, c := range derived {
 		errs = append(errs, forgetChange(ctx, tx, c))
@@ -79,8 +79,9 @@ func forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
 		return err
 	}
 	// What replaced or folded it was written from it.
-	later, err := change.List(ctx, tx,
-		`WHERE (replaces = ?1 OR instr(fold, '"' || ?1 || '"')) AND text <> ?2 ORDER BY change.rowid DESC`, c.ID, change.Erased)
+	later, err := store.Pick(ctx, tx, change.List, `SELECT id FROM change
+		WHERE (replaces = ?1 OR instr(fold, '"' || ?1 || '"')) AND text <> ?2 ORDER BY change.rowid DESC`,
+		c.ID, change.Erased)
 	for _, l := range later {
 		err = errors.Join(err, forgetChange(ctx, tx, l))
 	}

@@ -69,7 +69,8 @@ func Append(ctx context.Context, st *store.Store, out string, after int64) error
 }
 
 func (j *job) appendParquet(name, viewName, ids string) error {
-	v, err := j.newView(viewName, "id IN (SELECT value FROM json_each(?))", ids)
+	v, err := j.newView(viewName)
+	v.narrow(byID, ids)
 	if err != nil {
 		return err
 	}
@@ -94,11 +95,12 @@ func (j *job) appendJSONL(name, list string) error {
 
 // appendLooseEvents writes those of the events that no conversation's line carries.
 func (j *job) appendLooseEvents(name, ids string) error {
-	const loose = "id IN (SELECT value FROM json_each(?)) AND +conversation_id = ''"
-	if found, err := store.Value[bool](j.ctx, j.st, "SELECT count(*) > 0 FROM event WHERE "+loose, ids); err != nil || !found {
+	events, err := store.Pick(j.ctx, j.st, store.Events, `SELECT id FROM event
+		WHERE id IN (SELECT value FROM json_each(?)) AND +conversation_id = '' ORDER BY at, ord, id`, ids)
+	if err != nil || len(events) == 0 {
 		return err
 	}
 	return j.create(name, func(w *bufio.Writer, _ func()) error {
-		return archiver{job: j, out: json.NewEncoder(w)}.remarks(trace.Batch{}, loose, ids)
+		return archiver{job: j, out: json.NewEncoder(w)}.remarks(trace.Batch{}, events, nil)
 	})
 }

@@ -14,7 +14,7 @@ var duckTypes = map[string]string{"text": "VARCHAR", "integer": "BIGINT", "real"
 
 // emptyDuckView stands in for a view that has no file yet, since DuckDB refuses a pattern that matches none.
 func (j *job) emptyDuckView(name string) (string, error) {
-	v, err := j.newView(name, "0")
+	v, err := j.emptyView(name)
 	if err != nil {
 		return "", err
 	}
@@ -63,7 +63,7 @@ func (j *job) duckViews(archive bool) error {
 
 // duckView reads the files in a folder. fullest, if set, orders the copies of a row, of which the first is kept.
 func (j *job) duckView(name, folder, fullest string) (string, error) {
-	v, err := j.newView(name, "0")
+	v, err := j.emptyView(name)
 	files := strings.ReplaceAll(filepath.ToSlash(filepath.Join(folder, "**", "*.parquet")), "'", "''")
 	sql := fmt.Sprintf(`CREATE OR REPLACE VIEW %s AS SELECT "%s"`, name, strings.Join(v.columns, `", "`))
 	sql += fmt.Sprintf("\n  FROM read_parquet('%s', union_by_name = true, hive_partitioning = false, filename = true)", files)

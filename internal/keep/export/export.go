@@ -92,10 +92,17 @@ type view struct {
 	args    []any
 }
 
-// newView returns a view's rows that meet a condition.
-func (j *job) newView(name, where string, args ...any) (view, error) {
+// newView returns all of a view's rows.
+func (j *job) newView(name string) (view, error) {
 	columns, err := store.Column[string](j.ctx, j.st, "SELECT name FROM pragma_table_info(?)", name)
-	return view{name, columns, " FROM " + name + " WHERE " + where, args}, err
+	return view{name, columns, " FROM " + name + " WHERE 1", nil}, err
+}
+
+// emptyView returns a view's columns, and none of its rows.
+func (j *job) emptyView(name string) (view, error) {
+	v, err := j.newView(name)
+	v.from += " AND 0"
+	return v, err
 }
 
 // narrowing is a condition, for a view that has its column.
@@ -107,6 +114,7 @@ var (
 		{"change_id", "IN (SELECT id FROM change WHERE agent = ?)"},
 		{"sweep_id", "IN (SELECT id FROM sweeps WHERE agent = ?)"},
 	}
+	byID   = []narrowing{{"id", "IN (SELECT value FROM json_each(?))"}}
 	byTime = []narrowing{
 		{"started_at", ">= ?"},
 		{"at", ">= ?"},
@@ -132,7 +140,7 @@ func (j *job) eachView(fn func(view) error) error {
 		return err
 	}
 	for _, name := range names {
-		v, err := j.newView(name, "1")
+		v, err := j.newView(name)
 		if err != nil {
 			return err
 		}

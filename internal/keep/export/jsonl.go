@@ -30,14 +30,15 @@ func writeJSONL(j *job) error {
 		err = j.create(name, func(w *bufio.Writer, wrote func()) error {
 			a := archiver{job: j, out: json.NewEncoder(w)}
 			a.out.SetEscapeHTML(false)
-			conversations, err := store.Conversations(j.ctx, j.st, `WHERE agent IN (SELECT agent FROM sources WHERE ?1 IN ('', agent))
-				AND ended_at >= ?2 AND started_at >= ?2 AND started_at < ?3 ORDER BY started_at, id`, j.Agent, start, start+day)
+			conversations, err := store.Pick(j.ctx, j.st, store.Conversations, `SELECT id FROM conversation
+				WHERE agent IN (SELECT agent FROM sources WHERE ?1 IN ('', agent))
+				AND ended_at >= ?2 AND started_at >= ?2 AND started_at < ?3 ORDER BY started_at, id`,
+				j.Agent, start, start+day)
 			for i := 0; err == nil && i < len(conversations); i++ {
 				err = a.conversation(conversations[i].ID)
 				wrote()
 			}
-			const loose = "conversation_id = '' AND ? IN ('', agent) AND at >= ? AND at < ?"
-			return errors.Join(err, a.remarks(trace.Batch{}, loose, j.Agent, start, start+day))
+			return errors.Join(err, a.loose(start, start+day))
 		})
 		if err != nil {
 			break
@@ -79,16 +80,28 @@ func (a archiver) conversation(id string) error {
 			b.ToolCalls = append(b.ToolCalls, call.ToolCalls...)
 		}
 	}
-	return a.remarks(b, "conversation_id = ?", id)
-}
-
-// remarks writes b with the events and signals that where selects. Detectors will find their own signals again.
-func (a archiver) remarks(b trace.Batch, where string, args ...any) error {
-	signals, err := store.Signals(a.ctx, a.st, "WHERE source <> 'detector' AND "+where+" ORDER BY at, id", args...)
-	if err != nil {
+	signals, signalsErr := store.Signals(a.ctx, a.st, store.SignalFilter{ConversationID: id})
+	events, err := store.Events(a.ctx, a.st, store.EventFilter{ConversationID: id})
+	if err := errors.Join(signalsErr, err); err != nil {
 		return err
 	}
-	events, err := store.Events(a.ctx, a.st, "WHERE "+where+" ORDER BY at, ord, id", args...)
+	return a.remarks(b, events, signals)
+}
+
+// loose writes the events and signals of a stretch of time that have no conversation.
+func (a archiver) loose(from, to int64) error {
+	const within = " WHERE conversation_id = '' AND ? IN ('', agent) AND at >= ? AND at < ? ORDER BY at, "
+	signals, signalsErr := store.Pick(a.ctx, a.st, store.Signals, "SELECT id FROM signal"+within+"id", a.Agent, from, to)
+	events, err := store.Pick(a.ctx, a.st, store.Events, "SELECT id FROM event"+within+"ord, id", a.Agent, from, to)
+	if err := errors.Join(signalsErr, err); err != nil {
+		return err
+	}
+	return a.remarks(trace.Batch{}, events, signals)
+}
+
+// remarks writes b with events and signals. Detectors will find their own signals again.
+func (a archiver) remarks(b trace.Batch, events []trace.Event, signals []trace.Signal) (err error) {
+	signals = slices.DeleteFunc(signals, func(s trace.Signal) bool { return s.Source == trace.SourceDetector })
 	for err == nil && b.Rows()+len(events)+len(signals) > 0 {
 		n := min(len(events), lineRows)
 		m := min(len(signals), lineRows)

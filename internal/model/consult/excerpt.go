@@ -147,14 +147,16 @@ func (e Env) WithBackground(ctx context.Context, window []Turn, room int) ([]Tur
 			last = t.Source.StartedAt
 		}
 	}
-	before, err := store.Turns(ctx, e.Store, "WHERE conversation_id = ? AND (started_at, ord) < (?, ?) ORDER BY started_at DESC, ord DESC LIMIT ?",
-		first.ConversationID, first.StartedAt.UnixMilli(), first.Ord, backgroundTurns)
+	before, err := store.Turns(ctx, e.Store, store.TurnFilter{ConversationID: first.ConversationID,
+		Before: &store.Position{At: first.StartedAt, Ord: first.Ord}, Order: store.Latest, Limit: backgroundTurns})
 	if err != nil {
 		return nil, err
 	}
-	others, err := store.Turns(ctx, e.Store, `
-		WHERE conversation_id IN (SELECT id FROM conversation WHERE agent IN (SELECT value FROM json_each(?1)) AND ended_at >= ?2)
-			AND started_at BETWEEN ?2 AND ?3 AND nullif(meta, '') ->> 'channel' IN (SELECT value FROM json_each(?4) WHERE value <> '')
+	others, err := store.Pick(ctx, e.Store, store.Turns, `SELECT id FROM turn
+		WHERE conversation_id IN (SELECT id FROM conversation WHERE agent IN (SELECT value FROM json_each(?1))
+			AND ended_at >= ?2)
+			AND started_at BETWEEN ?2 AND ?3
+			AND nullif(meta, '') ->> 'channel' IN (SELECT value FROM json_each(?4) WHERE value <> '')
 		ORDER BY started_at DESC LIMIT 60`,
 		store.List(e.Teammates(first.Agent)), first.StartedAt.Add(-time.Hour).UnixMilli(), last.UnixMilli(), store.List(channels))
 	if err != nil {

@@ -121,7 +121,7 @@ func (r Replayer) step(ctx context.Context, p *Playbook, round Round) (next Step
 		}
 		return StepApproveChanges, nil
 	case StepApproveChanges:
-		waiting, err := change.List(ctx, r.Store, "WHERE status = 'proposed' AND id IN (SELECT value FROM json_each(?))", store.List(p.Changes))
+		waiting, err := change.List(ctx, r.Store, change.Filter{IDs: p.Changes, Status: trace.ChangeProposed})
 		if len(waiting) == 0 {
 			return StepDone, err
 		}
@@ -139,7 +139,7 @@ func (r Replayer) playbookSample(ctx context.Context, round Round) ([]string, er
 	if err != nil {
 		return nil, err
 	}
-	patterns, err := store.Patterns(ctx, r.Store, "agent = ? AND status IN ('open', 'regressed') AND severity <> 'info' ORDER BY score DESC LIMIT 3", round.Agent)
+	patterns, err := store.Patterns(ctx, r.Store, store.PatternFilter{Agent: round.Agent, Unresolved: true, Limit: 3})
 	for _, p := range patterns {
 		failing, err := OfPattern(ctx, r.Store, p.ID, 2)
 		if err != nil {

@@ -50,7 +50,8 @@ func (r Replayer) load(ctx context.Context, turnID, patternID string, proposed t
 	if rec.conversation, err = store.Conversation(ctx, r.Store, found.ConversationID); err != nil {
 		return nil, err
 	}
-	rec.failures, err = store.Signals(ctx, r.Store, "WHERE conversation_id = ? AND turn_id = ? AND severity <> 'info' AND ? IN ('', pattern_id) ORDER BY at",
+	rec.failures, err = store.Pick(ctx, r.Store, store.Signals, `SELECT id FROM signal
+		WHERE conversation_id = ? AND turn_id = ? AND severity <> 'info' AND ? IN ('', pattern_id) ORDER BY at`,
 		found.ConversationID, found.ID, patternID)
 	if err != nil {
 		return nil, err

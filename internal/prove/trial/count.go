@@ -99,7 +99,7 @@ func (d Design) observe(ctx context.Context, q store.Querier, e entry) (Observat
 	o := Observation{Treated: e.arm == trace.Treated, Triggered: u.triggered}
 	o.Failed[Outcome] = u.outcome != nil && *u.outcome < d.PoorOutcome
 	o.Failed[Tokens] = d.ManyTokens > 0 && u.tokens > d.ManyTokens
-	signals, err := store.Signals(ctx, q, "WHERE conversation_id = ? AND at >= ?", e.conversationID, e.since.UnixMilli())
+	signals, err := store.Signals(ctx, q, store.SignalFilter{ConversationID: e.conversationID, Since: e.since})
 	for _, s := range signals {
 		if d.Matcher.Matches(s) {
 			o.Failed[Target], o.Triggered = true, true

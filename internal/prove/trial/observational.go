@@ -48,7 +48,7 @@ func (d Design) occurrences(ctx context.Context, q store.Querier, c trace.Change
 		clean[p.id] = true
 		conversations = append(conversations, p.conversationID)
 	}
-	signals, err := store.Signals(ctx, q, "WHERE conversation_id IN (SELECT value FROM json_each(?))", store.List(conversations))
+	signals, err := store.Signals(ctx, q, store.SignalFilter{ConversationIDs: conversations})
 	o := Occurrences{Triggered: len(places)}
 	for _, s := range signals {
 		id := s.ConversationID

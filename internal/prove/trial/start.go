@@ -24,7 +24,7 @@ const (
 // Approve applies a proposed change, and puts it on trial if it targets a pattern.
 // With skip it is never withheld, and its evidence is observational.
 func Approve(ctx context.Context, tx *store.Tx, c trace.Change, settings config.Agent, skip bool) (trace.Change, error) {
-	patterns, err := store.Patterns(ctx, tx, "id = ?", c.PatternID)
+	patterns, err := store.Patterns(ctx, tx, store.PatternFilter{IDs: []string{c.PatternID}})
 	if err != nil {
 		return c, err
 	}
