@@ -170,8 +170,7 @@ type Replays struct {
 // Replays returns the open backlog and the latest results, or only the results of a run. agent and runID may be "".
 func (a *App) Replays(ctx context.Context, agent, runID string, page int) (all Replays, err error) {
 	const size = 20
-	results, err := replay.Results(ctx, a.Store,
-		"WHERE ? IN ('', agent) AND ? IN ('', run_id) ORDER BY rowid DESC LIMIT ?", agent, runID, through(page, size))
+	results, err := replay.Results(ctx, a.Store, replay.Filter{Agent: agent, RunID: runID, Limit: through(page, size)})
 	all.Page = pageOf(results, page, size)
 	if err == nil && runID == "" {
 		all.Backlog, err = replay.OpenBacklog(ctx, a.Store, agent)

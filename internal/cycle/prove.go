@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"whet/internal/change"
+	"whet/internal/diagnose/scan"
 	"whet/internal/prove/replay"
 	"whet/internal/prove/trial"
 	"whet/internal/store"
@@ -12,7 +13,8 @@ import (
 
 // Replayer returns the workspace's replayer.
 func (env Env) Replayer() replay.Replayer {
-	return replay.Replayer{Dir: env.Dir, Store: env.Store, Config: env.Config, Progress: env.Progress}
+	return replay.Replayer{Dir: env.Dir, Store: env.Store, Config: env.Config, Progress: env.Progress,
+		Detectors: scan.Detectors(env.Dir, env.Store, env.Config)}
 }
 
 func runTrials(ctx context.Context, env Env, r *Report) error {

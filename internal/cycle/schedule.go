@@ -13,6 +13,7 @@ import (
 	"whet/internal/improve/evolve"
 	"whet/internal/improve/knowledge"
 	"whet/internal/model/consult"
+	"whet/internal/prove/replay"
 	"whet/internal/store"
 )
 
@@ -99,5 +100,8 @@ func (env Env) Distill(ctx context.Context, c consult.Env, agent string, least i
 	}
 	check, err := env.Replayer().Check(ctx, proposed)
 	result.Replay = check.Summary
+	if errors.Is(err, replay.ErrStopped) { // the prompt is proposed all the same, and the summary has the errors
+		return result, nil
+	}
 	return result, err
 }

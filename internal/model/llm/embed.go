@@ -26,7 +26,8 @@ func (c *Client) Embed(ctx context.Context, e Embedding) ([][]float32, error) {
 	}
 	sent := strings.Join(e.Texts, "\n")
 	vectors := make([][]float32, len(e.Texts))
-	call := entry{agent: e.Agent, stage: "embed", model: e.Endpoint, sent: sent, turns: e.Turns, maxInput: len(sent) + 4*len(e.Texts)}
+	call := entry{agent: e.Agent, stage: "embed", model: e.Endpoint, sent: c.redactor.String(sent), turns: e.Turns,
+		maxInput: len(sent) + 4*len(e.Texts)}
 	err := c.attempt(ctx, call, func(ctx context.Context) (bill, *Error) {
 		text, failure := c.exchange(ctx, e.Endpoint, "/embeddings", object{"model": e.Endpoint.Name, "input": e.Texts})
 		if failure != nil {

@@ -76,11 +76,14 @@ type Tool struct {
 	Parameters  json.RawMessage `json:"parameters"`
 }
 
-// Text is the request as a person would read it, and as a command is given it.
+// Text is the request as a command is given it. As with any provider, reasoning and images stay behind.
 func (r Request) Text() string {
 	blocks := []string{r.System}
 	for _, m := range r.Messages {
 		for _, p := range m.Parts {
+			if p.Type == trace.PartReasoning || p.Type == trace.PartOther {
+				continue
+			}
 			if len(r.Messages) == 1 {
 				blocks = append(blocks, p.Text)
 			} else {
@@ -162,14 +165,15 @@ func (c *Client) call(ctx context.Context, req Request, check func(string) error
 	}
 	model, _ := c.cfg.ModelFor(req.Stage)
 	req.MaxTokens = cmp.Or(req.MaxTokens, defaultMaxTokens)
-	e := entry{agent: req.Agent, stage: req.Stage, model: model, sent: req.Text(), turns: req.Turns, maxOutput: req.MaxTokens}
-	e.maxInput = len(e.sent) + req.overhead()
+	out := prepare(model, req)
+	e := entry{agent: req.Agent, stage: req.Stage, model: model, sent: c.redactor.String(out.text), turns: req.Turns,
+		maxInput: len(req.Text()) + req.overhead(), maxOutput: req.MaxTokens}
 	if c.plan != nil {
 		c.note(e)
 		return reply, ErrDryRun
 	}
 	err = c.attempt(ctx, e, func(ctx context.Context) (bill, *Error) {
-		got, stated, failure := c.send(ctx, model, req)
+		got, stated, failure := c.send(ctx, model, req, out)
 		reply = got
 		if failure == nil {
 			failure = failureOf(reply, check)
@@ -228,17 +232,18 @@ func (c *Client) attempt(ctx context.Context, e entry, try func(context.Context)
 	}
 }
 
-func (c *Client) send(ctx context.Context, model config.Model, req Request) (reply wire.Reply, cost *float64, failure *Error) {
-	if model.Provider == config.ProviderCommand || model.Provider == config.ProviderClaudeCode {
+func (c *Client) send(
+	ctx context.Context, model config.Model, req Request, out outgoing,
+) (reply wire.Reply, cost *float64, failure *Error) {
+	if out.body == nil {
 		return runCommand(ctx, model, req)
 	}
 	p := providerOf(model)
-	path, body := p.encode(model, req)
-	answer, failure := c.exchange(ctx, model, path, body)
+	answer, failure := c.exchange(ctx, model, out.path, out.body)
 	if failure != nil {
 		return reply, nil, failure
 	}
-	reader := wire.For(p.base(model) + path).NewReader()
+	reader := wire.For(p.base(model) + out.path).NewReader()
 	reader.Body(answer)
 	reply = reader.Reply()
 	if p.refused(answer) {

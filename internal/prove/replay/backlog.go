@@ -32,7 +32,7 @@ var (
 
 func placeOf(rec *recorded, a Attempt) Place {
 	var evidence, kind string
-	if found := slices.Concat(rec.detect(a), rec.failures); len(found) > 0 {
+	if found := slices.Concat(rec.detected(a).Signals, rec.failures); len(found) > 0 {
 		evidence, kind = found[0].Evidence, found[0].Kind
 	}
 	route := rec.turn.Meta.Get("route")
@@ -82,7 +82,9 @@ func Backlog(results []Result) []Item {
 
 // OpenBacklog is the Backlog of each turn's latest replay against what its agent really runs with. agent may be "".
 func OpenBacklog(ctx context.Context, q store.Querier, agent string) ([]Item, error) {
-	results, err := Results(ctx, q, `WHERE rowid IN (SELECT max(rowid) FROM replay WHERE verdict <> 'error' AND ? IN ('', agent)
-		AND (change_id = '' OR change_id IN (SELECT id FROM change WHERE status = 'applied')) GROUP BY turn_id) ORDER BY rowid`, agent)
+	results, err := store.All(ctx, q, (*Result).fields, selectResults+`WHERE rowid IN (
+		SELECT max(rowid) FROM replay WHERE verdict NOT IN ('error', 'pending') AND ? IN ('', agent)
+			AND (change_id = '' OR change_id IN (SELECT id FROM change WHERE status = 'applied')) GROUP BY turn_id)
+		ORDER BY rowid`, agent)
 	return Backlog(results), err
 }

@@ -10,6 +10,12 @@ import (
 	"whet/internal/trace"
 )
 
+// The model that drafts is shown so many characters of a query and of a reply.
+const (
+	shownQuery = 2000
+	shownReply = 3000
+)
+
 // Draft has the judge's model propose a rule for a backlog item, and returns the change's id.
 // It returns "" where there is no model, where no rule would help, or where that rule was decided before.
 func (r Replayer) Draft(ctx context.Context, item Item) (string, error) {
@@ -22,7 +28,8 @@ func (r Replayer) Draft(ctx context.Context, item Item) (string, error) {
 		return "", err
 	}
 	reply := turn.Calls[len(turn.Calls)-1].Message.Text()
-	req, err := r.judgeRequest("draft", turn, map[string]string{"finding": item.Note, "reply": trace.Clip(reply, shownReply)})
+	req, err := r.judgeRequest("draft", turn, map[string]string{"finding": item.Note,
+		"query": trace.Clip(turn.QueryText, shownQuery), "reply": trace.Clip(reply, shownReply)})
 	if err != nil {
 		return "", err
 	}

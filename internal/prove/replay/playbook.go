@@ -95,8 +95,12 @@ func (r Replayer) step(ctx context.Context, p *Playbook, round Round) (next Step
 	case StepReplay:
 		results, err := r.Run(ctx, Plan{RunID: p.RunID, Turns: p.Turns, Times: round.Times})
 		if err == nil && len(results) > 0 && allFailed(results) {
-			return "", errors.Join(fmt.Errorf("no turn could be replayed: %s", results[0].Note),
-				r.Store.Update(ctx, func(tx *store.Tx) error { return tx.Run(ctx, "DELETE FROM playbook WHERE agent = ?", p.Agent) }))
+			err = fmt.Errorf("%w: no turn could be replayed: %s", ErrStopped, results[0].Note)
+		}
+		if errors.Is(err, ErrStopped) { // the next round starts afresh
+			return "", errors.Join(err, r.Store.Update(ctx, func(tx *store.Tx) error {
+				return tx.Run(ctx, "DELETE FROM playbook WHERE agent = ?", p.Agent)
+			}))
 		}
 		p.Backlog = Backlog(results)
 		if len(p.Backlog) == 0 {

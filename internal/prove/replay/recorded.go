@@ -3,14 +3,14 @@ package replay
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"whet/internal/agent"
 	"whet/internal/change"
 	"whet/internal/config"
-	"whet/internal/detect"
-	"whet/internal/diagnose/scan"
+	"whet/internal/prove/measure"
 	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -21,8 +21,13 @@ type recorded struct {
 	conversation trace.Conversation
 	turn         trace.Turn
 	settings     config.Agent
-	profile      detect.Profile
-	failures     []trace.Signal // what makes it known-bad
+	redactor     *redact.Redactor
+	detect       trace.Detect
+	policy       string // what the judge holds it to
+
+	failures []trace.Signal // what makes it known-bad
+	targets  []target
+	known    measure.Design // its target is every failure that the record has
 
 	version   int64
 	given     []trace.Change
@@ -35,12 +40,13 @@ type recorded struct {
 	partial bool
 }
 
-func (r Replayer) load(ctx context.Context, turnID, patternID string, proposed trace.Change) (rec *recorded, err error) {
+func (r Replayer) load(ctx context.Context, turnID string, run *running) (rec *recorded, err error) {
+	proposed := run.proposed
 	found, err := store.Turn(ctx, r.Store, turnID)
 	if err != nil {
 		return nil, err
 	}
-	rec = &recorded{settings: r.Config.Agent(found.Agent), turn: found}
+	rec = &recorded{settings: r.Config.Agent(found.Agent), redactor: run.redactor, turn: found}
 	if proposed.ID != "" && proposed.Agent != found.Agent {
 		return nil, fmt.Errorf("turn %s belongs to %s, and change %s to %s", found.ID, found.Agent, proposed.ID, proposed.Agent)
 	}
@@ -50,15 +56,15 @@ func (r Replayer) load(ctx context.Context, turnID, patternID string, proposed t
 	if rec.conversation, err = store.Conversation(ctx, r.Store, found.ConversationID); err != nil {
 		return nil, err
 	}
-	rec.failures, err = store.Pick(ctx, r.Store, store.Signals, `SELECT id FROM signal
-		WHERE conversation_id = ? AND turn_id = ? AND severity <> 'info' AND ? IN ('', pattern_id) ORDER BY at`,
-		found.ConversationID, found.ID, patternID)
-	if err != nil {
+	if rec.failures, err = failures(ctx, r.Store, found, run); err != nil {
 		return nil, err
 	}
-	if rec.profile, err = r.profile(ctx, found.Agent); err != nil {
-		return nil, err
+	if run.detectors[found.Agent] == nil {
+		if run.detectors[found.Agent], err = r.Detectors(ctx, found.Agent); err != nil {
+			return nil, err
+		}
 	}
+	rec.detect = run.detectors[found.Agent]
 	version, err := change.Current(ctx, r.Store, found.Agent)
 	rec.version = version.Number
 	if err == nil && proposed.ID != "" && proposed.Status != trace.ChangeApplied {
@@ -75,19 +81,6 @@ func (r Replayer) load(ctx context.Context, turnID, patternID string, proposed t
 	}
 	rec.added = agent.Render(rec.given)
 	return rec, err
-}
-
-// profile lets detectors judge a replay as they would judge production.
-func (r Replayer) profile(ctx context.Context, name string) (detect.Profile, error) {
-	identity, err := agent.Identity(ctx, r.Dir, r.Store, name)
-	if err != nil {
-		return detect.Profile{}, err
-	}
-	turns, err := scan.Samples(ctx, r.Store, name)
-	if err != nil {
-		return detect.Profile{}, err
-	}
-	return scan.Profile(ctx, r.Store, name, redact.New(r.Config.Redact).String(identity), turns)
 }
 
 func (rec *recorded) recipient() trace.Recipient {
@@ -111,10 +104,18 @@ func (r Replayer) freeze(ctx context.Context, rec *recorded, fromQuery bool) (er
 	if rec.input.System == "" && call.Source != trace.SourceProxy {
 		rec.input.System, err = agent.IdentityToSend(ctx, r.Dir, r.Store, r.Config, rec.turn.Agent)
 	}
+	written, readErr := agent.WrittenIdentity(r.Dir, rec.turn.Agent)
+	rec.policy = cmp.Or(rec.redactor.String(written), rec.input.System)
 	if !fromQuery { // an agent keeps its own system prompt
 		rec.input.System, rec.added = agent.Compose(rec.input.System, rec.given)
 	}
-	return err
+	return errors.Join(err, readErr)
+}
+
+// history is the turns before the one that is replayed.
+func (rec *recorded) history() []trace.Turn {
+	turns := rec.conversation.Turns
+	return turns[:slices.IndexFunc(turns, func(t trace.Turn) bool { return t.ID == rec.turn.ID })]
 }
 
 // record lists the conversation's answered tool calls, the likeliest to be repeated first.

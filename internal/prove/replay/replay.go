@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 
 	"whet/internal/change"
 	"whet/internal/config"
@@ -27,11 +26,19 @@ const DefaultTimes = 3
 // ErrNotRun means that there is nothing to replay against.
 var ErrNotRun = errors.New("not run")
 
+// ErrStopped means that a run was given up, since the model, the judge or the agent keeps failing.
+var ErrStopped = errors.New("the replay stopped")
+
+// maxFaults is how many turns in a row may fail. One or two may be the fault of the turns, as when they are too long.
+const maxFaults = 3
+
 // Replayer replays the turns of one workspace.
 type Replayer struct {
 	Dir    workspace.Dir
 	Store  *store.Store
 	Config *config.Config
+	// Detectors sets up an agent's detectors, so that they read a replay as they read production.
+	Detectors func(ctx context.Context, agent string) (trace.Detect, error)
 	// Target, if set, is called in place of what whet.yaml names.
 	Target config.Replay
 	// Progress, if set, hears of each turn.
@@ -70,6 +77,7 @@ type Result struct {
 	Attempts       []Attempt
 
 	changeText string
+	failure    error // of its last attempt
 }
 
 // Attempt is one run of a turn.
@@ -114,55 +122,93 @@ func (r Replayer) runner(agent string) (run runner, ownAgent bool, err error) {
 	return modelRunner(client, redact.New(r.Config.Redact)), false, nil
 }
 
-// Run replays the plan's turns, and stores each result as it comes.
-func (r Replayer) Run(ctx context.Context, plan Plan) ([]Result, error) {
+// running is a plan under way.
+type running struct {
+	Plan
+	proposed  trace.Change
+	answered  []trace.Signal // by proposed
+	redactor  *redact.Redactor
+	detectors map[string]trace.Detect // by agent
+}
+
+func (r Replayer) start(ctx context.Context, plan Plan) (run *running, err error) {
 	plan.RunID, plan.Times = cmp.Or(plan.RunID, trace.NewID()), cmp.Or(plan.Times, DefaultTimes)
-	var proposed trace.Change
-	if plan.ChangeID != "" {
-		var err error
-		if proposed, err = change.Get(ctx, r.Store, plan.ChangeID); err != nil {
-			return nil, err
-		}
-		plan.PatternID = cmp.Or(plan.PatternID, proposed.PatternID)
+	run = &running{Plan: plan, redactor: redact.New(r.Config.Redact), detectors: map[string]trace.Detect{}}
+	if plan.ChangeID == "" {
+		return run, nil
 	}
-	var results []Result
+	if run.proposed, err = change.Get(ctx, r.Store, plan.ChangeID); err != nil {
+		return nil, err
+	}
+	run.PatternID = cmp.Or(plan.PatternID, run.proposed.PatternID)
+	run.answered, err = answered(ctx, r.Store, run.proposed)
+	return run, err
+}
+
+// Run replays the plan's turns, and stores each result as it comes. With an error, it returns those so far.
+func (r Replayer) Run(ctx context.Context, plan Plan) ([]Result, error) {
+	run, err := r.start(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		results []Result
+		inARow  int // turns that met a fault
+	)
 	for i, turnID := range plan.Turns {
-		done, err := Results(ctx, r.Store, "WHERE run_id = ? AND turn_id = ?", plan.RunID, turnID)
-		if err == nil && len(done) == 0 {
-			if r.Progress != nil {
-				r.Progress(fmt.Sprintf("replaying turn %d of %d", i+1, len(plan.Turns)))
-			}
-			var result Result
-			result, err = r.replay(ctx, plan, turnID, proposed)
-			done = append(done, result)
-		}
+		done, err := Results(ctx, r.Store, Filter{RunID: run.RunID, TurnID: turnID})
 		if err != nil {
 			return results, err
 		}
-		results = append(results, done[0])
+		if len(done) > 0 {
+			results = append(results, done[0])
+			continue
+		}
+		if r.Progress != nil {
+			r.Progress(fmt.Sprintf("replaying turn %d of %d", i+1, len(plan.Turns)))
+		}
+		result, err := r.replay(ctx, run, turnID)
+		if err != nil {
+			return results, err
+		}
+		results = append(results, result)
+		switch failure := result.failure; {
+		case failure == nil:
+			inARow = 0
+		case !errors.Is(failure, errUnknownUser) && !errors.Is(failure, llm.ErrSensitive): // those send nothing
+			if inARow++; inARow == maxFaults {
+				return results, fmt.Errorf("%w after %d turns in a row failed, with %d of %d left: %w",
+					ErrStopped, maxFaults, len(plan.Turns)-i-1, len(plan.Turns), failure)
+			}
+		}
 	}
 	return results, nil
 }
 
-func (r Replayer) replay(ctx context.Context, plan Plan, turnID string, proposed trace.Change) (Result, error) {
-	rec, err := r.load(ctx, turnID, plan.PatternID, proposed)
+func (r Replayer) replay(ctx context.Context, run *running, turnID string) (Result, error) {
+	rec, err := r.load(ctx, turnID, run)
 	if err != nil {
 		return Result{}, err
 	}
-	run, own, err := r.runner(rec.turn.Agent)
+	once, own, err := r.runner(rec.turn.Agent)
 	if err != nil {
 		return Result{}, err
 	}
 	if err := r.freeze(ctx, rec, own); err != nil {
 		return Result{}, err
 	}
-	result := Result{ID: trace.NewID(), RunID: plan.RunID, Agent: rec.turn.Agent, ConversationID: rec.turn.ConversationID, TurnID: rec.turn.ID,
-		ChangeID: proposed.ID, Version: rec.version, KnownBad: len(rec.failures) > 0, Partial: rec.partial && !own, changeText: trace.HashID(proposed.Text)}
+	if err := rec.aim(ctx, r.Store); err != nil {
+		return Result{}, err
+	}
+	result := Result{ID: trace.NewID(), RunID: run.RunID, Agent: rec.turn.Agent, TurnID: rec.turn.ID,
+		ConversationID: rec.turn.ConversationID, ChangeID: run.proposed.ID, changeText: trace.HashID(run.proposed.Text),
+		Version: rec.version, KnownBad: len(rec.failures) > 0, Partial: rec.partial && !own}
 	if result.KnownBad {
 		result.PatternID = rec.failures[0].PatternID
 	}
-	for range plan.Times {
-		attempt, err := run(ctx, rec)
+	// An error is final by now, since the client has tried again where that could help.
+	for len(result.Attempts) < run.Times && result.failure == nil {
+		attempt, err := once(ctx, rec)
 		if err == nil {
 			err = r.judge(ctx, rec, &attempt)
 		}
@@ -170,45 +216,10 @@ func (r Replayer) replay(ctx context.Context, plan Plan, turnID string, proposed
 			return result, cmp.Or(ctx.Err(), err)
 		}
 		if err != nil {
-			attempt = Attempt{Verdict: Error, Note: err.Error()}
+			attempt.Verdict, attempt.Note, result.failure = Error, err.Error(), err
 		}
 		result.Attempts = append(result.Attempts, attempt)
 	}
 	result.conclude(rec, own)
 	return result, r.Store.Update(ctx, func(tx *store.Tx) error { return result.save(ctx, tx) })
-}
-
-func (r *Result) save(ctx context.Context, tx *store.Tx) error {
-	data, err := json.Marshal(r.Attempts)
-	if err != nil {
-		return err
-	}
-	attempts, err := tx.PutText(ctx, string(data))
-	if err != nil {
-		return err
-	}
-	return tx.Run(ctx, `INSERT INTO replay (id, run_id, at, agent, conversation_id, turn_id, change_id, change_text,
-		version, pattern_id, known_bad, partial, verdict, diagnosis, place, divergences, note, attempts)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, r.ID, r.RunID, time.Now().UnixMilli(),
-		r.Agent, r.ConversationID, r.TurnID, r.ChangeID, r.changeText, r.Version, r.PatternID, r.KnownBad, r.Partial,
-		string(r.Verdict), string(r.Diagnosis), string(r.Place), r.Divergences, r.Note, attempts)
-}
-
-// Results reads stored results. rest is what follows FROM.
-func Results(ctx context.Context, q store.Querier, rest string, args ...any) ([]Result, error) {
-	return store.All(ctx, q, func(r *Result) []any {
-		return []any{&r.ID, &r.RunID, &r.Agent, &r.ConversationID, &r.TurnID, &r.ChangeID, &r.changeText, &r.Version, &r.PatternID, &r.KnownBad,
-			&r.Partial, &r.Verdict, &r.Diagnosis, &r.Place, &r.Divergences, &r.Note, (*attemptScanner)(&r.Attempts)}
-	}, `SELECT id, run_id, agent, conversation_id, turn_id, change_id, change_text, version, pattern_id, known_bad, partial, verdict,
-		diagnosis, place, divergences, note, (SELECT data FROM blobs WHERE hash = attempts) FROM replay `+rest, args...)
-}
-
-type attemptScanner []Attempt
-
-func (a *attemptScanner) Scan(src any) error {
-	var text string
-	if err := store.Text(&text).Scan(src); err != nil || text == "" {
-		return err
-	}
-	return json.Unmarshal([]byte(text), (*[]Attempt)(a))
 }

@@ -11,21 +11,6 @@ import (
 // poolSize is how many of an agent's latest turns a sample is drawn from.
 const poolSize = 1000
 
-// OfPattern returns up to n turns that show a pattern, from as many conversations as possible.
-// It leaves out a turn that got no reply, such as a correction that ends its conversation.
-func OfPattern(ctx context.Context, q store.Querier, patternID string, n int) ([]string, error) {
-	evidence, err := store.Evidence(ctx, q, patternID, 10*n)
-	if err != nil {
-		return nil, err
-	}
-	turns := make([]string, len(evidence))
-	for i, s := range evidence {
-		turns[i] = s.TurnID
-	}
-	return store.Column[string](ctx, q, `SELECT value FROM json_each(?) WHERE value <> '' AND EXISTS (SELECT 1 FROM call WHERE turn_id = value)
-		GROUP BY value ORDER BY min(key) LIMIT ?`, store.List(turns), n)
-}
-
 // Sample returns up to n of an agent's recent turns that differ as much as possible
 // in user, route and topic. With healthy, they are turns in which nothing went wrong.
 func Sample(ctx context.Context, q store.Querier, agent string, n int, healthy bool) ([]string, error) {

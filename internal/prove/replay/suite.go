@@ -49,7 +49,7 @@ func (r Replayer) RunSuite(ctx context.Context, plan Plan) ([]Result, error) {
 	})
 }
 
-// WriteJUnit writes results as JUnit XML. A gap is a known failure, so it counts as skipped.
+// WriteJUnit writes results as JUnit XML. A gap is a known failure, so it is skipped, as is what is pending.
 func WriteJUnit(w io.Writer, results []Result) error {
 	type message struct {
 		Message string `xml:"message,attr"`
@@ -80,7 +80,7 @@ func WriteJUnit(w io.Writer, results []Result) error {
 		case Error:
 			c.Error = &message{r.Note}
 			suite.Errors++
-		case Gap:
+		case Gap, Pending:
 			c.Skipped = &message{r.Note}
 			suite.Skipped++
 		}

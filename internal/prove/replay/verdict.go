@@ -3,12 +3,12 @@ package replay
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"whet/internal/detect"
+	"whet/internal/prove/measure"
 	"whet/internal/trace"
 )
 
@@ -25,6 +25,8 @@ const (
 	Gap Verdict = "gap"
 	// Fixed means that a known-bad turn now passes.
 	Fixed Verdict = "fixed"
+	// Pending means that nothing able to see a known-bad turn's failure has read the replay.
+	Pending Verdict = "pending"
 )
 
 // Diagnosis says what a known failure tells of the prompt.
@@ -36,94 +38,97 @@ const (
 	WrongContent Diagnosis = "wrong content" // it comes every time
 )
 
-// The overlaps of words from which two replies say the same, and two errors have one cause.
-const (
-	sameReply = 0.85
-	sameCause = 0.7
-)
+// sameReply is the overlap of words from which two replies say the same.
+const sameReply = 0.85
 
 // judge gives an attempt its verdict: by detectors and diffs where they can tell, and else by a model if one is set.
 func (r Replayer) judge(ctx context.Context, rec *recorded, a *Attempt) error {
-	original := Attempt{Route: rec.turn.Meta.Get("route")}
-	for _, c := range rec.turn.Calls[rec.start:] {
-		original.add(c)
-	}
-	before, now := rec.detect(original), rec.detect(*a)
-	// What a person or a critic found, detectors cannot find again.
-	var target []trace.Signal
-	for _, f := range rec.failures {
-		target = append(target, matching(before, f)...)
-	}
-	recurs := slices.IndexFunc(now, func(s trace.Signal) bool { return len(matching(target, s)) > 0 })
-	fresh := slices.IndexFunc(now, func(s trace.Signal) bool { return len(matching(before, s)) == 0 })
-	sameTools := slices.EqualFunc(a.Tools, original.Tools, func(x, y ToolCall) bool {
-		return x.Name == y.Name && trace.CanonicalJSON(string(x.Arguments)) == trace.CanonicalJSON(string(y.Arguments))
-	})
-	sameRoute := a.Route == "" || original.Route == "" || a.Route == original.Route
-	same := sameTools && sameRoute && a.Divergence == nil && overlap(a.Response, original.Response) >= sameReply
+	original, read := rec.original(), rec.detected(*a)
+	recurring, recurs := rec.targetWith(measure.Fail, read)
+	unseen, pending := rec.targetWith(measure.Pending, read)
+	drift := a.driftFrom(original)
 	switch {
-	case recurs >= 0:
-		a.Verdict, a.Note = Gap, "fails as before: "+summary(now[recurs])
-	case fresh >= 0:
-		a.Verdict, a.Note = Regression, "a new failure: "+summary(now[fresh])
+	case recurs:
+		again := read.Signals[slices.IndexFunc(read.Signals, recurring.design.Matcher.Matches)]
+		a.Verdict, a.Note = Gap, "fails as before: "+summary(again)
+	case measure.Others.Judge(rec.known, read) == measure.Fail:
+		fresh := slices.DeleteFunc(read.Signals, rec.known.Matcher.Matches)
+		a.Verdict, a.Note = Regression, "a new failure: "+summary(fresh[0])
 	case a.Divergence != nil:
-		a.Verdict, a.Note = MinorDrift, fmt.Sprintf("left the record at %s(%s), which was not run, so the rest is unknown",
+		a.Verdict, a.Note = MinorDrift, fmt.Sprintf(
+			"left the record at %s(%s), which was not run, so the rest is unknown",
 			a.Divergence.Name, trace.Clip(string(a.Divergence.Arguments), 80))
+		if pending {
+			a.Verdict = Pending
+		}
 	case strings.TrimSpace(a.Response) == "" && len(a.Tools) == 0 && strings.TrimSpace(original.Response) != "":
 		a.Verdict, a.Note = Regression, "the reply is empty"
-	case len(target) > 0:
-		a.Verdict, a.Note = Fixed, "no longer shows: "+summary(target[0])
-	case same && len(rec.failures) > 0:
-		a.Verdict, a.Note = Gap, "gives the same answer as before: "+summary(rec.failures[0])
-	case same:
+	case len(rec.targets) > 0 && !pending:
+		a.Verdict, a.Note = Fixed, "no longer shows: "+summary(rec.targets[0].signal)
+	case drift == "" && pending:
+		a.Verdict, a.Note = Gap, "gives the same answer as before: "+summary(unseen.signal)
+	case drift == "":
 		a.Verdict = Matches
 	default:
-		a.Verdict, a.Note = MinorDrift, "the reply is worded differently"
-		if !sameRoute {
-			a.Note, a.place = fmt.Sprintf("took the route %s, not %s", a.Route, original.Route), Routing
-		} else if !sameTools {
-			a.Note = "made other tool calls"
-		}
-		return r.askJudge(ctx, rec, original, a)
+		a.Verdict, a.Note = MinorDrift, drift
+		return r.weigh(ctx, rec, read, a)
 	}
 	return nil
 }
 
-// detect returns the failures in an attempt, which follows the turn's unchanged beginning.
-func (rec *recorded) detect(a Attempt) []trace.Signal {
-	c, turn := rec.conversation, rec.turn
-	turn.Calls = slices.Clone(turn.Calls[:rec.start])
-	own, system := map[string]bool{}, rec.turn.Calls[rec.start].System
-	for i, call := range a.calls {
-		call.ID, call.TurnID, call.StartedAt = "replay"+strconv.Itoa(i), turn.ID, rec.turn.Calls[rec.start].StartedAt
-		call.System = system
-		call.Usage = trace.Usage{} // another model counts tokens differently
-		call.ToolCalls = slices.Clone(call.ToolCalls)
-		for j := range call.ToolCalls {
-			t := &call.ToolCalls[j]
-			t.ID, t.CallID, t.TurnID = call.ID+"."+strconv.Itoa(j), call.ID, turn.ID
+// driftFrom says how an attempt differs from the record, or "" if it does not.
+func (a *Attempt) driftFrom(original Attempt) string {
+	sameCall := func(x, y ToolCall) bool {
+		return x.Name == y.Name && trace.CanonicalJSON(string(x.Arguments)) == trace.CanonicalJSON(string(y.Arguments))
+	}
+	switch {
+	case a.Route != "" && original.Route != "" && a.Route != original.Route:
+		return fmt.Sprintf("took the route %s, not %s", a.Route, original.Route)
+	case !slices.EqualFunc(a.Tools, original.Tools, sameCall):
+		return "made other tool calls"
+	case overlap(a.Response, original.Response) < sameReply:
+		return "the reply is worded differently"
+	}
+	return ""
+}
+
+// weigh lets the judge read an attempt that has drifted, and measures it again with what the judge saw.
+func (r Replayer) weigh(ctx context.Context, rec *recorded, read measure.Conversation, a *Attempt) error {
+	var (
+		unseen []trace.Signal
+		faults []string
+	)
+	for _, t := range rec.targets {
+		if measure.Target.Judge(t.design, read) == measure.Pending {
+			unseen = append(unseen, t.signal)
+			faults = append(faults, cmp.Or(t.signal.Detail.Summary, t.signal.Kind)+": "+t.signal.Evidence)
 		}
-		turn.Calls = append(turn.Calls, call)
-		own[call.ID] = true
 	}
-	at := slices.IndexFunc(c.Turns, func(t trace.Turn) bool { return t.ID == turn.ID })
-	c.Turns = append(slices.Clone(c.Turns[:at]), turn)
-	in := detect.Input{Conversation: &c, Settings: rec.settings, Profile: rec.profile, Prompts: map[trace.Hash]string{system: rec.input.System}}
-	return slices.DeleteFunc(detect.Run(in), func(s trace.Signal) bool { return !own[s.CallID] || s.Severity == trace.Info })
-}
-
-// matching returns the signals that have the cause of like.
-func matching(signals []trace.Signal, like trace.Signal) []trace.Signal {
-	wording := func(s trace.Signal) string {
-		return strings.Join(slices.DeleteFunc(strings.Fields(s.Detail.Summary), func(w string) bool { return strings.ContainsAny(w, "0123456789/") }), " ")
+	o, err := r.askJudge(ctx, rec, *a, strings.Join(faults, "\n"))
+	if err != nil && !errors.Is(err, errNoJudge) {
+		return err
 	}
-	return slices.DeleteFunc(slices.Clone(signals), func(s trace.Signal) bool {
-		return s.Kind != like.Kind || s.Detail.Cause != like.Detail.Cause || s.Detail.Cause == "" && overlap(wording(s), wording(like)) < sameCause
-	})
-}
-
-func summary(s trace.Signal) string {
-	return trace.Clip(trace.OneLine(cmp.Or(s.Detail.Summary, s.Evidence, s.Kind)), 120)
+	if err == nil {
+		read.Readings = append(read.Readings, trace.Reading{Reader: trace.ByModel})
+		if o.Verdict != "better" {
+			read.Signals = append(read.Signals, unseen...)
+		}
+	}
+	_, recurs := rec.targetWith(measure.Fail, read)
+	unread, pending := rec.targetWith(measure.Pending, read)
+	switch {
+	case o.Verdict == "worse":
+		a.Verdict, a.Note, a.place = Regression, o.Reason, Place(o.Place)
+	case recurs || o.Verdict == "still wrong":
+		a.Verdict, a.Note, a.place = Gap, o.Reason, Place(o.Place)
+	case pending:
+		a.Verdict = Pending
+		a.Note += "; only a person or a model (`stage_models.judge`) can tell whether it still shows: " +
+			summary(unread.signal)
+	case len(unseen) > 0:
+		a.Verdict, a.Note = Fixed, o.Reason
+	}
+	return nil
 }
 
 // overlap is the share of words that two texts have in common. Texts with different numbers never say the same.
@@ -163,6 +168,10 @@ func (r *Result) conclude(rec *recorded, ownAgent bool) {
 		r.Verdict = Regression
 	case count[Gap] > 0:
 		r.Verdict = Gap
+	case count[Error] > 0:
+		r.Verdict = Error
+	case count[Pending] > 0:
+		r.Verdict = Pending
 	case count[Fixed] == ran:
 		r.Verdict = Fixed
 	case count[Matches] == ran:
@@ -177,8 +186,8 @@ func (r *Result) conclude(rec *recorded, ownAgent bool) {
 	}
 	unchanged := !ownAgent && rec.added == rec.input.Added && len(rec.triggered) == 0
 	switch {
-	case !r.KnownBad || ran == 0:
-	case count[Gap] == ran:
+	case !r.KnownBad || r.Verdict == Error || r.Verdict == Pending:
+	case count[Gap] == len(r.Attempts):
 		r.Diagnosis = WrongContent
 		r.Note += ". It reproduces every time, so the prompt's content is wrong"
 	case count[Gap] > 0 && count[Fixed] > 0:

@@ -1,0 +1,85 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"whet/internal/pattern"
+	"whet/internal/prove/measure"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// target is a failure of the recorded turn, with the design by which a replay is measured for it.
+type target struct {
+	signal trace.Signal
+	design measure.Design
+}
+
+// aim sets the targets, and the design that tells a new failure from those that the record has.
+func (rec *recorded) aim(ctx context.Context, q store.Querier) error {
+	before := rec.detected(rec.original())
+	rec.known.Matcher = pattern.Matcher{}.With(before.Signals...)
+	for _, s := range rec.failures {
+		matcher := pattern.Matcher{Kind: s.Kind}
+		if s.PatternID != "" {
+			frozen, err := pattern.Freeze(ctx, q, s.PatternID)
+			if err != nil && !errors.Is(err, store.ErrNotFound) {
+				return err
+			}
+			matcher.Templates = frozen.Templates
+		}
+		design := measure.Design{Matcher: matcher.With(s), Reader: trace.ByModel}
+		// Detectors that miss it in the record would miss it in a replay too, whoever raised it.
+		if measure.Target.Judge(design, before) == measure.Fail {
+			design.Reader = trace.ByDetectors
+		}
+		rec.targets = append(rec.targets, target{s, design})
+		rec.known.Matcher.Templates = append(rec.known.Matcher.Templates, design.Matcher.Templates...)
+	}
+	return nil
+}
+
+// targetWith returns the first target on which the measure gives that result.
+func (rec *recorded) targetWith(result measure.Result, c measure.Conversation) (target, bool) {
+	for _, t := range rec.targets {
+		if measure.Target.Judge(t.design, c) == result {
+			return t, true
+		}
+	}
+	return target{}, false
+}
+
+// original is the record, from where a replay starts.
+func (rec *recorded) original() Attempt {
+	a := Attempt{Route: rec.turn.Meta.Get("route")}
+	for _, c := range rec.turn.Calls[rec.start:] {
+		a.add(c)
+	}
+	return a
+}
+
+// detected returns an attempt as the detectors have read it. It follows the turn's unchanged beginning.
+func (rec *recorded) detected(a Attempt) measure.Conversation {
+	c, turn, first := rec.conversation, rec.turn, rec.turn.Calls[rec.start]
+	turn.Calls = slices.Clone(turn.Calls[:rec.start])
+	own := map[string]bool{}
+	for i, call := range a.calls {
+		call.ID, call.TurnID = "replay"+strconv.Itoa(i), turn.ID
+		call.StartedAt, call.System = first.StartedAt, first.System
+		call.Usage = trace.Usage{} // another model counts tokens differently
+		call.ToolCalls = slices.Clone(call.ToolCalls)
+		for j := range call.ToolCalls {
+			t := &call.ToolCalls[j]
+			t.ID, t.CallID, t.TurnID = call.ID+"."+strconv.Itoa(j), call.ID, turn.ID
+		}
+		turn.Calls = append(turn.Calls, call)
+		own[call.ID] = true
+	}
+	c.Turns = append(slices.Clone(rec.history()), turn)
+	signals := slices.DeleteFunc(rec.detect(&c, map[trace.Hash]string{first.System: rec.input.System}),
+		func(s trace.Signal) bool { return !own[s.CallID] || s.Severity == trace.Info })
+	return measure.Conversation{Signals: signals, Readings: []trace.Reading{{Reader: trace.ByDetectors}}}
+}
