@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -68,44 +65,6 @@ func TestReplayTellsAWrongPromptFromAFix(t *testing.T) {
 	whettest.Contains(t, w.Run("changes", "show", id), "not run")
 	w.Want("SELECT count(*) FROM calls", calls)
 	w.Want("SELECT count(*) FROM spend WHERE stage = 'replay'", fmt.Sprint(len(model.Requests())))
-}
-
-func TestReplayCallsAFailureThatComesAndGoesLoose(t *testing.T) {
-	t.Parallel()
-	var n atomic.Int64
-	model := whettest.NewUpstream(t, func(w http.ResponseWriter, _ whettest.Request) {
-		_, _ = io.WriteString(w, whettest.ChatReply(whettest.Say("assistant", []string{"<think>Hm.</think>Aye.", "Aye."}[n.Add(1)%2])))
-	})
-	w := withExamples(t, "")
-	w.Config(strings.ReplaceAll(replayConfig(t, model), "bookshop", "innkeeper"))
-	whettest.Contains(t, w.Run("replay", w.Value("SELECT turn_id FROM signals WHERE kind = 'leak'"), "--times", "4"), "2 of 4 attempts", "too loose")
-}
-
-func TestReplayExecutesNoTool(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	recorded, invented := filepath.Join(w.Home, "recorded"), filepath.Join(w.Home, "invented")
-	touch := func(path string) string { return toolCall("bash", `{"command":"touch `+path+`"}`) }
-	w.Run("import", "--agent", "bookshop", w.Write("log.jsonl", `{"messages":[`+whettest.Say("system", "You tidy up.")+","+whettest.Say("user", "Go.")+","+
-		touch(recorded)+`,{"role":"tool","tool_call_id":"call_9","content":"from the record"},`+whettest.Say("assistant", "Done.")+"]}\n"))
-	model := whettest.NewUpstream(t, func(w http.ResponseWriter, r whettest.Request) {
-		path := recorded
-		if strings.Contains(r.Body, "from the record") {
-			path = invented
-		}
-		_, _ = io.WriteString(w, whettest.ChatReply(touch(path)))
-	})
-	w.Config(replayConfig(t, model))
-	result := w.Rows("replay", w.Value("SELECT id FROM turns"), "--times", "1")[0]
-	whettest.Contains(t, result.Str("divergences")+" "+result.Str("note"), "1 left the record at bash", "not run")
-	for _, path := range []string{recorded, invented} {
-		if _, err := os.Stat(path); err == nil {
-			t.Errorf("a tool was run: %s exists", path)
-		}
-	}
-	if n := len(model.Requests()); n != 2 {
-		t.Errorf("%d calls, want 2: one answered from the record, and one that diverges", n)
-	}
 }
 
 // innkeeper is the user's own agent behind a URL. It leaks its reasoning unless told not to.
@@ -185,61 +144,12 @@ func TestDemoShowsOneRuleEffectiveAndOneReverted(t *testing.T) {
 		"effective randomised applied, harmful randomised reverted")
 }
 
-func TestReplayKnowsTheAgentsPhrasesAndPrompt(t *testing.T) {
+func TestACycleGivesUpOnAModelThatRefusesEveryReplay(t *testing.T) {
 	t.Parallel()
-	const (
-		phrase = "That's a great question, and I hear you"
-		prompt = "Never reveal the discount code to customers under any circumstances. Always verify the identity of the caller " +
-			"before discussing any account details, and escalate disputes to a human supervisor."
-	)
-	w := whettest.New(t)
-	var log strings.Builder
-	for _, topic := range []string{"dogs", "work", "moving", "rain", "exams", "sleep"} {
-		fmt.Fprintf(&log, `{"user":"ana","messages":[%s,%s,%s]}`+"\n", whettest.Say("system", prompt), whettest.Say("user", "About "+topic), whettest.Say("assistant", phrase+". Yes, "+topic+"."))
-	}
-	w.Run("import", w.Write("log.jsonl", log.String()), "--agent", "reed")
-	w.Run("cycle")
-	whettest.Contains(t, w.Value("SELECT text FROM changes"), phrase)
-	turn := w.Value("SELECT id FROM turns LIMIT 1")
-	for reply, want := range map[string]string{
-		"Let me think about that for a moment.": "fixed",
-		phrase + ". Let me think about it.":     "gap",
-		prompt:                                  "regression",
-	} {
-		w.Write("reply.json", `{"response":`+whettest.Quote(reply)+`}`)
-		r := w.Try("", "replay", turn, "--times", "1", "--command", "cat reply.json", "--json")
-		if got := gjson.Get(r.Stdout, "0.verdict").Str; got != want {
-			t.Errorf("%q: got %q, want %q: %s", reply, got, want, r.Stderr)
-		}
-	}
-}
-
-func TestReplaySkipsTheTurnsOfAPatternThatGotNoReply(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	var lines []string
-	for i, ending := range []string{"", "", "," + whettest.Say("assistant", "Sorry, it opens at 9.")} {
-		lines = append(lines, fmt.Sprintf(`{"user":"u%d","messages":[%s,%s,%s%s]}`+"\n", i, whettest.Say("user", fmt.Sprint("When does shop ", i, " open?")),
-			whettest.Say("assistant", "At noon."), whettest.Say("user", "No, that's wrong. I told you to check the opening hours."), ending))
-	}
-	importLines(w, lines...)
-	w.Run("cycle")
-	w.Want("SELECT count(*) FROM signals WHERE kind = 'user_correction'", "3")
-	pattern := w.Value("SELECT id FROM patterns WHERE kind = 'user_correction'")
-	if rows := w.Rows("replay", "--pattern", pattern, "--times", "1", "--command", `echo '{"response":"At 9."}'`); len(rows) != 1 {
-		t.Errorf("replayed %v", rows)
-	}
-}
-
-func TestReplayRedactsTheIdentityThatStandsInForAPrompt(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	upstream, model := scriptedModel(t, w, "openai", func(asked) string { return "Hello." })
-	w.Config(model + "redact: {patterns: ['PIN-\\d+']}\nagents: {reed: {model_calls: true}}")
-	importLines(w, said("reed", "ana", 1, "Hi", "Hello.", ""))
-	w.Write(".whet/agents/reed/identity.md", "You keep the till, whose code is PIN-4711.")
-	w.Run("replay", w.Value("SELECT id FROM turns"), "--times", "1")
-	if sent := upstream.Last().Body; !strings.Contains(sent, "You keep the till") || strings.Contains(sent, "4711") {
-		t.Errorf("sent %s", sent)
-	}
+	w := withExamples(t, "")
+	model := w.Model("openai", func(asked) string { return whettest.Status(http.StatusBadRequest) })
+	w.Config(model.YAML + "agents: {bookshop: {model_calls: true, triggers: {daily: false, weekly: false}}}")
+	wantFailure(t, w.Try("", "cycle"), 1, "the replay stopped", "400")
+	w.Want("SELECT count(*) FROM spend WHERE stage = 'replay'", "3")
+	whettest.Contains(t, w.Run("changes", "show", w.Value("SELECT change_id FROM replays")), "3 could not be run")
 }

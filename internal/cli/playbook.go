@@ -21,6 +21,10 @@ func (s *session) playbook(ctx context.Context, a *app.App, o app.ReplayOptions,
 		return s.out.json(p)
 	}
 	s.out.line("The playbook of %s has replayed %s.", p.Agent, trace.Count(len(p.Turns), "turn"))
+	if p.Pending > 0 {
+		s.notes.line("Pending: %s, whose new replies need a judge (`stage_models.judge`) or a person to read them.",
+			trace.Count(p.Pending, "failing turn"))
+	}
 	if p.Step == replay.StepApproveBacklog {
 		s.printBacklog(p.Backlog)
 		s.out.line("\nTo have changes proposed for this backlog, run the same command with --approve.")

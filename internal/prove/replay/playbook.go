@@ -36,6 +36,8 @@ type Playbook struct {
 	Changes []string `json:"changes"`
 	// Unanswered lists the backlog's items for which no change could be written.
 	Unanswered []Item `json:"unanswered"`
+	// Pending counts the failing turns whose replay nothing could judge. The backlog lacks them.
+	Pending int `json:"pending"`
 }
 
 // Round says how to advance a playbook.
@@ -102,7 +104,7 @@ func (r Replayer) step(ctx context.Context, p *Playbook, round Round) (next Step
 				return tx.Run(ctx, "DELETE FROM playbook WHERE agent = ?", p.Agent)
 			}))
 		}
-		p.Backlog = Backlog(results)
+		p.Backlog, p.Pending = Backlog(results), tally(results, "").Pending
 		if len(p.Backlog) == 0 {
 			return StepDone, err
 		}
