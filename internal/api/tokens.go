@@ -61,15 +61,14 @@ func (rt *Router) checkAgent(r *http.Request) (status int, why string) {
 	return 0, ""
 }
 
+var sameOrigin = http.NewCrossOriginProtection()
+
 // foreign says why r may come from a web page that is not Whet's, or returns "".
 func (rt *Router) foreign(r *http.Request) string {
-	if origin := r.Header.Get("Origin"); origin != "" {
-		if u, err := url.Parse(origin); err != nil || u.Host != r.Host {
-			return "requests from another origin are refused"
-		}
-	}
-	site := r.Header.Get("Sec-Fetch-Site")
-	if (site == "cross-site" || site == "same-site") && (r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Dest") != "document") {
+	// Every GET is tested as a write would be, since one can pin a conversation or reach a provider.
+	asWrite := &http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
+	followsLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
+	if !followsLink && sameOrigin.Check(asWrite) != nil {
 		return "requests from another origin are refused"
 	}
 	// A page can point its own name at loopback, and is then of the same origin.

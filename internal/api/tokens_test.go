@@ -22,3 +22,28 @@ func TestBeyondLoopbackAgentsNeedTheirToken(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyWhetsOwnPagesMayAskOrBeLinkedTo(t *testing.T) {
+	rt := New(&app.Server{Loopback: true})
+	for _, c := range []struct {
+		method, origin, site, destination string
+		refused                           bool
+	}{
+		{"POST", "", "", "", false},
+		{"POST", "http://127.0.0.1:7477", "", "", false},
+		{"POST", "http://127.0.0.1:7477", "same-origin", "document", false},
+		{"GET", "", "cross-site", "document", false},
+		{"POST", "http://127.0.0.1:1", "", "", true},
+		{"POST", "null", "", "", true},
+		{"POST", "", "same-site", "document", true},
+		{"GET", "http://127.0.0.1:1", "", "", true},
+		{"GET", "", "cross-site", "image", true},
+		{"GET", "", "same-site", "iframe", true},
+	} {
+		req := httptest.NewRequest(c.method, "http://127.0.0.1:7477/", nil)
+		req.Header = http.Header{"Origin": {c.origin}, "Sec-Fetch-Site": {c.site}, "Sec-Fetch-Dest": {c.destination}}
+		if why := rt.foreign(req); (why != "") != c.refused {
+			t.Errorf("%+v: %q", c, why)
+		}
+	}
+}

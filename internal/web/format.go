@@ -16,7 +16,8 @@ import (
 	"whet/internal/trace"
 )
 
-// helpers return plain values only, so that the templates escape all text.
+// helpers return plain values, so that the templates escape all text. Only prose and report, which do so themselves,
+// return markup.
 var helpers = template.FuncMap{
 	"count":   trace.Count[int],
 	"number":  trace.Number[int],
@@ -36,9 +37,8 @@ var helpers = template.FuncMap{
 	"indent":  indent,
 	"members": members,
 	"diff":    diffLines,
-	"spans":   spans,
-	"cells":   cells,
-	"blocks":  blocks,
+	"prose":   prose,
+	"report":  report,
 
 	"firstLine": func(s string) string { return strings.SplitN(s, "\n", 2)[0] },
 	"thisWeek":  func(t time.Time) bool { return time.Since(t) < 7*24*time.Hour },

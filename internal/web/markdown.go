@@ -1,88 +1,99 @@
 package web
 
 import (
+	"bytes"
+	"html/template"
 	"regexp"
 	"strings"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
 
 	"whet/internal/trace"
 )
 
-// A report quotes logged text. So its Markdown is only sorted into a few styles, and never becomes an outside link, an image or HTML.
+// Reports and changes quote logged text. So neither parser knows HTML, links or images, which stay text as written.
+var (
+	reportMarkdown = goldmark.New(
+		goldmark.WithParser(parser.NewParser(
+			parser.WithBlockParsers(inOrder(parser.NewListParser(), parser.NewListItemParser(),
+				parser.NewATXHeadingParser(), parser.NewFencedCodeBlockParser(), parser.NewBlockquoteParser(),
+				parser.NewParagraphParser())...),
+			parser.WithInlineParsers(inOrder(parser.NewCodeSpanParser(), stars{parser.NewEmphasisParser()},
+				turnLinks{})...))),
+		// Alignment would be an inline style, which the pages' policy forbids.
+		goldmark.WithExtensions(extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))))
 
-// piece is text in one style.
-type piece struct{ Style, Text string }
+	proseMarkdown = goldmark.New(
+		goldmark.WithParser(parser.NewParser(
+			parser.WithBlockParsers(inOrder(parser.NewParagraphParser())...),
+			parser.WithInlineParsers(inOrder(parser.NewCodeSpanParser(), turnLinks{})...))),
+		goldmark.WithRendererOptions(html.WithWriter(verbatim{html.DefaultWriter})))
+)
 
-var inline = regexp.MustCompile("```.+?```|``.+?``|`[^`]+`" + `|\*\*[^*]+\*\*|\\[[:punct:]]|\bturn [0-9a-z]{24}\b`)
-
-// spans parts a line into plain, code and strong text, and the ids of turns.
-func spans(text string) (all []piece) {
-	text, end := trace.Printable(text), 0
-	for _, at := range inline.FindAllStringIndex(text, -1) {
-		all = append(all, piece{"", text[end:at[0]]})
-		switch found := text[at[0]:at[1]]; found[0] {
-		case '`':
-			all = append(all, piece{"code", strings.TrimSpace(strings.Trim(found, "`"))})
-		case '*':
-			all = append(all, piece{"strong", strings.Trim(found, "*")})
-		case 't':
-			all = append(all, piece{"turn", strings.TrimPrefix(found, "turn ")})
-		default:
-			all = append(all, piece{"", found[1:]})
-		}
-		end = at[1]
-	}
-	return append(all, piece{"", text[end:]})
-}
-
-var blockMarks = []piece{
-	{"title", "# "}, {"heading", "## "}, {"subheading", "### "}, {"subheading", "#### "},
-	{"item", "- "}, {"item", "* "}, {"quote", ">"},
-}
-
-// blocks parts a document into lines with a style each. Fenced code and tables stay whole.
-func blocks(markdown string) (all []piece) {
-	fenced := false
-	for _, text := range strings.Split(markdown, "\n") {
-		p := piece{"paragraph", strings.TrimSpace(text)}
-		switch last := len(all) - 1; {
-		case strings.HasPrefix(p.Text, "```") && !strings.Contains(strings.TrimLeft(p.Text, "`"), "`"):
-			fenced = !fenced
-		case fenced || strings.HasPrefix(p.Text, "|"):
-			p.Style = "table"
-			if fenced {
-				p.Style = "code"
-			}
-			if last >= 0 && all[last].Style == p.Style {
-				all[last].Text += "\n" + text
-			} else {
-				all = append(all, piece{p.Style, text})
-			}
-		case p.Text != "":
-			for _, mark := range blockMarks {
-				if rest, ok := strings.CutPrefix(p.Text, mark.Text); ok {
-					p = piece{mark.Style, rest}
-					break
-				}
-			}
-			all = append(all, p)
-		}
+func inOrder(parsers ...any) (all []util.PrioritizedValue) {
+	for i, p := range parsers {
+		all = append(all, util.Prioritized(p, i))
 	}
 	return all
 }
 
-var cell = regexp.MustCompile(`((?:\\.|[^|\\])*)\|`)
-
-// cells parts a table into rows, without the rule below its first.
-func cells(table string) (rows [][]string) {
-	for _, text := range strings.Split(table, "\n") {
-		if strings.Trim(text, "|-: ") == "" {
-			continue
-		}
-		var row []string
-		for _, found := range cell.FindAllStringSubmatch(strings.TrimSpace(text)[1:], -1) {
-			row = append(row, strings.TrimSpace(found[1]))
-		}
-		rows = append(rows, row)
+// report renders a review's Markdown without its title, which the page has.
+func report(markdown string) (template.HTML, error) {
+	if strings.HasPrefix(markdown, "# ") {
+		_, markdown, _ = strings.Cut(markdown, "\n")
 	}
-	return rows
+	var out bytes.Buffer
+	err := reportMarkdown.Convert([]byte(trace.Printable(markdown)), &out)
+	return template.HTML(out.String()), err //nolint:gosec // goldmark has escaped all text
+}
+
+// prose marks the code spans and the turns in plain text, and keeps its lines and their indentation.
+func prose(written string) (template.HTML, error) {
+	lines := strings.Split(trace.Printable(written), "\n")
+	for i, line := range lines {
+		var out bytes.Buffer
+		words := strings.TrimLeft(line, " \t")
+		if err := proseMarkdown.Convert([]byte(words), &out); err != nil {
+			return "", err
+		}
+		lines[i] = line[:len(line)-len(words)] + strings.TrimSuffix(strings.TrimPrefix(out.String(), "<p>"), "</p>\n")
+	}
+	return template.HTML(strings.Join(lines, "\n")), nil //nolint:gosec // goldmark has escaped all text
+}
+
+// verbatim leaves backslashes and entities as they were written.
+type verbatim struct{ html.Writer }
+
+func (v verbatim) Write(w util.BufWriter, source []byte) { v.RawWrite(w, source) }
+
+// stars is emphasis without underscores, which belong to names.
+type stars struct{ parser.InlineParser }
+
+func (stars) Trigger() []byte { return []byte{'*'} }
+
+// turnLinks makes a link of "turn ID".
+type turnLinks struct{}
+
+var turnMention = regexp.MustCompile(`^([ (]?)turn ([0-9a-z]{24})\b`)
+
+func (turnLinks) Trigger() []byte { return []byte{' ', '('} } // a space also stands for the start of a line
+
+func (turnLinks) Parse(parent ast.Node, block text.Reader, _ parser.Context) ast.Node {
+	line, at := block.PeekLine()
+	found := turnMention.FindSubmatch(line)
+	if found == nil {
+		return nil
+	}
+	ast.MergeOrAppendTextSegment(parent, at.WithStop(at.Start+len(found[1])))
+	block.Advance(len(found[0]))
+	link := ast.NewLink()
+	link.Destination = []byte("/turns/" + string(found[2]))
+	link.AppendChild(link, ast.NewString([]byte("turn "+trace.Clip(string(found[2]), 9))))
+	return link
 }
