@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -25,6 +24,7 @@ type versionRecord struct {
 	Trials  []trial.Order `json:"trials"`
 }
 
+// entry is a change with all that rendering reads. Its evidence and its history stay at the control node.
 type entry struct {
 	ID       string           `json:"id"`
 	Kind     trace.ChangeKind `json:"kind"`
@@ -33,6 +33,7 @@ type entry struct {
 	Text     string           `json:"text"`
 	Audience trace.Audience   `json:"audience"`
 	Replaces string           `json:"replaces,omitempty"`
+	Fold     trace.Fold       `json:"fold,omitzero"`
 	Holdback float64          `json:"holdback"`
 }
 
@@ -48,7 +49,8 @@ func (n Node) publishVersions(ctx context.Context, client *kgo.Client, published
 		}
 		r := versionRecord{Schema: Schema, Agent: name, Version: v.Number, ArmKey: state.ArmKey}
 		for _, e := range v.Entries {
-			r.Changes = append(r.Changes, entry{e.ID, e.Kind, e.Name, e.Trigger, e.Text, e.Audience, e.Replaces, e.Holdback})
+			r.Changes = append(r.Changes,
+				entry{e.ID, e.Kind, e.Name, e.Trigger, e.Text, e.Audience, e.Replaces, e.Fold, e.Holdback})
 		}
 		if r.Trials, err = trial.Orders(ctx, n.Store, name); err != nil {
 			return err
@@ -70,18 +72,11 @@ func installVersion(ctx context.Context, tx *store.Tx, value []byte) error {
 	if err := json.Unmarshal(value, &r); err != nil || r.Schema != Schema || len(r.ArmKey) == 0 {
 		return errors.Join(errBadRecord, err)
 	}
-	err := errors.Join(tx.Run(ctx, "UPDATE settings SET value = ? WHERE name = 'arm_key'", r.ArmKey),
-		// The control node is the authority, also if it was restored to an earlier number.
-		tx.Run(ctx, "DELETE FROM version WHERE agent = ? AND number >= ?", r.Agent, r.Version),
-		tx.Run(ctx, "DELETE FROM version_entry WHERE agent = ? AND number >= ?", r.Agent, r.Version),
-		tx.Run(ctx, "UPDATE change SET status = 'reverted' WHERE agent = ? AND status = 'applied'", r.Agent),
-		tx.Run(ctx, "INSERT INTO version (agent, number, created_at, reason) VALUES (?, ?, ?, 'from the control node')", r.Agent, r.Version, time.Now().UnixMilli()))
-	for i, e := range r.Changes {
-		_, _, proposeErr := change.Propose(ctx, tx, trace.Change{ID: e.ID, Agent: r.Agent, Kind: e.Kind, Name: e.Name, Trigger: e.Trigger,
-			Text: e.Text, Audience: e.Audience, Replaces: e.Replaces, Author: "control"})
-		err = errors.Join(err, proposeErr, tx.Run(ctx, "UPDATE change SET status = 'applied', text = ? WHERE id = ?", e.Text, e.ID),
-			tx.Run(ctx, `INSERT INTO version_entry (agent, number, position, change_id, holdback)
-				VALUES (?, ?, ?, ?, ?)`, r.Agent, r.Version, i, e.ID, e.Holdback))
+	v := trace.Version{Agent: r.Agent, Number: r.Version}
+	for _, e := range r.Changes {
+		v.Entries = append(v.Entries, trace.Entry{Holdback: e.Holdback, Change: trace.Change{ID: e.ID, Kind: e.Kind,
+			Name: e.Name, Trigger: e.Trigger, Text: e.Text, Audience: e.Audience, Replaces: e.Replaces, Fold: e.Fold}})
 	}
-	return errors.Join(err, trial.Install(ctx, tx, r.Agent, r.Trials))
+	return errors.Join(tx.SetArmKey(ctx, r.ArmKey), change.Mirror(ctx, tx, v),
+		trial.Install(ctx, tx, r.Agent, r.Trials))
 }

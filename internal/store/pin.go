@@ -55,3 +55,8 @@ func Pin(ctx context.Context, q Querier, conversationID string, ord int64) (trac
 func ArmKey(ctx context.Context, q Querier) ([]byte, error) {
 	return Value[[]byte](ctx, q, "SELECT value FROM settings WHERE name = 'arm_key'")
 }
+
+// SetArmKey takes on another store's key, so that both draw the same arms.
+func (tx *Tx) SetArmKey(ctx context.Context, key []byte) error {
+	return tx.Run(ctx, "UPDATE settings SET value = ? WHERE name = 'arm_key'", key)
+}
