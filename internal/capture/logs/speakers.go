@@ -79,17 +79,17 @@ func readSpeakers(_ *file, r gjson.Result, d *dialogue) string {
 	task := flatText(d.row.values["query"])
 	// A benchmark's answer and labels must not reach a detector.
 	d.row.others = nil
+	outcome, executors := teamConventions(r)
 	if !d.row.has("outcome") {
-		d.row.values["outcome"] = r.Get("[is_correct,is_corrected].0")
+		d.row.values["outcome"] = outcome
 	}
 	var prompts []string
 	for name, prompt := range r.Get("system_prompt").ForEach {
 		prompts = append(prompts, strings.TrimSpace(name.Str+"\n\n"+prompt.String()))
 	}
 	d.row.values["system"] = textValue(strings.Join(prompts, "\n\n"))
-	executors := map[string]bool{}
 	for _, m := range list {
-		if name, _ := speakerOf(m); exitCode.MatchString(messageText(m).Str) || name == "Computer_terminal" {
+		if name, _ := speakerOf(m); exitCode.MatchString(messageText(m).Str) {
 			executors[name] = true
 		}
 	}
