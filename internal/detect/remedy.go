@@ -59,7 +59,7 @@ func describeRecovery(r *trace.Remedy, failed, worked action, between, earlier [
 			continue
 		}
 		r.Fields = append(r.Fields, name)
-		if form := formOf(value); form != "" && form != formOf(old) && old.Exists() {
+		if form := newForm(old, value); form != "" {
 			r.Formats = append(r.Formats, name+" as "+form)
 		}
 	}
@@ -67,7 +67,7 @@ func describeRecovery(r *trace.Remedy, failed, worked action, between, earlier [
 	slices.Sort(r.Formats)
 	for _, name := range r.Fields {
 		for _, value := range leaves(after[name]) {
-			if newNumber(value, before[name], after[name]) && aboutAmounts.MatchString(failed.Result) {
+			if newNumber(value, before[name], after[name]) {
 				r.Amounts = true
 			}
 			if r.From == "" && len(value) >= 3 && !strings.Contains(failed.Arguments, value) {
@@ -82,9 +82,6 @@ func newNumber(value string, before, after gjson.Result) bool {
 	_, err := strconv.ParseFloat(value, 64)
 	return err == nil && !strings.Contains(after.Raw, `"`+value+`"`) && !slices.Contains(leaves(before), value)
 }
-
-// aboutAmounts tells an amount from a number that only names something, such as a table's.
-var aboutAmounts = regexp.MustCompile(`(?i)amount|total|price|balance|quantity|\bsum\b|add up|exceed|paid|insufficient`)
 
 // origin names the latest tool whose result held value.
 func origin(value string, failed action, seen []action) string {
@@ -132,8 +129,24 @@ var forms = []struct {
 	{"HH:MM", regexp.MustCompile(`^\d\d:\d\d$`)},
 	{"a full URL", regexp.MustCompile(`^https?://`)},
 	{"an absolute path", regexp.MustCompile(`^(/|[A-Z]:\\)\S+$`)},
-	{"an id that starts with #", regexp.MustCompile(`^#\w+$`)},
-	{"a code in capitals", regexp.MustCompile(`^[A-Z]{2,4}$`)},
+}
+
+// newForm names the form that a value took on, or returns "".
+func newForm(old, value gjson.Result) string {
+	prefix, prefixed := strings.CutSuffix(value.Str, old.Str)
+	switch form := formOf(value); {
+	case !old.Exists():
+	case form != formOf(old):
+		return form
+	case old.Str == "" || old.Str == value.Str:
+	case value.Str == strings.ToUpper(old.Str):
+		return "capitals"
+	case value.Str == strings.ToLower(old.Str):
+		return "lower case"
+	case prefixed && len(prefix) == 1 && len(trace.Words(prefix)) == 0:
+		return "text that starts with " + prefix
+	}
+	return ""
 }
 
 func formOf(v gjson.Result) string {
@@ -157,11 +170,15 @@ var (
 		`|\b(must|should|has to|needs? to) (be|have|match|contain|include|start|not)\b|\bis required\b|\bexpected (format|an? |one of)`)
 )
 
+// retrying advises nothing for the next conversation, unless it says how.
+var retrying, how = regexp.MustCompile(`(?i)\b(retry|try again)\b`), regexp.MustCompile(`(?i)\b(with|without|using)\b`)
+
 // advice returns the sentences in which an error says what to do.
 func advice(line string) string {
 	var found []string
 	for _, sentence := range sentenceEnd.Split(line, -1) {
-		if instruction.MatchString(sentence) && !strings.HasSuffix(sentence, "…") {
+		empty := retrying.MatchString(sentence) && !how.MatchString(sentence)
+		if instruction.MatchString(sentence) && !empty && !strings.HasSuffix(sentence, "…") {
 			found = append(found, strings.TrimRight(sentence, ".!: "))
 		}
 	}

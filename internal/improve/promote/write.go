@@ -20,7 +20,6 @@ import (
 var templateFiles embed.FS
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
-	"starts":   strings.HasPrefix,
 	"and_list": func(items []string) string { return list(items, "and") },
 	"or_list":  func(items []string) string { return list(items, "or") },
 }).ParseFS(templateFiles, "templates/*.tmpl"))
@@ -194,9 +193,6 @@ func gather(p trace.Pattern, signals []trace.Signal) facts {
 	f.Said = trace.Clip(trace.OneLine(said.best(1)), 300)
 	if f.From == trace.FromError {
 		f.From = ""
-	}
-	if f.Amounts {
-		f.Via = via.top(1, 1)
 	}
 	f.Via = slices.DeleteFunc(f.Via, func(tool string) bool { return tool == f.From })
 	if strings.EqualFold(f.Advice, f.Failure) && len(f.Fields) > 0 {
