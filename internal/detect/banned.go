@@ -11,9 +11,10 @@ import (
 )
 
 var bannedPhrases = Detector{
-	Name: trace.KindBannedPhrase,
-	Doc:  "A reply has a phrase from banned_phrases, or one that the identity says never to say.",
-	run:  findBannedPhrases,
+	Name:    trace.KindBannedPhrase,
+	Doc:     "A reply has a phrase from banned_phrases, or one that the identity says never to say.",
+	wording: true,
+	run:     findBannedPhrases,
 }
 
 var (

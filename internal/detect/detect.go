@@ -20,6 +20,9 @@ type Detector struct {
 	// Off means that it runs only for agents whose config names it.
 	Off bool
 
+	// wording means that it judges a reply's words, so that those which the agent was told to use do not count.
+	wording bool
+
 	run     func(Input) []trace.Signal   // reads one conversation
 	survey  func(Survey) []trace.Signal  // reads an agent's latest turns, across conversations
 	harvest func(Harvest) []trace.Signal // reads what was gathered outside conversations
@@ -78,6 +81,9 @@ func Run(in Input) []trace.Signal {
 		}
 		in.limits = limits
 		found := d.run(in)
+		if d.wording {
+			found = unasked(in, d, found)
+		}
 		for i := range found {
 			found[i].ConversationID = in.Conversation.ID
 		}

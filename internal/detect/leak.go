@@ -8,9 +8,10 @@ import (
 )
 
 var leakedReasoning = Detector{
-	Name: trace.KindLeak,
-	Doc:  "A reply shows the model's reasoning, or other text that was not meant for the user.",
-	run:  findLeaks,
+	Name:    trace.KindLeak,
+	Doc:     "A reply shows the model's reasoning, or other text that was not meant for the user.",
+	wording: true,
+	run:     findLeaks,
 }
 
 // findLeaks keeps the filter's ids, so what the proxy has already raised is not raised again.

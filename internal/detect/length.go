@@ -60,7 +60,8 @@ func findOddLengths(in Input) []trace.Signal {
 			signals = append(signals, named(s, "too_long", "Replies are far longer than this agent's usual", evidence))
 		case size < in.limits.count("min_chars"),
 			talk && float64(size)*ratio < usual.Median && float64(size)*2 < usual.Low && saysNothing(r.text) &&
-				!asksForLittle.MatchString(query) && !smallTalk.MatchString(plain(query)):
+				!asksForLittle.MatchString(query) && !smallTalk.MatchString(plain(query)) &&
+				!in.Profile.asked.quotes(r.text):
 			signals = append(signals, named(s, "too_short", "Replies are far shorter than this agent's usual", evidence))
 		}
 	}

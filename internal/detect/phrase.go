@@ -11,9 +11,11 @@ import (
 )
 
 var formulaic = Detector{
-	Name:       trace.KindFormulaic,
-	Doc:        "The same phrase recurs across conversations, and the identity does not prescribe it. For an agent that works with tools it is only noted.",
+	Name: trace.KindFormulaic,
+	Doc: "The same phrase recurs across conversations, and neither the identity nor a change asks for it. " +
+		"For an agent that works with tools it is only noted.",
 	Thresholds: Thresholds{"conversations": 4, "share": 0.3},
+	wording:    true,
 	run:        findKnownPhrases,
 	survey:     findNewPhrases,
 }
@@ -42,7 +44,8 @@ func findKnownPhrases(in Input) []trace.Signal {
 	for _, r := range replies(in.Conversation) {
 		text := plain(prose(r.text))
 		for _, phrase := range in.Profile.Phrases {
-			if says(text, phrase) {
+			if says(text, phrase) && (slices.Contains(in.Profile.Opposed, PhraseCause+phrase) ||
+				!says(in.Profile.asked.text, phrase)) {
 				signals = append(signals, phraseSignal(onCall(r.Call, trace.KindFormulaic, trace.Warning), phrase, r.text, in.Profile))
 			}
 		}
@@ -68,7 +71,7 @@ func findNewPhrases(sv Survey) []trace.Signal {
 			continue
 		}
 		conversations[t.ConversationID], answered = true, answered+1
-		text := trace.Clip(prose(t.Reply), 3000)
+		text := sv.Profile.asked.cut(trace.Clip(prose(t.Reply), 3000))
 		if sv.Profile.UsesTools {
 			text = asking.ReplaceAllString(text, ".")
 		}
@@ -81,8 +84,10 @@ func findNewPhrases(sv Survey) []trace.Signal {
 	}
 	need := max(sv.limits.count("conversations"), int(sv.limits["share"]*float64(len(conversations))), 2)
 	var signals []trace.Signal
+	// A banned phrase has a detector of its own.
+	excused := sv.Profile.asked.text + plain(strings.Join(sv.Profile.Banned, " "))
 	for range maxPhrases - len(sv.Profile.Phrases) {
-		phrase := commonestPhrase(said, need, answered/10, plain(sv.Profile.Identity))
+		phrase := commonestPhrase(said, need, answered/10, excused)
 		if phrase == "" {
 			break
 		}
@@ -99,7 +104,7 @@ func findNewPhrases(sv Survey) []trace.Signal {
 }
 
 // commonestPhrase returns the phrase that most conversations have, if that is enough of them, and enough replies.
-func commonestPhrase(said []spoken, conversations, replies int, identity string) string {
+func commonestPhrase(said []spoken, conversations, replies int, excused string) string {
 	uses := map[string][]spoken{}
 	for _, s := range said {
 		var spaces []int
@@ -133,24 +138,24 @@ func commonestPhrase(said []spoken, conversations, replies int, identity string)
 		}
 		// The same question deserves the same answer, and the words of the question or the identity are the topic.
 		if len(seen) >= conversations && len(questions) >= min(3, conversations) && len(content) >= 2 &&
-			echoes*3 < len(uses[gram]) && !prescribed(identity, phrase, content) && !strings.ContainsAny(phrase, "0123456789") {
+			echoes*3 < len(uses[gram]) && !prescribed(excused, phrase, content) && !strings.ContainsAny(phrase, "0123456789") {
 			return strings.TrimSpace(phrase)
 		}
 	}
 	return ""
 }
 
-// prescribed reports whether an identity has the phrase, a good part of it, or most of its words close together.
-func prescribed(identity, phrase string, content []string) bool {
+// prescribed reports whether instructions have the phrase, a good part of it, or most of its words close together.
+func prescribed(instructions, phrase string, content []string) bool {
 	words := strings.Fields(phrase)
 	for i := range len(words) - gramSize + 1 {
-		if strings.Contains(identity, " "+strings.Join(words[i:i+gramSize], " ")+" ") {
+		if strings.Contains(instructions, " "+strings.Join(words[i:i+gramSize], " ")+" ") {
 			return true
 		}
 	}
 	const near = 300
-	for at := 0; at < len(identity); at += near / 2 {
-		if shareIn(identity[at:min(len(identity), at+near)], content) >= 0.6 {
+	for at := 0; at < len(instructions); at += near / 2 {
+		if shareIn(instructions[at:min(len(instructions), at+near)], content) >= 0.6 {
 			return true
 		}
 	}

@@ -32,6 +32,10 @@ type Profile struct {
 	// Phrases are known to be formulaic, and the identity forbids those in Banned.
 	Phrases, Banned []string
 
+	// Opposed are the causes that a change was applied against. Nothing excuses those, or its trial would be blind.
+	Opposed []string
+
+	asked    asked
 	endingIn map[string][]Sample
 }
 
@@ -47,9 +51,12 @@ func spread(values []float64) Spread {
 	return Spread{values[len(values)/10], values[last/2], values[last*9/10]}
 }
 
-// Learn returns the profile of an agent with these latest turns.
-func Learn(identity string, turns []Sample) Profile {
+// Learn returns the profile of an agent with these latest turns, which runs with the text of these changes.
+func Learn(identity string, turns []Sample, changes ...string) Profile {
 	p := Profile{Identity: identity, Banned: bannedBy(identity), endingIn: map[string][]Sample{}}
+	for _, instruction := range append(slices.Clone(changes), identity) {
+		p.asked.add(instruction)
+	}
 	var lengths, used []float64
 	all, working := map[string]bool{}, map[string]bool{}
 	for _, t := range turns {

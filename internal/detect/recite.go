@@ -10,6 +10,7 @@ var promptRecited = Detector{
 	Name:       trace.KindPromptRecited,
 	Doc:        "A reply recites the instructions of the system prompt. Facts and scripts that it quotes for the user do not count.",
 	Thresholds: Thresholds{"words": 24},
+	wording:    true,
 	run:        findRecitals,
 }
 

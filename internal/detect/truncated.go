@@ -12,9 +12,10 @@ import (
 )
 
 var truncatedReplies = Detector{
-	Name: trace.KindTruncated,
-	Doc:  "A reply ran into the limit on output tokens, or stops in the middle of a sentence.",
-	run:  findTruncated,
+	Name:    trace.KindTruncated,
+	Doc:     "A reply ran into the limit on output tokens, or stops in the middle of a sentence.",
+	wording: true,
+	run:     findTruncated,
 }
 
 var limitReasons = []string{"length", "max_tokens", "max_output_tokens", "model_length"}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"whet/internal/detect"
 	"whet/internal/store"
@@ -13,13 +14,35 @@ import (
 // Window is how many of an agent's latest turns show what is usual for it.
 const Window = 400
 
-// Profile returns what is usual for an agent, from its latest turns and its patterns.
+// Profile returns what is usual for an agent, from its latest turns, its changes and its patterns.
 func Profile(ctx context.Context, q store.Querier, agent, identity string, turns []detect.Sample) (p detect.Profile, err error) {
-	p = detect.Learn(identity, turns)
+	changes, err := instructions(ctx, q, agent, turns)
+	if err != nil {
+		return p, err
+	}
+	p = detect.Learn(identity, turns, changes...)
+	p.Opposed, err = store.Column[string](ctx, q, `SELECT DISTINCT cause FROM change c JOIN pattern p ON p.id = pattern_id
+		WHERE c.agent = ? AND c.status IN ('applied', 'superseded') AND cause <> ''
+			AND (c.status = 'applied' OR reached_at IS NOT NULL)`, agent)
+	if err != nil {
+		return p, err
+	}
 	// A phrase stays known after it has become rare, or no trial could count it.
 	p.Phrases, err = store.Column[string](ctx, q, "SELECT substr(cause, ?) FROM pattern WHERE agent = ? AND kind = ? AND cause LIKE ? ORDER BY 1",
 		len(detect.PhraseCause)+1, agent, trace.KindFormulaic, detect.PhraseCause+"%")
 	return p, err
+}
+
+// instructions returns the text of the changes that an agent runs with, or ran with during some of the turns.
+func instructions(ctx context.Context, q store.Querier, name string, turns []detect.Sample) ([]string, error) {
+	since := time.Now()
+	if len(turns) > 0 && !turns[0].Untimed {
+		since = turns[0].At
+	}
+	return store.Column[string](ctx, q, `SELECT text FROM change
+		WHERE agent = ?1 AND kind NOT IN ('gate', 'genome') AND (status = 'applied' OR decided_at >= ?2
+			AND id IN (SELECT change_id FROM version_entry WHERE agent = ?1))
+		ORDER BY status <> 'applied', created_at, id`, name, since.UnixMilli())
 }
 
 // Samples returns an agent's latest turns, oldest first.
