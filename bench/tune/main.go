@@ -31,7 +31,7 @@ func search(p problem, seed uint64, budget int, stay bool, history []tune.Run) (
 	if p.noisy {
 		e.Reruns = 3
 	}
-	e.Evaluate = func(_ context.Context, tasks []tune.Task) (runs []tune.Run, _ error) {
+	e.Evaluate = func(_ context.Context, tasks []tune.Wanted) (runs []tune.Run, _ error) {
 		budget -= len(tasks)
 		if budget < 0 {
 			return nil, context.Canceled

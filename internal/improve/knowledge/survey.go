@@ -23,7 +23,7 @@ type Survey struct {
 	Agent   string `json:"agent"`
 	Queries int    `json:"queries"`
 	Stems   []Stem `json:"stems"`
-	Tasks   []Task `json:"research_tasks"`
+	Tasks   []Gap  `json:"research_tasks"`
 }
 
 // Stem is an applied stem, with how many of the questions it matches.
@@ -40,8 +40,8 @@ type Stem struct {
 	change trace.Change
 }
 
-// Task is a class of questions that the agent fumbles, and that wants research.
-type Task struct {
+// Gap is a class of questions that the agent fumbles, and that wants research.
+type Gap struct {
 	Topic     string   `json:"topic"`
 	Questions []string `json:"questions"`
 	Turns     []string `json:"turns"`
@@ -119,7 +119,7 @@ func commonest(lists [][]string) ([]string, map[string]int) {
 }
 
 // tasks groups fumbled questions by their commonest word, among the words whose questions go wrong at least half of the time.
-func tasks(queries []query) []Task {
+func tasks(queries []query) []Gap {
 	keywordsOf := func(queries []query) (lists [][]string) {
 		for _, q := range queries {
 			lists = append(lists, q.keywords)
@@ -129,7 +129,7 @@ func tasks(queries []query) []Task {
 	_, asked := commonest(keywordsOf(queries))
 	fumbled := slices.DeleteFunc(slices.Clone(queries), func(q query) bool { return !q.flagged && !givesUp.MatchString(q.reply) })
 	words, counts := commonest(keywordsOf(fumbled))
-	found := []Task{}
+	found := []Gap{}
 	for _, word := range words {
 		lacks := func(q query) bool { return !slices.Contains(q.keywords, word) }
 		class := slices.DeleteFunc(slices.Clone(fumbled), lacks)
@@ -138,7 +138,7 @@ func tasks(queries []query) []Task {
 		}
 		topic, within := commonest(keywordsOf(class))
 		topic = slices.DeleteFunc(topic, func(word string) bool { return within[word] < 2 })
-		t := Task{Topic: strings.Join(topic[:min(len(topic), 3)], " ")}
+		t := Gap{Topic: strings.Join(topic[:min(len(topic), 3)], " ")}
 		for _, q := range class {
 			t.Turns = append(t.Turns, q.turnID)
 			if len(t.Questions) < 5 && !slices.Contains(t.Questions, q.text) {

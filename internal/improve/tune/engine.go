@@ -19,8 +19,8 @@ const (
 	Incumbent  Purpose = "incumbent"  // the best so far, on that same seed
 )
 
-// Task is a run that is wanted. Slot is unique within a generation.
-type Task struct {
+// Wanted is a run to be made. Slot is unique within a generation.
+type Wanted struct {
 	Generation, Slot int
 	Purpose          Purpose
 	Genome           Genome
@@ -51,8 +51,8 @@ type Engine struct {
 	Sign float64
 	// Stay switches diversification off, for comparison.
 	Stay bool
-	// Evaluate returns a run for each task.
-	Evaluate func(context.Context, []Task) ([]Run, error)
+	// Evaluate returns the runs in the same order.
+	Evaluate func(context.Context, []Wanted) ([]Run, error)
 
 	State   State
 	History []Run
@@ -76,20 +76,20 @@ func (e *Engine) Plan(suggested []Genome) {
 	}
 }
 
-// task derives its seed from seedSlot, so that two tasks can share one, and a resumed tuning gets the same.
-func (e *Engine) task(slot int, purpose Purpose, g Genome, seedSlot int) Task {
+// want derives its seed from seedSlot, so that two runs can share one, and a resumed tuning gets the same.
+func (e *Engine) want(slot int, purpose Purpose, g Genome, seedSlot int) Wanted {
 	random := rand.New(rand.NewPCG(e.State.Seed, uint64(e.State.Generation+1)<<32|uint64(seedSlot)))
-	return Task{e.State.Generation + 1, slot, purpose, g, int64(random.Int32())}
+	return Wanted{e.State.Generation + 1, slot, purpose, g, int64(random.Int32())}
 }
 
 // Step runs the planned generation, and reports whether it replaced the incumbent.
 func (e *Engine) Step(ctx context.Context) (replaced bool, err error) {
 	s := &e.State
-	tasks := make([]Task, len(s.Planned))
+	wanted := make([]Wanted, len(s.Planned))
 	for i, g := range s.Planned {
-		tasks[i] = e.task(i, Variant, g, i)
+		wanted[i] = e.want(i, Variant, g, i)
 	}
-	runs, err := e.Evaluate(ctx, tasks)
+	runs, err := e.Evaluate(ctx, wanted)
 	if err != nil {
 		return false, err
 	}
@@ -120,12 +120,12 @@ func (e *Engine) challenge(ctx context.Context, winner Run) (won bool, err error
 		s.Incumbent, s.Fitness = winner.Genome, new(e.Sign*winner.Score)
 		return true, nil
 	}
-	var tasks []Task
+	var wanted []Wanted
 	for i := range e.Reruns {
 		slot := len(s.Planned) + 2*i
-		tasks = append(tasks, e.task(slot, Challenger, winner.Genome, slot), e.task(slot+1, Incumbent, s.Incumbent, slot))
+		wanted = append(wanted, e.want(slot, Challenger, winner.Genome, slot), e.want(slot+1, Incumbent, s.Incumbent, slot))
 	}
-	runs, err := e.Evaluate(ctx, tasks)
+	runs, err := e.Evaluate(ctx, wanted)
 	if err != nil {
 		return false, err
 	}

@@ -22,38 +22,38 @@ import (
 
 func (t *Tuner) redactor() *redact.Redactor { return redact.New(t.Config.Redact) }
 
-func (t *Tuner) runID(task Task) string {
-	return trace.HashID(t.id, strconv.Itoa(task.Generation), strconv.Itoa(task.Slot))
+func (t *Tuner) runID(w Wanted) string {
+	return trace.HashID(t.id, strconv.Itoa(w.Generation), strconv.Itoa(w.Slot))
 }
 
 func (t *Tuner) knowledgePath() string { return t.Dir.Path("run", "tune-"+t.Spec.study()+".txt") }
 
-// evaluate runs tasks side by side. One that is already stored is not run again.
-func (t *Tuner) evaluate(ctx context.Context, tasks []Task) ([]Run, error) {
+// evaluate makes the runs side by side. One that is already stored is not run again.
+func (t *Tuner) evaluate(ctx context.Context, wanted []Wanted) ([]Run, error) {
 	known, err := store.Column[string](ctx, t.Store, "SELECT text || char(10) FROM tune_knowledge WHERE agent = ? ORDER BY rowid", t.Spec.Agent)
 	if err := errors.Join(err, workspace.WriteFile(t.knowledgePath(), []byte(strings.Join(known, "")))); err != nil {
 		return nil, err
 	}
-	runs := make([]Run, len(tasks))
+	runs := make([]Run, len(wanted))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(t.Spec.Parallel)
-	for i, task := range tasks {
+	for i, w := range wanted {
 		group.Go(func() (err error) {
-			runs[i], err = t.runOnce(ctx, task)
+			runs[i], err = t.runOnce(ctx, w)
 			return err
 		})
 	}
 	return runs, group.Wait()
 }
 
-// runOnce returns a task's run as it is stored, so that a resumed tuning sees the same.
-func (t *Tuner) runOnce(ctx context.Context, task Task) (Run, error) {
-	stored, err := t.runByID(ctx, t.runID(task))
+// runOnce returns a run as it is stored, so that a resumed tuning sees the same.
+func (t *Tuner) runOnce(ctx context.Context, w Wanted) (Run, error) {
+	stored, err := t.runByID(ctx, t.runID(w))
 	if err == nil && len(stored) == 0 {
-		if err := t.run(ctx, task); err != nil {
+		if err := t.run(ctx, w); err != nil {
 			return Run{}, err
 		}
-		stored, err = t.runByID(ctx, t.runID(task))
+		stored, err = t.runByID(ctx, t.runID(w))
 	}
 	if err != nil {
 		return Run{}, err
@@ -61,7 +61,7 @@ func (t *Tuner) runOnce(ctx context.Context, task Task) (Run, error) {
 	if len(stored) == 0 {
 		return Run{}, errors.New("a redaction pattern matches a gene's value, so its runs cannot be kept")
 	}
-	stored[0].Genome = task.Genome
+	stored[0].Genome = w.Genome
 	return stored[0], nil
 }
 
@@ -76,8 +76,8 @@ func (t *Tuner) command(ctx context.Context, line string, g Genome, seed int64) 
 	return shell.Job{Args: shell.Line(line), Dir: t.Spec.Dir, Env: env, Stdin: genome + "\n", Timeout: time.Duration(t.Spec.Timeout)}.Run(ctx)
 }
 
-func (t *Tuner) run(ctx context.Context, task Task) error {
-	result, err := t.command(ctx, t.Spec.Command, task.Genome, task.Seed)
+func (t *Tuner) run(ctx context.Context, w Wanted) error {
+	result, err := t.command(ctx, t.Spec.Command, w.Genome, w.Seed)
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (t *Tuner) run(ctx context.Context, task Task) error {
 			fitness = &value
 		}
 	}
-	id, genome := t.runID(task), t.redactor().String(t.Spec.Space.JSON(task.Genome))
+	id, genome := t.runID(w), t.redactor().String(t.Spec.Space.JSON(w.Genome))
 	rows := t.Rows(trace.Conversation{ID: id, Agent: t.Spec.Agent, Source: Stage, Meta: trace.Meta("").With("tuning", t.id).With("genome", genome)}, result)
 	ctx = context.WithoutCancel(ctx) // the run has been paid for
 	return t.Store.Update(ctx, func(tx *store.Tx) error {
@@ -98,8 +98,8 @@ func (t *Tuner) run(ctx context.Context, task Task) error {
 			return err
 		}
 		return tx.Run(ctx, `INSERT INTO tune_run (id, tuning_id, at, generation, purpose, genome, seed, fitness,
-			failure) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, id, t.id, result.Started.UnixMilli(), task.Generation,
-			string(task.Purpose), genome, task.Seed, fitness, t.redactor().String(failure))
+			failure) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, id, t.id, result.Started.UnixMilli(), w.Generation,
+			string(w.Purpose), genome, w.Seed, fitness, t.redactor().String(failure))
 	})
 }
 

@@ -223,7 +223,7 @@ func (t *Tuner) discard(ctx context.Context) error {
 func (t *Tuner) plateau() trace.Signal {
 	s := t.engine.State
 	return trace.Signal{ID: trace.SignalID(Stage, "plateau", t.id, strconv.Itoa(s.Generation)), Agent: t.Spec.Agent, At: time.Now(),
-		ConversationID: t.runID(Task{Generation: s.Generation}), Source: Stage, Kind: "plateau", Severity: trace.Info,
+		ConversationID: t.runID(Wanted{Generation: s.Generation}), Source: Stage, Kind: "plateau", Severity: trace.Info,
 		Evidence: fmt.Sprintf("By generation %d the variants were near-identical and gained nothing. The least varied gene was %s.",
 			s.Generation, t.Spec.Space[leastVaried(t.Spec.Space, t.engine.History)[0]].Name),
 		Detail: trace.Detail{Cause: "plateau", Summary: "Tuning reached a plateau of near-identical variants"}}
