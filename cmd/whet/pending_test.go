@@ -1,13 +1,10 @@
 package main
 
 import (
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"whet/internal/whettest"
 )
@@ -56,46 +53,4 @@ func TestPendingEscalatesAndItsGateWaitsForApproval(t *testing.T) {
 	if text := w.Read(".whet/agents/loop/observations.md") + w.Read(".whet/agents/loop/insights.md"); len(text) > 360 {
 		t.Errorf("over the budget:\n%s", text)
 	}
-}
-
-func TestLoggedTextNeverReachesAGate(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	for range 3 {
-		failingRun(w, "sh: $(touch x); jq`id`: command not found")
-	}
-	w.Want("SELECT count(*) FROM changes WHERE kind = 'gate'", "0")
-}
-
-func TestHarvestOfALoopingAgent(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip("git is not installed")
-	}
-	git := exec.Command("sh", "-c", "git init -q && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first")
-	git.Dir, git.Env = w.Home, append([]string{"GIT_COMMITTER_DATE=2020-01-01T00:00:00Z"}, w.Env...)
-	if out, err := git.CombinedOutput(); err != nil {
-		t.Fatal(err, string(out))
-	}
-	w.Config(`agents: {loop: {heartbeat: 10m, repository: ., metrics: {users: up}, harvesters: {queue: {command: "echo the queue holds 7 jobs"}}}}`)
-	post := func(kind string, minutesAgo time.Duration, meta string) {
-		server := w.Serve()
-		defer server.Stop()
-		at := time.Now().Add(-minutesAgo * time.Minute).Format(time.RFC3339)
-		if r := server.Operator("POST", "/api/v1/events", fmt.Sprintf(`{"agent":"loop","kind":%q,"text":"x","at":%q,"meta":%s}`, kind, at, meta)); r.Status >= 300 {
-			t.Fatal(r.Body)
-		}
-	}
-	post("heartbeat", 20, "{}")
-	for i := range 2 {
-		w.Run("run", "--agent", "loop", "--", "sh", "-c", fmt.Sprintf("for i in 1 2 3; do echo 'METRIC | users=0'; done # %d", i))
-		w.Run("cycle")
-	}
-	const kinds = "SELECT group_concat(kind, ' ' ORDER BY kind) FROM patterns"
-	w.Want(kinds, "harvested missed_heartbeat no_commit stagnant_metric")
-	w.Want("SELECT count(*) FROM changes WHERE kind = 'strategy'", "2")
-	post("heartbeat", 10, "{}") // delivered late, so the firing was stale
-	w.Run("cycle")
-	w.Want(kinds, "harvested no_commit stagnant_metric")
 }

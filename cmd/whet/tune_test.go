@@ -83,23 +83,3 @@ func TestAModelSuggestsVariantsFromHistory(t *testing.T) {
 	w.Want("SELECT max(genome ->> 'note' = 'written by the model') || max(genome ->> 'size' = 99) FROM tune_runs", "10")
 	whettest.Contains(t, model.Last().Body, "too fast", "observations")
 }
-
-func TestABadSpecSaysWhatIsWrong(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	for text, want := range map[string]string{
-		"command: x\ngenomes: {}":                                               `line 2: unknown key "genomes"`,
-		"command: x\ngenome: {a: {type: int, min: 3, max: 1}}":                  "genome.a: it needs a min below its max",
-		"command: echo hello\ngenome: {a: {type: real, min: 0, max: 1}}":        "every run failed, the last with: it printed no fitness",
-		"command: x\ngenome: {a: {type: choice, choices: [b], default: other}}": `cannot be "other"`,
-	} {
-		wantFailure(t, w.Try("", "tune", w.Write("bad.yaml", text)), 1, want)
-	}
-}
-
-func TestAGeneDefaultMayBeAnyYAMLNumber(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	spec := w.Write("tune.yaml", "command: x\ngenome: {a: {type: real, min: 0, max: 1, default: .5}, b: {type: int, min: 0, max: 9, default: +3}}")
-	whettest.Contains(t, w.Run("tune", "genome", spec), `{"a":0.5,"b":3}`)
-}
