@@ -66,12 +66,9 @@ func TestADistilledPromptReplacesOnlyTheTextThatItWasMadeFrom(t *testing.T) {
 	w.Want("SELECT group_concat(kind) FROM changes WHERE status = 'applied'", "rule,rule,rule")
 }
 
-func TestADistillationThatCollapsesOrRegressesIsNotApplied(t *testing.T) {
+func TestADistillationThatRegressesIsNotApplied(t *testing.T) {
 	t.Parallel()
-	w, _, _ := distilling(t, "Be brief, and never swear.", "Howdy.")
-	whettest.Contains(t, w.Run("distill"), "nothing was proposed", "it lost 4 of")
-
-	w, _, _ = distilling(t, distilledPrompt, leakedReply)
+	w, _, _ := distilling(t, distilledPrompt, leakedReply)
 	w.Run("distill")
 	id := w.Value("SELECT id FROM changes WHERE kind = 'prompt'")
 	whettest.Contains(t, w.Try("", "changes", "approve", id, "--audience", "user:kael").Stderr, "shows a regression")

@@ -134,7 +134,8 @@ func TestAStalledUpstreamHoldsUpNobodyElse(t *testing.T) {
 	const waiting = 20
 	for range waiting {
 		go func() {
-			req, _ := http.NewRequestWithContext(ctx, http.MethodPost, r.server.URL+rigChat, strings.NewReader(asking("Stall")))
+			req, _ := http.NewRequestWithContext(ctx, http.MethodPost, r.server.URL+rigChat,
+				strings.NewReader(whettest.Asking("Stall")))
 			if resp, err := http.DefaultClient.Do(req); err == nil {
 				_ = resp.Body.Close()
 			}
@@ -148,15 +149,16 @@ func TestAStalledUpstreamHoldsUpNobodyElse(t *testing.T) {
 
 func TestASlowClientHoldsUpNobodyElseAndGetsAll(t *testing.T) {
 	inEachRelay(t, func(t *testing.T, settings string) {
-		stream := strings.Repeat(": "+strings.Repeat("more than the sockets can hold ", 1000)+"\n\n", 600) + chatDeltas("At last.") + chatEnd
+		stream := strings.Repeat(": "+strings.Repeat("more than the sockets can hold ", 1000)+"\n\n", 600) +
+			whettest.ChatDeltas("At last.") + whettest.ChatEnd
 		r := newRig(t, settings, func(w http.ResponseWriter, r whettest.Request) {
 			if strings.Contains(r.Body, "Slowly") {
-				sendEvents(w, stream)
+				whettest.SendEvents(w, stream)
 			} else {
 				saysFine(w, r)
 			}
 		})
-		reply, _ := r.open(rigChat, asking("Slowly"))
+		reply := r.server.Open(rigChat, whettest.Asking("Slowly"))
 		whettest.Contains(t, r.post(rigChat, hello).Body, "Fine.")
 		r.Want("SELECT group_concat(response) FROM calls", "Fine.")
 		all, _ := io.ReadAll(reply)

@@ -122,7 +122,8 @@ func TestAForgottenConversationThatGoesOnIsSaidToBeUnrecorded(t *testing.T) {
 	w, upstream := whettest.New(t), whettest.NewUpstream(t, saysFine)
 	server := w.Serve("--upstream", "local="+upstream.URL)
 	say := func(chat, user, text string) {
-		whettest.Contains(t, server.Do("POST", rigChat, asking(text), "X-Whet-Conversation", chat, "X-Whet-User", user).Body, "Fine.")
+		whettest.Contains(t, server.Do("POST", rigChat, whettest.Asking(text), "X-Whet-Conversation", chat,
+			"X-Whet-User", user).Body, "Fine.")
 	}
 	say("general", "mira", "Hello")
 	say("general", "kael", "I live in zanzibar")

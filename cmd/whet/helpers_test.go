@@ -1,8 +1,6 @@
 package main
 
 import (
-	"io"
-	"net/http"
 	"path/filepath"
 	"testing"
 
@@ -75,8 +73,4 @@ func noteDoubts(t *testing.T, w *whettest.Whet, id string) {
 	})
 }
 
-func saying(text string) func(http.ResponseWriter, whettest.Request) {
-	return func(w http.ResponseWriter, _ whettest.Request) {
-		_, _ = io.WriteString(w, whettest.ChatReply(whettest.Say("assistant", text)))
-	}
-}
+var saying = whettest.Saying

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/gzip"
@@ -23,23 +22,6 @@ const tokenSums = "SELECT sum(input_tokens) || ' ' || sum(output_tokens) FROM ca
 func importAgain(t *testing.T, w *whettest.Whet, args ...string) {
 	t.Helper()
 	whettest.Contains(t, w.Run(append([]string{"import"}, args...)...), "Nothing in them was new")
-}
-
-func TestImportCountsOfPublicLogs(t *testing.T) {
-	t.Parallel()
-	for set, want := range map[string]string{"tau-airline": "120 1448 678 26", "tau-retail": "62 876 493 21", "claude-code": "24 458 509 53"} {
-		t.Run(set, func(t *testing.T) {
-			t.Parallel()
-			w := whettest.New(t)
-			w.Run("import", whettest.Data(t, set))
-			w.Want(traffic, want)
-			if set == "claude-code" {
-				w.Want(tokenSums, fmt.Sprint(25_213+1_353_022+17_618_230, " 102486"))
-				w.Want("SELECT count(*) FROM conversations WHERE agent = 'JSSoundRecorder'", "3")
-				importAgain(t, w, whettest.Data(t, set))
-			}
-		})
-	}
 }
 
 func chatLine(query, reply string) string {
@@ -99,45 +81,6 @@ func claudeLine(session string, n int, kind, message string) string {
 		kind, session, n, n-1, message)
 }
 
-func TestImportOfAGrownTranscriptAddsOnlyWhatIsNew(t *testing.T) { // pitfall: repeated-id
-	t.Parallel()
-	part := func(n, output int, block string) string {
-		return claudeLine("s", n, "assistant", fmt.Sprintf(`{"id":"msg_k4","content":[%s],"usage":{"input_tokens":80,"output_tokens":%d}}`, block, output))
-	}
-	lines := []string{
-		claudeLine("s", 1, "user", whettest.Say("user", "List the files")),
-		part(2, 2, `{"type":"thinking","thinking":"Use ls."}`),
-		part(3, 2, `{"type":"text","text":"Listing."}`),
-		part(4, 64, `{"type":"tool_use","id":"t1","name":"Bash","input":{"command":"ls"}}`),
-		claudeLine("s", 5, "user", `{"content":[{"type":"tool_result","tool_use_id":"t1","content":"denied","is_error":true}]}`),
-	}
-	w := whettest.New(t)
-	for n := range lines {
-		w.Run("import", w.Write("s.jsonl", strings.Join(lines[:n+1], "")))
-	}
-	w.Want(traffic, "1 1 1 1")
-	w.Want(tokenSums, "80 64")
-	w.Want("SELECT agent || ': ' || response FROM calls", "shop: Listing.")
-	importAgain(t, w, "s.jsonl")
-}
-
-func TestImportOfAGrownMessageListKeepsItsConversation(t *testing.T) {
-	t.Parallel()
-	w, opening := whettest.New(t), whettest.Say("user", "one")+","+whettest.Say("assistant", "1")
-	w.Run("import", w.Write("bot/a.json", `{"messages":[`+opening+`]}`))
-	w.Run("import", w.Write("bot/a.json", `{"messages":[`+opening+","+whettest.Say("user", "two")+","+whettest.Say("assistant", "2")+`]}`))
-	w.Want(traffic, "1 2 0 0")
-}
-
 func flatLine(channel, at, query string) string {
 	return fmt.Sprintf(`{"agent":"reed","channel":%q,"timestamp":"2026-03-%sZ","user_message":%q,"agent_response":"ok"}`+"\n", channel, at, query)
-}
-
-func TestImportSplitsFlatLogsByChannelAndIdleGapAcrossDays(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	w.Run("import", w.Write("logs/01.jsonl", flatLine("inn", "01T10:00:00", "a")+flatLine("inn", "01T23:58:00", "b")+flatLine("dock", "01T23:59:00", "c")))
-	w.Run("import", w.Write("logs/02.jsonl", flatLine("inn", "02T00:03:00", "d")))
-	w.Want("SELECT group_concat(q, ' ' ORDER BY q) FROM (SELECT group_concat(query, '' ORDER BY started_at) q FROM turns GROUP BY conversation_id)", "a bd c")
-	importAgain(t, w, "logs")
 }

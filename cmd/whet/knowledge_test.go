@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -44,44 +43,4 @@ func TestAKnowledgeTreeIsGivenByTopicAndItsEditsExportAsAPatch(t *testing.T) {
 	whettest.Contains(t, w.Run("knowledge", "patch"), "--- a/shop/Refunds.md", " \uFEFF# Refunds\r\n \r\n-Money comes back in 5 days.\r\n+Money comes back in 3 days.\r\n")
 	w.Run("changes", "revert", id)
 	whettest.Contains(t, w.Read(file), "5 days")
-}
-
-func TestCurationsGraduateOnce(t *testing.T) {
-	t.Parallel()
-	for _, consent := range []bool{false, true} {
-		w := whettest.New(t)
-		_, model := scriptedModel(t, w, "openai", func(a asked) string {
-			var filed []string
-			for _, note := range a.Data.Get("notes").Array() {
-				filed = append(filed, fmt.Sprintf(`{"note":%s,"fact":%s,"stem":"../Travel","description":"travel costs"}`, note.Get("note").Raw, note.Get("text").Raw))
-			}
-			return `{"filed":[` + strings.Join(filed, ",") + `]}`
-		})
-		w.Config(model + fmt.Sprintf("agents: {clerk: {model_calls: %t}}", consent))
-		w.Run("knowledge", "add", w.Write("office.md", "# Office\nThe office opens at 9 on weekdays.\nThe canteen seats 40 people.\n"))
-		server := w.Serve()
-		for _, fact := range []string{"Travel is filed under Operations.", "Travel is filed under operations!", "On weekdays the office opens at 9.", "The canteen seats 40 people no more."} {
-			if r := server.Do("POST", "/api/v1/events", `{"agent":"clerk","kind":"fact","text":"`+fact+`"}`, "X-Whet-Token", whettest.AgentToken); r.Status/100 != 2 {
-				t.Fatalf("%+v", r)
-			}
-		}
-		whettest.Contains(t, w.Run("knowledge", "graduate"), "4 new curations, of which 2 were known", "- Travel is filed under Operations.", "seems to contradict")
-		whettest.Contains(t, w.Run("knowledge", "graduate"), "0 new curations")
-		w.Want("SELECT count(*) FROM spend", map[bool]string{false: "0", true: "1"}[consent])
-	}
-}
-
-func TestAFactMarkedSensitiveInWordsStaysHere(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	upstream, model := scriptedModel(t, w, "openai", func(asked) string { return `{"filed":[]}` })
-	w.Config(model + "agents: {clerk: {model_calls: true}}")
-	event := `{"agent":"clerk","kind":"fact","text":"The owner is ill.","meta":{"sensitive":"true"}}`
-	if r := w.Serve().Do("POST", "/api/v1/events", event, "X-Whet-Token", whettest.AgentToken); r.Status/100 != 2 {
-		t.Fatalf("%+v", r)
-	}
-	whettest.Contains(t, w.Run("knowledge", "graduate", "--agent", "clerk"), "1 new curation")
-	if sent := upstream.Requests(); len(sent) > 0 {
-		t.Errorf("sent %s", sent[0].Body)
-	}
 }

@@ -3,16 +3,19 @@ package main
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/tidwall/gjson"
 
 	"whet/internal/whettest"
 )
 
 func TestARequestWithLargeImagesIsOrdinary(t *testing.T) {
+	whettest.Bulk(t)
 	r := newRig(t, "", saysFine, rigRule)
 	image := strings.Repeat("iVBORw0KGgoAAAAN", 2<<20)
 	r.post(rigChat, `{"messages":[{"role":"user","content":[{"type":"text","text":"What is this?"},{"type":"image_url","image_url":{"url":"data:image/png;base64,`+image+`"}}]}]}`)
@@ -25,9 +28,10 @@ func TestARequestWithLargeImagesIsOrdinary(t *testing.T) {
 }
 
 func TestPastItsLimitsTheProxyStillForwards(t *testing.T) {
+	whettest.Bulk(t)
 	r := newRig(t, "", saysFine)
 	// Members of a gzip file add up, so this unpacks to 129 MB.
-	huge := strings.Repeat(compressed("gzip", strings.Repeat(" ", 1<<20)), 129) + compressed("gzip", hello)
+	huge := strings.Repeat(gzipped(strings.Repeat(" ", 1<<20)), 129) + gzipped(hello)
 	deep := `{"messages":[{"role":"user","content":` + strings.Repeat(`[{"content":`, 100_000)
 	for body, encoding := range map[string]string{huge: "gzip", deep: ""} {
 		whettest.Contains(t, r.post(rigChat, body, "Content-Encoding", encoding).Body, "Fine.")
@@ -42,6 +46,15 @@ func TestPastItsLimitsTheProxyStillForwards(t *testing.T) {
 		return lost == 2
 	})
 	r.Want("SELECT count(*) FROM calls", "0")
+	whettest.Contains(t, r.server.Do("GET", "/metrics", "").Body, "whet_lost_total 2")
+}
+
+func gzipped(text string) string {
+	var b strings.Builder
+	z := gzip.NewWriter(&b)
+	_, _ = io.WriteString(z, text)
+	_ = z.Close()
+	return b.String()
 }
 
 // nestedProtobuf returns an OTLP export whose one resource attribute is a list within a list, depth times over.
@@ -57,6 +70,7 @@ func nestedProtobuf(depth int) string {
 }
 
 func TestIngestRefusesWhatIsPastItsLimits(t *testing.T) {
+	whettest.Bulk(t)
 	t.Parallel()
 	s := whettest.New(t).Serve()
 	deep := strings.Repeat("[", 100_000)
@@ -65,7 +79,8 @@ func TestIngestRefusesWhatIsPastItsLimits(t *testing.T) {
 		status                    int
 		want                      string
 	}{
-		{"/v1/traces", strings.Repeat(compressed("gzip", strings.Repeat(" ", 1<<20)), 65), "Content-Encoding", "gzip", http.StatusRequestEntityTooLarge, "64 MiB"},
+		{"/v1/traces", strings.Repeat(gzipped(strings.Repeat(" ", 1<<20)), 65), "Content-Encoding", "gzip",
+			http.StatusRequestEntityTooLarge, "64 MiB"},
 		{"/v1/traces", `{"resourceSpans":` + deep, "Accept", "*/*", http.StatusBadRequest, "512 levels"},
 		{"/v1/traces", nestedProtobuf(2000), "Content-Type", "application/x-protobuf", http.StatusBadRequest, "depth"},
 		{"/api/v1/events", `{"text":"` + strings.Repeat("a", 64<<20), "Accept", "*/*", http.StatusRequestEntityTooLarge, "64 MiB"},
@@ -79,11 +94,12 @@ func TestIngestRefusesWhatIsPastItsLimits(t *testing.T) {
 }
 
 func TestImportNamesARecordPastItsLimitsAndKeepsTheRest(t *testing.T) {
+	whettest.Bulk(t)
 	t.Parallel()
 	w := whettest.New(t)
 	line := func(n int) string { return said("reed", "u1", n, fmt.Sprint("Question ", n), "Answer.", "") }
-	log := compressed("gzip", line(1)+`{"a":`+strings.Repeat("[", 100_000)+"\n"+line(2)+`{"a":"`) +
-		strings.Repeat(compressed("gzip", strings.Repeat("a", 1<<20)), 257) + compressed("gzip", `"}`+"\n"+line(3))
+	log := gzipped(line(1)+`{"a":`+strings.Repeat("[", 100_000)+"\n"+line(2)+`{"a":"`) +
+		strings.Repeat(gzipped(strings.Repeat("a", 1<<20)), 257) + gzipped(`"}`+"\n"+line(3))
 	r := w.Try("", "import", w.Write("log.jsonl.gz", log))
 	whettest.Contains(t, r.Stdout+r.Stderr, "log.jsonl.gz:2", "512 levels", "log.jsonl.gz:4", "256 MB")
 	w.Want("SELECT count(*) FROM turns", "3")

@@ -1,15 +1,13 @@
 package main
 
 import (
-	"bufio"
-	"fmt"
-	"io"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
 
+	"whet/internal/store"
+	"whet/internal/trace"
 	"whet/internal/whettest"
 )
 
@@ -52,29 +50,6 @@ func (r *rig) post(path, body string, headers ...string) whettest.Response {
 // sent reads from the last request that the upstream got.
 func (r *rig) sent(path string) gjson.Result { return gjson.Get(r.upstream.Last().Body, path) }
 
-// open starts a call, and returns its reply unread.
-func (r *rig) open(path, body string) (*bufio.Reader, io.Closer) {
-	r.t.Helper()
-	resp, err := http.Post(r.server.URL+path, "application/json", strings.NewReader(body)) //nolint:bodyclose // when the test ends
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	r.t.Cleanup(func() { _ = resp.Body.Close() })
-	return bufio.NewReader(resp.Body), resp.Body
-}
-
-func (r *rig) readUntil(reply *bufio.Reader, text string) (all string) {
-	r.t.Helper()
-	for !strings.Contains(all, text) {
-		line, err := reply.ReadString('\n')
-		all += line
-		if err != nil {
-			r.t.Fatalf("%v before %q, after %q", err, text, all)
-		}
-	}
-	return all
-}
-
 func (r *rig) same(what, got, want string) {
 	r.t.Helper()
 	if got != want {
@@ -82,42 +57,34 @@ func (r *rig) same(what, got, want string) {
 	}
 }
 
-// asking returns a request with messages in turn from the user and the assistant.
-func asking(texts ...string) string {
-	messages := make([]string, len(texts))
-	for i, text := range texts {
-		messages[i] = whettest.Say([]string{"user", "assistant"}[i%2], text)
-	}
-	return `{"model":"m","messages":[` + strings.Join(messages, ",") + `]}`
+func TestAnInsertionStaysOnItsMessage(t *testing.T) {
+	r := newRig(t, "holdback: 0", saying("Aye."))
+	id := propose(t, r.Whet,
+		trace.Change{Agent: "reed", Kind: trace.ChangeNudge, Text: "Check the tide.", Author: "test",
+			Audience: trace.Everyone, Trigger: trace.Trigger{On: trace.OnQuery, Words: []string{"sail"}}})
+	r.Run("changes", "approve", id)
+	r.restart()
+	r.post(rigChat, whettest.Asking("Hi"))
+	r.post(rigChat, whettest.Asking("Hi", "Aye.", "Can we sail?"))
+	const want = `["Hi","Aye.","Can we sail?\n\n[Note from the operator] Check the tide."`
+	r.same("when it fires", r.sent("messages.#.content").Raw, want+"]")
+	r.restart()
+	r.post(rigChat, whettest.Asking("Hi", "Aye.", "Can we sail?", "Aye.", "Then sail"))
+	r.same("afterwards", r.sent("messages.#.content").Raw, want+`,"Aye.","Then sail"]`)
+	r.Want("SELECT count(*) FROM conversations", "1")
 }
 
-func streaming(text string) func(http.ResponseWriter, whettest.Request) {
-	return func(w http.ResponseWriter, _ whettest.Request) { sendEvents(w, text) }
+func TestErasedTextIsStoredAgain(t *testing.T) {
+	r := newRig(t, "", saying("Aye."))
+	r.post(rigChat, whettest.Asking("Hi"))
+	updateStore(t, r.Whet, func(tx *store.Tx) error {
+		if err := tx.Run(t.Context(), "DELETE FROM blobs"); err != nil {
+			return err
+		}
+		return tx.NoteErasure(t.Context())
+	})
+	whettest.Eventually(t, "the query is stored again", func() bool {
+		r.post(rigChat, whettest.Asking("Hi"))
+		return r.Value("SELECT max(query) FROM turns") == "Hi"
+	})
 }
-
-func sendEvents(w http.ResponseWriter, text string) {
-	w.Header().Set("Content-Type", "text/event-stream")
-	trickle(w, text, func() int { return len(text) })
-}
-
-func chatDeltas(texts ...string) (events string) {
-	for _, text := range texts {
-		events += `data: {"id":"c1","choices":[{"index":0,"delta":{"content":` + whettest.Quote(text) + `}}]}` + "\n\n"
-	}
-	return events
-}
-
-const chatEnd = `data: {"choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}` + "\n\n" +
-	`data: {"choices":[],"usage":{"prompt_tokens":52,"completion_tokens":7}}` + "\n\ndata: [DONE]\n\n"
-
-func anthropicEvents(documents ...string) (events string) {
-	for _, doc := range documents {
-		events += fmt.Sprintf("event: %s\ndata: %s\n\n", gjson.Get(doc, "type").Str, doc)
-	}
-	return events
-}
-
-var anthropicOpening = anthropicEvents(`{"type":"message_start","message":{"id":"m1","content":[],"usage":{"input_tokens":310,"output_tokens":1}}}`,
-	`{"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}`,
-	`{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":"The ferry"}}`,
-	`{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":" leaves"}}`)

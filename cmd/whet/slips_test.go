@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -63,8 +64,9 @@ func TestOneInterruptEndsACommandThatWaitsForStdin(t *testing.T) {
 	}
 	_, _ = io.WriteString(stdin, strings.Repeat("more than a pipe holds\n", 20_000)) // so it has begun to read
 	_ = cmd.Process.Signal(os.Interrupt)
-	_ = stdin.Close()
-	if cmd.Wait() == nil {
+	// Stdin stays open, since its end could overtake the signal. The limit only ends a test that has failed.
+	limit := time.AfterFunc(time.Minute, func() { _ = stdin.Close() })
+	if cmd.Wait() == nil || !limit.Stop() {
 		t.Error("it ignored the interrupt")
 	}
 }

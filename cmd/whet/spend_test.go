@@ -69,7 +69,8 @@ func catchesUp(t *testing.T, lastRun time.Time) {
 	t.Parallel()
 	w := whettest.New(t)
 	_, model := scriptedModel(t, w, "openai", func(a asked) string {
-		return map[string]string{"issue_found": strings.Replace(findsLeak, "true", "false", 1), "findings": `{"findings":[]}`, "prompt": `{"prompt":"","rules":[]}`}[a.Stage]
+		return map[string]string{"issue_found": strings.Replace(findsLeak, "true", "false", 1),
+			"findings": `{"findings":[]}`, "prompt": `{"prompt":"","rules":[]}`}[a.Stage]
 	})
 	w.Config(model + "agents: {reed: {model_calls: true}, off: {model_calls: true, triggers: {daily: false, weekly: false}}}")
 	w.Write(".whet/agents/reed/identity.md", appPrompt)

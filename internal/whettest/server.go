@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strings"
@@ -24,6 +25,13 @@ type Server struct {
 func (w *Whet) Serve(args ...string) *Server {
 	w.t.Helper()
 	return w.Start(append([]string{"serve", "--json", "--listen", "127.0.0.1:0"}, args...)...)
+}
+
+// Local serves a handler in the test's own process, for Do and Open.
+func Local(t testing.TB, handler http.Handler) *Server {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return &Server{t: t, URL: server.URL}
 }
 
 // Start runs any command that first prints its URL as JSON.
@@ -124,6 +132,37 @@ func (s *Server) Do(method, path, body string, headers ...string) Response {
 		s.t.Fatal(err)
 	}
 	return Response{resp.StatusCode, resp.Header, string(data)}
+}
+
+// Stream is a response that is still coming.
+type Stream struct {
+	*bufio.Reader
+	io.Closer
+	t testing.TB
+}
+
+// Open posts a request, and returns its response unread.
+func (s *Server) Open(path, body string) Stream {
+	s.t.Helper()
+	resp, err := http.Post(s.URL+path, "application/json", strings.NewReader(body)) //nolint:bodyclose // in Cleanup
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.t.Cleanup(func() { _ = resp.Body.Close() })
+	return Stream{bufio.NewReader(resp.Body), resp.Body, s.t}
+}
+
+// Until reads whole lines until they hold text.
+func (s Stream) Until(text string) (all string) {
+	s.t.Helper()
+	for !strings.Contains(all, text) {
+		line, err := s.ReadString('\n')
+		all += line
+		if err != nil {
+			s.t.Fatalf("%v before %q, after %q", err, text, all)
+		}
+	}
+	return all
 }
 
 // Operator is Do with the operator's token.

@@ -24,7 +24,7 @@ func Main(m *testing.M) {
 	dir, err := os.MkdirTemp("", "whettest-")
 	if err == nil {
 		Binary = filepath.Join(dir, "whet")
-		build := exec.Command("go", "build", "-buildvcs=false", "-o", Binary, "./cmd/whet")
+		build := exec.Command("go", append([]string{"build", "-o", Binary}, append(buildFlags(), "./cmd/whet")...)...)
 		build.Dir = Root()
 		build.Stderr = os.Stderr
 		err = build.Run()
@@ -75,8 +75,12 @@ type Whet struct {
 func New(t testing.TB) *Whet {
 	home := t.TempDir()
 	dir := filepath.Join(home, ".whet")
-	return &Whet{t: t, Home: home, Dir: dir, Env: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "WHET_DIR=" + dir,
+	w := &Whet{t: t, Home: home, Dir: dir, Env: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "WHET_DIR=" + dir,
 		"WHET_OPERATOR_TOKEN=" + OperatorToken, "WHET_AGENT_TOKEN=" + AgentToken}}
+	if Race {
+		w.Env = append(w.Env, watchForRaces(t))
+	}
+	return w
 }
 
 // Write makes a file below Home, and returns its path.

@@ -58,7 +58,8 @@ func TestAComparisonHasOnlyWhatDiffers(t *testing.T) {
 	if got := strings.Join(parts, ", "); got != "context, messages" {
 		t.Errorf("got %s", got)
 	}
-	whettest.Contains(t, strings.Join(diffs, ""), "-user: ana", "+user: bo", "-[user] Any stew?", "+[user] Any rumours?")
+	whettest.Contains(t, strings.Join(diffs, ""), "-user: ana", "+user: bo", "-[user] Any stew?",
+		"+[user] Any rumours?")
 	if same := fixture.Must(Compare(t.Context(), w.Store, stew, ask("ana", "Any stew?", "Nay.")))(t); len(same) > 0 {
 		t.Errorf("another reply to the same input differs in %+v", same)
 	}

@@ -285,7 +285,7 @@ func TestACheckSaysWhatIsPending(t *testing.T) {
 
 func TestAFailureThatComesAndGoesIsLoose(t *testing.T) {
 	var n atomic.Int64
-	b, _ := withModel(t, func(whettest.Asked) string { return []string{"<think>Hm.</think>Aye.", "Aye."}[n.Add(1)%2] }, nil)
+	b, _ := withModel(t, func(whettest.Asked) string { return []string{leaked, "Aye."}[n.Add(1)%2] }, nil)
 	turn := b.say("Is there a room?", leaked)
 	stages.Diagnose(t, b.Workspace)
 	b.wantVerdict(b.replay(turn, 4), Gap, "2 of 4 attempts", "too loose")

@@ -1,4 +1,4 @@
-package main
+package proxy
 
 import (
 	"cmp"
@@ -32,7 +32,8 @@ func loadRecordings(t *testing.T) map[string]recording {
 			}
 			return string(data)
 		}
-		r := recording{request: read("request.json"), response: read("response.body"), meta: gjson.Parse(read("meta.json"))}
+		r := recording{request: read("request.json"), response: read("response.body"),
+			meta: gjson.Parse(read("meta.json"))}
 		r.api = r.meta.Get("api").Str
 		all[r.api+"/"+filepath.Base(filepath.Dir(meta))] = r
 	}
@@ -42,22 +43,26 @@ func loadRecordings(t *testing.T) map[string]recording {
 	return all
 }
 
-// expectedPaths say where each API has its text, its tools' names and arguments, and the counts that add up to its usage.
+// expectedPaths say where each API has its text, its tools' names and arguments, and the counts of its usage.
 var expectedPaths = map[string]struct{ text, tools, arguments, in, out string }{
 	"openai-chat": {
-		`choices.#(index==0).message.content choices.0.message.refusal choices.0.delta.content choices.0.*e*.content.#(type=="text")#.text`,
+		`choices.#(index==0).message.content choices.0.message.refusal choices.0.delta.content ` +
+			`choices.0.*e*.content.#(type=="text")#.text`,
 		`choices.0.message.tool_calls.#.function.name choices.0.delta.tool_calls.#.function.name`,
 		`choices.0.message.tool_calls.#.function.arguments choices.0.delta.tool_calls.#.function.arguments`,
 		`usage.prompt_tokens`, `usage.completion_tokens`},
 	"openai-responses": {
-		`output.#(type=="message")#.content.#.text`, `output.#(type=="function_call")#.name`, `output.#(type=="function_call")#.arguments`,
+		`output.#(type=="message")#.content.#.text`, `output.#(type=="function_call")#.name`,
+		`output.#(type=="function_call")#.arguments`,
 		`usage.input_tokens`, `usage.output_tokens`},
 	"anthropic": {
-		`content.#(type=="text")#.text delta.text`, `content.#(type=="tool_use")#.name [content_block].#(type=="tool_use")#.name`, ``,
+		`content.#(type=="text")#.text delta.text`,
+		`content.#(type=="tool_use")#.name [content_block].#(type=="tool_use")#.name`, ``,
 		`usage.input_tokens usage.cache_read_input_tokens usage.cache_creation_input_tokens`, `usage.output_tokens`},
 	"gemini": {
 		`candidates.0.content.parts.#(thought!=~true)#.text`, `candidates.0.content.parts.#.functionCall.name`, ``,
-		`usageMetadata.promptTokenCount usageMetadata.toolUsePromptTokenCount`, `usageMetadata.candidatesTokenCount usageMetadata.thoughtsTokenCount`},
+		`usageMetadata.promptTokenCount usageMetadata.toolUsePromptTokenCount`,
+		`usageMetadata.candidatesTokenCount usageMetadata.thoughtsTokenCount`},
 	"ollama": {`message.content response`, `message.tool_calls.#.function.name`, ``, `prompt_eval_count`, `eval_count`},
 }
 
@@ -81,7 +86,8 @@ func (r recording) expected() map[string]string {
 		} else if kind == "message_start" {
 			doc = doc.Get("message")
 		}
-		for column, list := range map[string]string{"response": paths.text, "tools": paths.tools, "arguments": paths.arguments} {
+		for column, list := range map[string]string{"response": paths.text, "tools": paths.tools,
+			"arguments": paths.arguments} {
 			for _, path := range strings.Fields(list) {
 				value := doc.Get(path)
 				if strings.HasSuffix(path, "content") && value.IsArray() {
@@ -111,56 +117,49 @@ func (r recording) expected() map[string]string {
 	return want
 }
 
-// trickle writes text in pieces whose sizes come from size.
-func trickle(w http.ResponseWriter, text string, size func() int) {
-	for text != "" {
-		n := min(size(), len(text))
-		_, _ = w.Write([]byte(text[:n]))
-		w.(http.Flusher).Flush()
-		text = text[n:]
-	}
-}
-
 func TestRecordedExchangesPassAndAreRecorded(t *testing.T) {
-	t.Parallel()
-	recordings, w := loadRecordings(t), whettest.New(t)
-	upstream := whettest.NewUpstream(t, func(w http.ResponseWriter, r whettest.Request) {
+	recordings := loadRecordings(t)
+	r := newRig(t, "", func(w http.ResponseWriter, r whettest.Request) {
 		rec, rng := recordings[r.Header.Get("Recording")], rand.New(rand.NewPCG(uint64(len(r.Body)), 1))
 		w.Header().Set("Content-Type", rec.meta.Get("content_type").Str)
 		w.WriteHeader(int(rec.meta.Get("status").Int()))
-		trickle(w, rec.response, func() int { return 1 + rng.IntN(1<<rng.IntN(11)) })
+		whettest.Trickle(w, rec.response, func() int { return 1 + rng.IntN(1<<rng.IntN(11)) })
 	})
-	w.Config("agents: {stripped: {filter: strip}}")
-	server, names := w.Serve("--upstream", "local="+upstream.URL), map[string]string{}
+	r.Configure("agents: {stripped: {filter: strip}}")
+	r.restart()
+	names := map[string]string{}
 	for name, rec := range recordings {
 		path := strings.TrimSuffix(rec.meta.Get("path").Str+"?"+rec.meta.Get("query").Str, "?")
 		for _, agent := range []string{"watched", "stripped"} {
-			resp := server.Do("POST", "/proxy/"+agent+"/local"+path, rec.request, "Recording", name)
-			if sent := upstream.Last(); sent.Body != rec.request || sent.Path != path {
+			resp := r.post("/proxy/"+agent+"/local"+path, rec.request, "Recording", name)
+			if sent := r.upstream.Last(); sent.Body != rec.request || sent.Path != path {
 				t.Errorf("%s: the request was changed", name)
 			}
 			leaks := agent == "stripped" && strings.Contains(rec.meta.Get("features").Raw, "think-tags")
 			if resp.Status != int(rec.meta.Get("status").Int()) || (resp.Body != rec.response) != leaks {
-				t.Errorf("%s, %s: status %d, and %d bytes for %d", name, agent, resp.Status, len(resp.Body), len(rec.response))
+				t.Errorf("%s, %s: status %d, and %d bytes for %d", name, agent, resp.Status, len(resp.Body),
+					len(rec.response))
 			}
 			names[resp.Header.Get("X-Whet-Call")] = name
 		}
 	}
-	server.Kill()
-	rows := w.Rows("sql", `SELECT id, status, response, input_tokens, output_tokens,
-		(SELECT group_concat(name, '' ORDER BY id) FROM tool_calls WHERE call_id = c.id AND id LIKE c.id || '%') AS tools,
-		(SELECT group_concat(arguments, '' ORDER BY id) FROM tool_calls WHERE call_id = c.id AND id LIKE c.id || '%') AS arguments FROM calls c`)
+	r.drain()
+	rows := r.Rows(`SELECT id, status, response, input_tokens, output_tokens,
+		(SELECT group_concat(name, '' ORDER BY id) FROM tool_calls
+			WHERE call_id = c.id AND id LIKE c.id || '%') AS tools,
+		(SELECT group_concat(arguments, '' ORDER BY id) FROM tool_calls
+			WHERE call_id = c.id AND id LIKE c.id || '%') AS arguments FROM calls c`)
 	if len(rows) != 2*len(recordings) {
 		t.Errorf("%d calls were recorded, want %d", len(rows), 2*len(recordings))
 	}
 	for _, row := range rows {
-		name := names[row.Str("id")]
+		name := names[row.Get("id")]
 		want := recordings[name].expected()
 		for _, column := range []string{"status", "response", "tools", "arguments", "input_tokens", "output_tokens"} {
-			if column == "arguments" && want[column] == "" && gjson.Valid(cmp.Or(row.Str(column), "{}")) {
+			if column == "arguments" && want[column] == "" && gjson.Valid(cmp.Or(row.Get(column), "{}")) {
 				continue // an object here, whose spelling is the provider's
 			}
-			if got := row.Str(column); got != want[column] {
+			if got := row.Get(column); got != want[column] {
 				t.Errorf("%s: %s is %.200q, want %.200q", name, column, got, want[column])
 			}
 		}
