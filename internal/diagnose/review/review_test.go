@@ -81,7 +81,7 @@ func TestChallengeAndAudits(t *testing.T) {
 		"1 failure, costing an unknown number of tokens", "no such column")
 	whettest.Contains(t, says(FollowUps(ctx, env, fixture.Agent)), "It named the wrong team.", "change c_")
 	says(FollowUps(ctx, env, fixture.Agent))
-	w.Want("SELECT group_concat(kind || ' ' || text) FROM changes WHERE pattern_id IS NOT NULL",
+	w.Want("SELECT group_concat(kind || ' ' || text) FROM changes WHERE id IN (SELECT change_id FROM change_signal)",
 		"knowledge travel budget\n- Travel is filed under Operations.")
 	w.Want("SELECT group_concat(kind ORDER BY kind) FROM reviews", "challenge,follow-ups,warnings")
 }
