@@ -84,8 +84,8 @@ func findNewPhrases(sv Survey) []trace.Signal {
 	}
 	need := max(sv.limits.count("conversations"), int(sv.limits["share"]*float64(len(conversations))), 2)
 	var signals []trace.Signal
-	// A banned phrase has a detector of its own.
-	excused := sv.Profile.asked.text + plain(strings.Join(sv.Profile.Banned, " "))
+	// Even what the identity forbids names the agent's topic, and a phrase that it bans has a detector of its own.
+	excused := sv.Profile.asked.text + plain(sv.Profile.Identity)
 	for range maxPhrases - len(sv.Profile.Phrases) {
 		phrase := commonestPhrase(said, need, answered/10, excused)
 		if phrase == "" {
