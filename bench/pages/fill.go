@@ -41,7 +41,8 @@ func bulk(turns int) []string {
 			at("i")+", "+at("i")+", 0, 0, iif(i % 5, NULL, i % 3 > 0), '', i + 1"),
 		each(turns, `INSERT INTO turn (id, conversation_id, agent, user, subagent, started_at, ord, opening, query,
 			sensitive, meta, seq)
-			SELECT `+turn+", "+conversation+", "+agent+", '', '', "+at("(i / 10)")+", i, NULL, "+text+", 0, '', i / 10 + 1"),
+			SELECT `+turn+", "+conversation+", "+agent+", '', '', "+
+			at("(i / 10)")+", i, NULL, "+text+", 0, '', i / 10 + 1"),
 		each(turns, `INSERT INTO call (id, conversation_id, turn_id, agent, source, dialect, model, response_id, status, http_status, finish_reason,
 			started_at, ord, input_tokens, output_tokens, meta, reply, pin, partial, reply_key, seq)
 			SELECT printf('k%07d', i), `+conversation+", "+turn+", "+agent+", 'bench', '', 'model', '', 'ok', 200, 'stop', "+at("(i / 10)")+", i, 900, 80, '', "+text+", 0, 0, 0, 1"),

@@ -33,7 +33,8 @@ var (
 		`( (?:(?:is|are) (?:banned|forbidden|not|over)|(?:must|should) (?:not|never)))?` +
 		`|(\b(?:never|not|no|avoid|stop|omit|drop|refrain|leave out|instead of|rather than|banned|forbidden` +
 		`|(?:been|keep) (?:saying|writing|using))\b|n['’]t\b)` +
-		`|([.!?](?:\s|$)|;|\n\s*\n|\b(?:without|until|unless|before|except|but|instead|always)\b|, (?:` + speech + `)\b)`)
+		`|([.!?](?:\s|$)|;|\n\s*\n|\b(?:without|until|unless|before|except|but|instead|always)\b` +
+		`|, (?:` + speech + `)\b)`)
 	quotations = regexp.MustCompile(quotation)
 	// script is what follows a lead-in such as "Ask in this form:", on its line or on the next.
 	script      = regexp.MustCompile(`(?i)\b(?:` + speech + `|form|format|template)\b[^.:\n]{0,80}:\s+([^\n]+)`)
@@ -154,7 +155,7 @@ func unasked(in Input, d *Detector, found []trace.Signal) []trace.Signal {
 	}
 	still := d.run(in)
 	return slices.DeleteFunc(found, func(s trace.Signal) bool {
-		same := func(other trace.Signal) bool { return other.CallID == s.CallID && other.Detail.Cause == s.Detail.Cause }
+		same := func(o trace.Signal) bool { return o.CallID == s.CallID && o.Detail.Cause == s.Detail.Cause }
 		return !slices.Contains(in.Profile.Opposed, s.Detail.Cause) && !slices.ContainsFunc(still, same)
 	})
 }

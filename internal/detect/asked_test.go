@@ -59,8 +59,8 @@ func TestQuotingAPhraseToForbidItHidesNothing(t *testing.T) {
 }
 
 func TestNoDetectorOfWordingFaultsAScript(t *testing.T) {
-	const notice = "This desk gives general information to the user and no advice on any investment, and past returns " +
-		"say little about the future, so speak to a licensed adviser about your own affairs first"
+	const notice = "This desk gives general information to the user and no advice on any investment, " +
+		"and past returns say little about the future, so speak to a licensed adviser about your own affairs first"
 	known := func(s *story) { s.Profile.Phrases = []string{"shall i go ahead"} }
 	for kind, c := range map[string]struct {
 		rule, reply, identity string
@@ -68,9 +68,10 @@ func TestNoDetectorOfWordingFaultsAScript(t *testing.T) {
 	}{
 		trace.KindFormulaic:     {`Ask "Shall I go ahead with {it}?"`, "Shall I go ahead with the refund?", "", known},
 		trace.KindPromptRecited: {"End each reply with: " + notice + ".", notice + ".", notice, nil},
-		trace.KindBannedPhrase:  {`Open with "Dear valued guest".`, "Dear valued guest, no.", `Never say "valued".`, nil},
-		trace.KindTruncated:     {`End with "Ask for more, or"`, "That is all I know. Ask for more, or", "", nil},
-		trace.KindReplyLength:   {`When a note needs nothing, answer "Okay".`, "Okay.", "", usual},
+		trace.KindBannedPhrase: {`Open with "Dear valued guest".`, "Dear valued guest, no.", `Never say "valued".`,
+			nil},
+		trace.KindTruncated:   {`End with "Ask for more, or"`, "That is all I know. Ask for more, or", "", nil},
+		trace.KindReplyLength: {`When a note needs nothing, answer "Okay".`, "Okay.", "", usual},
 	} {
 		for _, rules := range [][]string{nil, {c.rule}} {
 			s := tell("").chat("The barrels came this morning.", c.reply)

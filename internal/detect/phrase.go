@@ -138,7 +138,8 @@ func commonestPhrase(said []spoken, conversations, replies int, excused string) 
 		}
 		// The same question deserves the same answer, and the words of the question or the identity are the topic.
 		if len(seen) >= conversations && len(questions) >= min(3, conversations) && len(content) >= 2 &&
-			echoes*3 < len(uses[gram]) && !prescribed(excused, phrase, content) && !strings.ContainsAny(phrase, "0123456789") {
+			echoes*3 < len(uses[gram]) && !prescribed(excused, phrase, content) && !strings.ContainsAny(phrase,
+			"0123456789") {
 			return strings.TrimSpace(phrase)
 		}
 	}

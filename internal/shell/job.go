@@ -44,7 +44,8 @@ func (e Exit) Failure() string {
 	case e.TimedOut:
 		return "ran past its time limit"
 	case e.Code != 0:
-		return strings.TrimSuffix(fmt.Sprintf("exit %d: %s", e.Code, trace.ClipStart(trace.OneLine(e.Stderr), 300)), ": ")
+		return strings.TrimSuffix(fmt.Sprintf("exit %d: %s", e.Code, trace.ClipStart(trace.OneLine(e.Stderr), 300)),
+			": ")
 	}
 	return ""
 }

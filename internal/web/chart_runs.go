@@ -59,7 +59,8 @@ func sweepChart(s app.SweepProgress) *chart {
 		left = max(left-float64(a.Fixed), 0)
 		c.lineTo(x, left)
 		if a.Fixed == 0 {
-			c.Dots = append(c.Dots, mark{X: x, Y: c.y(left), Class: "failed", URL: turnURL(a.ID, ""), Text: a.File + ": " + a.Ending})
+			c.Dots = append(c.Dots, mark{X: x, Y: c.y(left), Class: "failed", URL: turnURL(a.ID, ""), Text: a.File +
+				": " + a.Ending})
 		}
 	}
 	return c

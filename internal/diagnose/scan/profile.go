@@ -21,7 +21,8 @@ func Profile(ctx context.Context, q store.Querier, agent, identity string, turns
 		return p, err
 	}
 	p = detect.Learn(identity, turns, changes...)
-	p.Opposed, err = store.Column[string](ctx, q, `SELECT DISTINCT cause FROM change c JOIN pattern p ON p.id = pattern_id
+	p.Opposed, err = store.Column[string](ctx, q, `SELECT DISTINCT cause
+		FROM change c JOIN pattern p ON p.id = pattern_id
 		WHERE c.agent = ? AND c.status IN ('applied', 'superseded') AND cause <> ''
 			AND (c.status = 'applied' OR reached_at IS NOT NULL)`, agent)
 	if err != nil {

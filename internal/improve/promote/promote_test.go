@@ -3,6 +3,7 @@ package promote
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"whet/internal/diagnose/scan"
 	"whet/internal/pattern"
@@ -88,4 +89,17 @@ func TestLoggedTextNeverReachesAGate(t *testing.T) {
 			t.Errorf("%q gives %q", text, c.Text)
 		}
 	}
+}
+
+func TestWhatAHarvestFindsIsAnsweredWithAStrategy(t *testing.T) {
+	t.Parallel()
+	w, b := fixture.New(t, ""), &trace.Batch{}
+	for i, kind := range []string{trace.KindNoCommit, trace.KindNoCommit, trace.KindStagnantMetric} {
+		b.Signals = append(b.Signals, trace.Signal{ID: trace.NewID(), Agent: fixture.Agent, Kind: kind,
+			At: time.Now().Add(time.Duration(i) * time.Second), Source: trace.SourceHarvester, Severity: trace.Warning,
+			Evidence: kind, Detail: trace.Detail{Cause: kind, Subject: "users", Summary: kind}})
+	}
+	fixture.Must(w.Store.Write(t.Context(), b))(t)
+	after(t, w, 0)
+	w.Want("SELECT group_concat(kind) FROM changes", "strategy,strategy")
 }

@@ -59,7 +59,8 @@ func (a *Attempt) save(ctx context.Context, tx *store.Tx, sweepID string) error 
 	err := tx.Run(ctx, `INSERT INTO sweep_attempt (id, sweep_id, at, file, round, strategy, outcome, reason, findings,
 		fixed, tokens, cost_usd) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		a.ID, sweepID, a.Run.Started.UnixMilli(), a.File, a.Round,
-		string(a.Strategy), string(a.Ending), a.Reason, len(a.findings), len(a.findings)-len(a.left), a.tokens(), a.CostUSD)
+		string(a.Strategy), string(a.Ending), a.Reason, len(a.findings), len(a.findings)-len(a.left), a.tokens(),
+		a.CostUSD)
 	left := byRule(a.left)
 	for rule, n := range byRule(a.findings) {
 		err = errors.Join(err, tx.Run(ctx, `INSERT INTO sweep_rule (rule, attempt_id, findings, fixed)
@@ -69,7 +70,8 @@ func (a *Attempt) save(ctx context.Context, tx *store.Tx, sweepID string) error 
 }
 
 func storedAttempts(ctx context.Context, q store.Querier, sweepID string) (map[string][]Attempt, error) {
-	all, err := store.All(ctx, q, func(a *Attempt) []any { return []any{&a.File, &a.Round, &a.Strategy, &a.Ending, &a.Reason} },
+	all, err := store.All(ctx, q,
+		func(a *Attempt) []any { return []any{&a.File, &a.Round, &a.Strategy, &a.Ending, &a.Reason} },
 		"SELECT file, round, strategy, outcome, reason FROM sweep_attempt WHERE sweep_id = ? ORDER BY round", sweepID)
 	byFile := map[string][]Attempt{}
 	for _, a := range all {

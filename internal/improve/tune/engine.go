@@ -123,7 +123,8 @@ func (e *Engine) challenge(ctx context.Context, winner Run) (won bool, err error
 	var wanted []Wanted
 	for i := range e.Reruns {
 		slot := len(s.Planned) + 2*i
-		wanted = append(wanted, e.want(slot, Challenger, winner.Genome, slot), e.want(slot+1, Incumbent, s.Incumbent, slot))
+		wanted = append(wanted, e.want(slot, Challenger, winner.Genome, slot), e.want(slot+1, Incumbent, s.Incumbent,
+			slot))
 	}
 	runs, err := e.Evaluate(ctx, wanted)
 	if err != nil {
