@@ -43,7 +43,7 @@ func TestATurnIsEmbeddedOnceForEachModelAndNeverIfSensitive(t *testing.T) {
 	ctx, w := t.Context(), fixture.New(t, "")
 	var sent []string
 	// Scripted: money is one meaning, and all else is another.
-	endpoint := func(_ context.Context, _ string, texts, _ []string) (vectors [][]float32, _ error) {
+	endpoint := embed.Endpoint(func(_ context.Context, _ string, texts, _ []string) (vectors [][]float32, _ error) {
 		for _, text := range texts {
 			vector := []float32{0, 1}
 			if strings.Contains(text, "funds") || text == "money" {
@@ -52,7 +52,7 @@ func TestATurnIsEmbeddedOnceForEachModelAndNeverIfSensitive(t *testing.T) {
 			sent, vectors = append(sent, strings.Fields(text)[0]), append(vectors, vector)
 		}
 		return vectors, nil
-	}
+	})
 	embedWith := func(model string) *embed.Embedder {
 		w.Configure("agents: {reed: {model_calls: true}}\nembeddings: {base_url: 'http://127.0.0.1:1', name: " +
 			model + "}")
