@@ -201,9 +201,12 @@ func Contains(t testing.TB, text string, parts ...string) {
 // Eventually waits until done reports true. The limit is only there to end a test that has failed.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(25 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for asked := time.Now(); !done(); asked = time.Now() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		// To ask often means to start a process, which would take the processor from what is waited for.
+		time.Sleep(min(5*time.Millisecond+4*time.Since(asked), 300*time.Millisecond))
 	}
 }
