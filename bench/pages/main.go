@@ -15,6 +15,7 @@ import (
 	"whet/bench/internal/rig"
 	"whet/internal/api"
 	"whet/internal/app"
+	"whet/internal/server"
 	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/web"
@@ -45,13 +46,13 @@ func run(ctx context.Context, dir string, turns int) error {
 			return err
 		}
 	}
-	server, err := a.Listen(ctx, app.ServeOptions{Listen: "127.0.0.1:0", Log: slog.Default()})
+	srv, err := server.Listen(ctx, a, server.Options{Listen: "127.0.0.1:0", Log: slog.Default()})
 	if err != nil {
 		return err
 	}
-	defer server.Close()
-	router := api.New(server)
-	web.Register(router, server)
+	defer srv.Close()
+	router := api.New(srv)
+	web.Register(router, srv)
 
 	started := time.Now()
 	stored, err := store.Value[int](ctx, a.Store, "SELECT count(*) FROM turn WHERE meta <> 'x'")
@@ -61,7 +62,7 @@ func run(ctx context.Context, dir string, turns int) error {
 	scan := time.Since(started)
 	fmt.Printf("%s; one scan of them takes %d ms. Median of %d requests, against %v:\n", trace.Count(stored, "turn"), scan.Milliseconds(), rounds, target)
 	for _, path := range paths {
-		took, failure := measure(router, server, path)
+		took, failure := measure(router, srv, path)
 		met := failure == nil && took < target
 		if !met {
 			err = errors.Join(err, failure, fmt.Errorf("%s missed", path))
@@ -79,11 +80,11 @@ var paths = []string{
 	"/agents", "/agents/agent-0", "/agents/agent-0/versions/1", "/activity", "/reviews", "/replays", "/tunings", "/sweeps",
 }
 
-func measure(router http.Handler, server *app.Server, path string) (time.Duration, error) {
+func measure(router http.Handler, srv *server.Server, path string) (time.Duration, error) {
 	var times []time.Duration
 	for range rounds {
-		r, w := httptest.NewRequest(http.MethodGet, server.URL+path, nil), httptest.NewRecorder()
-		r.Header.Set("Authorization", "Bearer "+server.OperatorToken)
+		r, w := httptest.NewRequest(http.MethodGet, srv.URL+path, nil), httptest.NewRecorder()
+		r.Header.Set("Authorization", "Bearer "+srv.OperatorToken)
 		started := time.Now()
 		router.ServeHTTP(w, r)
 		times = append(times, time.Since(started))

@@ -106,7 +106,7 @@ func TestOnlyATreatedConversationRegressesAPattern(t *testing.T) {
 	}
 	defer func() { _ = a.Close() }()
 	observed := func() bool {
-		text, err := a.Observations(t.Context(), "reed")
+		text, err := a.Briefer().Observations(t.Context(), "reed")
 		return err == nil && strings.Contains(text, "Bad date")
 	}
 	before := observed()
@@ -117,7 +117,7 @@ func TestOnlyATreatedConversationRegressesAPattern(t *testing.T) {
 	f.Run("patterns", "resolve", f.id("date"))
 	for _, arm := range []string{"held_back", "treated"} {
 		for ; ; f.count++ { // until the next conversation draws that arm
-			given, err := a.Context(t.Context(), "reed", fmt.Sprint("c", f.count+1), trace.Recipient{})
+			given, err := a.Briefer().Context(t.Context(), "reed", fmt.Sprint("c", f.count+1), trace.Recipient{})
 			if err != nil {
 				t.Fatal(err)
 			}

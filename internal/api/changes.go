@@ -16,7 +16,7 @@ func init() {
 }
 
 func (rt *Router) showChange(r *http.Request) (any, error) {
-	return rt.server.ChangeRow(r.Context(), r.PathValue("id"))
+	return rt.server.Read().ChangeRow(r.Context(), r.PathValue("id"))
 }
 
 func (rt *Router) decide(r *http.Request) (any, error) {

@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"net/http"
 
-	"whet/internal/app"
+	"whet/internal/filter"
+	"whet/internal/trace"
 )
 
 func init() {
@@ -13,7 +14,7 @@ func init() {
 
 // Reply is a model's reply to filter.
 type Reply struct {
-	app.FilterChoice
+	filter.Choice
 	Text *string `json:"text"`
 }
 
@@ -23,9 +24,9 @@ func (rt *Router) filter(r *http.Request) (any, error) {
 		return nil, err
 	}
 	if body.Text == nil {
-		return nil, fmt.Errorf(`%w: the body needs the reply to filter, as {"text": "…"}`, app.ErrInvalid)
+		return nil, fmt.Errorf(`%w: the body needs the reply to filter, as {"text": "…"}`, trace.ErrInvalid)
 	}
-	f, err := app.NewFilter(rt.server.Config(), body.FilterChoice)
+	f, err := filter.Choose(rt.server.Config(), body.Choice)
 	if err != nil {
 		return nil, err
 	}

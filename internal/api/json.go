@@ -10,7 +10,6 @@ import (
 	"reflect"
 	"strings"
 
-	"whet/internal/app"
 	"whet/internal/change"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -51,7 +50,7 @@ func StatusOf(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, change.ErrRefused):
 		return http.StatusConflict
-	case errors.Is(err, app.ErrInvalid):
+	case errors.Is(err, trace.ErrInvalid):
 		return http.StatusBadRequest
 	}
 	return http.StatusInternalServerError
@@ -89,7 +88,7 @@ func readBody[T any](r *http.Request) (body T, err error) {
 		err = trace.ErrTooDeep
 	}
 	if err != nil {
-		return body, fmt.Errorf("%w: the body: %w", app.ErrInvalid, err)
+		return body, fmt.Errorf("%w: the body: %w", trace.ErrInvalid, err)
 	}
 	dec := json.NewDecoder(strings.NewReader(text.String()))
 	dec.DisallowUnknownFields()
@@ -97,10 +96,10 @@ func readBody[T any](r *http.Request) (body T, err error) {
 		if strings.HasPrefix(err.Error(), "json: unknown field") {
 			err = fmt.Errorf("%w; the fields are %s", err, strings.Join(fieldsOf(reflect.TypeFor[T]()), ", "))
 		}
-		return body, fmt.Errorf("%w: the body: %w", app.ErrInvalid, err)
+		return body, fmt.Errorf("%w: the body: %w", trace.ErrInvalid, err)
 	}
 	if dec.More() {
-		return body, fmt.Errorf("%w: the body holds several JSON values; send them as one array", app.ErrInvalid)
+		return body, fmt.Errorf("%w: the body holds several JSON values; send them as one array", trace.ErrInvalid)
 	}
 	return body, nil
 }

@@ -50,7 +50,7 @@ func (rt *Router) openAPI(ctx context.Context) (object, error) {
 		return nil, err
 	}
 	for _, view := range views {
-		columns, err := rt.server.Columns(ctx, view)
+		columns, err := rt.server.Read().Columns(ctx, view)
 		if err != nil {
 			return nil, err
 		}

@@ -56,7 +56,7 @@ func (rt *Router) receive(decodeProtobuf func([]byte) (otlp.Export, error), reje
 			fail(cmp.Or(status, http.StatusBadRequest), err)
 			return
 		}
-		switch err := rt.server.Receive(r.Context(), export, r.Header.Get("X-Whet-Agent")); {
+		switch err := rt.server.Intake().Receive(r.Context(), export, r.Header.Get("X-Whet-Agent")); {
 		case err != nil: // exporters retry 503, and drop their spans on 500
 			w.Header().Set("Retry-After", "1")
 			fail(http.StatusServiceUnavailable, err)

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"reflect"
 
-	"whet/internal/app"
 	"whet/internal/capture/posted"
+	"whet/internal/trace"
 )
 
 // collection is a route that takes one item, or a list of them.
@@ -62,9 +62,9 @@ func (rt *Router) post(r *http.Request, c collection) (any, error) {
 		return nil, err
 	}
 	if len(items) > maxLimit {
-		return nil, fmt.Errorf("%w: send at most %d items at once", app.ErrInvalid, maxLimit)
+		return nil, fmt.Errorf("%w: send at most %d items at once", trace.ErrInvalid, maxLimit)
 	}
-	rows, err := rt.server.Post(r.Context(), items...)
+	rows, err := rt.server.Intake().Post(r.Context(), items...)
 	if err != nil || isList {
 		return rows, err
 	}

@@ -6,14 +6,14 @@ import (
 	"net/http"
 	"strings"
 
-	"whet/internal/app"
 	"whet/internal/capture/proxy"
+	"whet/internal/server"
 	"whet/internal/wire"
 )
 
 // Router sends each request to its handler, if it has the token that the route needs.
 type Router struct {
-	server *app.Server
+	server *server.Server
 	mux    *http.ServeMux
 }
 
@@ -23,8 +23,8 @@ var routeSets []func(*Router)
 func register(add func(*Router)) { routeSets = append(routeSets, add) }
 
 // New returns a router with the proxy and the API.
-func New(server *app.Server) *Router {
-	rt := &Router{server: server, mux: http.NewServeMux()}
+func New(srv *server.Server) *Router {
+	rt := &Router{server: srv, mux: http.NewServeMux()}
 	rt.Public("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	for _, add := range routeSets {
 		add(rt)

@@ -5,11 +5,11 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"whet/internal/app"
+	"whet/internal/server"
 )
 
 func TestBeyondLoopbackAgentsNeedTheirToken(t *testing.T) {
-	rt := New(&app.Server{OperatorToken: "operator", AgentToken: "agent"})
+	rt := New(&server.Server{OperatorToken: "operator", AgentToken: "agent"})
 	for _, path := range []string{"/proxy/reed/openai/v1/models", "/api/v1/agents/reed/context"} {
 		req, answer := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
 		rt.ServeHTTP(answer, req)
@@ -24,7 +24,7 @@ func TestBeyondLoopbackAgentsNeedTheirToken(t *testing.T) {
 }
 
 func TestOnlyWhetsOwnPagesMayAskOrBeLinkedTo(t *testing.T) {
-	rt := New(&app.Server{Loopback: true})
+	rt := New(&server.Server{Loopback: true})
 	for _, c := range []struct {
 		method, origin, site, destination string
 		refused                           bool

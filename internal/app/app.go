@@ -2,7 +2,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,15 +21,16 @@ import (
 
 // App is an open workspace. It is safe for concurrent use.
 type App struct {
-	Dir   workspace.Dir
-	Store *store.Store
+	Dir workspace.Dir
+	// Workspace is the folder that the user means, which with Scratch is not Dir.
+	Workspace workspace.Dir
+	Store     *store.Store
 	// Scratch means that there is no workspace yet, and Dir is an empty one that Close removes.
 	Scratch bool
 	// Unusable says why the workspace's store cannot be opened, where a server carries traffic without it. Store is then an empty one.
 	Unusable error
 
-	temporary string        // a folder that Close removes
-	absent    workspace.Dir // with Scratch, where the workspace would be
+	temporary string // a folder that Close removes
 	settings  atomic.Pointer[settings]
 }
 
@@ -43,28 +43,21 @@ type settings struct {
 
 // Open opens a workspace, creating it if need be.
 func Open(ctx context.Context, dir workspace.Dir) (*App, error) {
-	a := &App{Dir: dir}
+	a := &App{Dir: dir, Workspace: dir}
 	if err := a.Reload(); err != nil {
 		return nil, err
 	}
 	if err := dir.Create(); err != nil {
 		return nil, err
 	}
-	if dir.Used() && isEmptyFile(dir.Database()) { // SQLite would take it for a new store
-		return nil, fmt.Errorf("open %s: %w", dir.Database(), errEmptyStore)
+	if err := store.RefuseEmpty(dir.Database()); err != nil && dir.Used() {
+		return nil, fmt.Errorf("open %s: %w", dir.Database(), err)
 	}
 	var err error
 	if a.Store, err = store.Open(ctx, dir.Database()); err != nil {
 		return nil, err
 	}
 	return a, nil
-}
-
-var errEmptyStore = fmt.Errorf("%w: it is empty", store.ErrUnsound)
-
-func isEmptyFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Size() == 0
 }
 
 // OpenToRead is Open for commands that only read: where there is no workspace, none is left behind.
@@ -84,7 +77,7 @@ func OpenToRead(ctx context.Context, dir workspace.Dir) (*App, error) {
 	}
 	a.Scratch = true
 	a.temporary = scratch
-	a.absent = dir
+	a.Workspace = dir
 	return a, nil
 }
 
@@ -95,7 +88,7 @@ func OpenToServe(ctx context.Context, dir workspace.Dir) (*App, error) {
 	if !store.Unusable(err) {
 		return a, err
 	}
-	a = &App{Dir: dir, Unusable: store.Explain(err)}
+	a = &App{Dir: dir, Workspace: dir, Unusable: store.Explain(err)}
 	if a.temporary, err = os.MkdirTemp("", "whet-"); err == nil {
 		a.Store, err = store.Open(ctx, filepath.Join(a.temporary, "whet.db"))
 	}
@@ -104,9 +97,6 @@ func OpenToServe(ctx context.Context, dir workspace.Dir) (*App, error) {
 	}
 	return a, nil
 }
-
-// Workspace is the folder that the user means, which with Scratch is not Dir.
-func (a *App) Workspace() workspace.Dir { return cmp.Or(a.absent, a.Dir) }
 
 // Close closes the store.
 func (a *App) Close() error {
@@ -117,20 +107,19 @@ func (a *App) Close() error {
 	return err
 }
 
-// Reload reads whet.yaml again. After an error, the old settings stay.
+// Reload reads whet.yaml again, if it was edited. After an error, the old settings stay.
 func (a *App) Reload() error {
-	text := a.configText() // first, so that an edit between the two reads is noticed later
+	text, err := os.ReadFile(a.Dir.Config()) // first, so that an edit between the two reads is noticed later
+	readable := err == nil || errors.Is(err, fs.ErrNotExist)
+	if last := a.settings.Load(); last != nil && readable && last.text == string(text) {
+		return nil
+	}
 	cfg, err := config.Load(a.Dir.Config())
 	if err != nil {
 		return err
 	}
-	a.settings.Store(&settings{cfg, redact.New(cfg.Redact), text})
+	a.settings.Store(&settings{cfg, redact.New(cfg.Redact), string(text)})
 	return nil
-}
-
-func (a *App) configText() string {
-	data, _ := os.ReadFile(a.Dir.Config()) // Reload reports what is wrong with it
-	return string(data)
 }
 
 // Config returns the current settings.
@@ -144,15 +133,12 @@ func (a *App) CatchUp(ctx context.Context) error {
 	if a.Unusable != nil {
 		return a.Unusable
 	}
-	return errors.Join(journal.Drain(ctx, a.Dir, a.Store), a.syncFiles(ctx))
+	return errors.Join(journal.Drain(ctx, a.Dir, a.Store), a.SyncFiles(ctx))
 }
 
-func (a *App) files() agent.Files {
-	return agent.Files{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor()}
-}
-
-func (a *App) syncFiles(ctx context.Context) error {
-	if err := a.files().Sync(ctx); err != nil {
+// SyncFiles proposes what people have edited in the plain files, and rewrites those that versions have outdated.
+func (a *App) SyncFiles(ctx context.Context) error {
+	if err := (agent.Files{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor()}).Sync(ctx); err != nil {
 		return fmt.Errorf("update the plain files: %w", err)
 	}
 	return nil

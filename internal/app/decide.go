@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"whet/internal/change"
+	"whet/internal/improve/gate"
 	"whet/internal/prove/trial"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -13,7 +14,7 @@ import (
 
 // decide commits a decision, and then rewrites the plain files that it outdates.
 func (a *App) decide(ctx context.Context, fn func(*store.Tx) (trace.Change, error)) (c trace.Change, err error) {
-	if err := a.syncFiles(ctx); err != nil {
+	if err := a.SyncFiles(ctx); err != nil {
 		return c, err
 	}
 	err = a.Store.Update(ctx, func(tx *store.Tx) (err error) {
@@ -25,7 +26,7 @@ func (a *App) decide(ctx context.Context, fn func(*store.Tx) (trace.Change, erro
 	if err != nil {
 		return c, err
 	}
-	return c, a.syncFiles(ctx)
+	return c, a.SyncFiles(ctx)
 }
 
 // Approval says how a change is applied.
@@ -64,7 +65,7 @@ func (a *App) apply(ctx context.Context, tx *store.Tx, c trace.Change, noTrial b
 func (a *App) edit(ctx context.Context, tx *store.Tx, id, text string) (trace.Change, error) {
 	c, err := change.Edit(ctx, tx, id, a.Redactor().String(text))
 	if err == nil && c.Kind == trace.ChangeGate {
-		err = checkGate(ctx, c.Text)
+		err = gate.Validate(ctx, c.Text)
 	}
 	return c, err
 }

@@ -45,12 +45,12 @@ func (a *App) DescribeStems(ctx context.Context, name string) ([]string, error) 
 // AddKnowledge applies the files at path as stems.
 func (a *App) AddKnowledge(ctx context.Context, agent, path string) (knowledge.Indexed, error) {
 	in, err := knowledge.Add(ctx, a.consult(ModelRun{}), trace.AgentName(agent), path)
-	return in, errors.Join(err, a.syncFiles(ctx))
+	return in, errors.Join(err, a.SyncFiles(ctx))
 }
 
 // KnowledgePatch returns the approved edits to an agent's stems as a patch.
 func (a *App) KnowledgePatch(ctx context.Context, agent string) (string, error) {
-	if _, err := a.chosen(ctx, agent); err != nil {
+	if _, err := a.Read().Chosen(ctx, agent); err != nil {
 		return "", err
 	}
 	return knowledge.Patch(ctx, a.Store, trace.AgentName(agent))

@@ -22,7 +22,7 @@ type ModelRun struct {
 
 // forEach brings signals up to date, and runs a model stage for each chosen agent. One agent's failure does not stop the others.
 func (a *App) forEach(ctx context.Context, run ModelRun, stage func(context.Context, consult.Env, string) error) error {
-	agents, err := a.chosen(ctx, run.Agent)
+	agents, err := a.Read().Chosen(ctx, run.Agent)
 	if err != nil {
 		return err
 	}

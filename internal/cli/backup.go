@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/keep/backup"
 	"whet/internal/workspace"
 )
 
@@ -32,7 +33,7 @@ func backupCommand(s *session) *cobra.Command {
 			if a.Scratch {
 				return errNoWorkspace
 			}
-			path, err := a.Backup(ctx, args[0])
+			path, err := backup.Write(ctx, a.Dir, a.Store, args[0])
 			if err != nil {
 				return err
 			}
@@ -51,7 +52,7 @@ func backupCommand(s *session) *cobra.Command {
 			}
 			to, err := workspace.Find(s.dir)
 			if err == nil {
-				err = app.RestoreBackup(cmd.Context(), from, to)
+				err = backup.Restore(cmd.Context(), from, to)
 			}
 			if err != nil {
 				return err

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/fleet"
+	"whet/internal/query"
 	"whet/internal/trace"
 )
 
@@ -24,7 +26,7 @@ func changesCommand(s *session) *cobra.Command {
 			if err := oneOf("status", status, "proposed", "applied", "rejected", "reverted", "superseded"); err != nil {
 				return err
 			}
-			rows, err := a.List(ctx, "changes", app.Selection{Where: map[string]string{"agent": agent, "status": status}})
+			rows, err := a.Read().List(ctx, "changes", query.Selection{Where: map[string]string{"agent": agent, "status": status}})
 			if err != nil {
 				return err
 			}
@@ -55,13 +57,13 @@ func showChangeCommand(s *session) *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
 			if s.json {
-				row, err := a.ChangeRow(ctx, args[0])
+				row, err := a.Read().ChangeRow(ctx, args[0])
 				if err != nil {
 					return err
 				}
 				return s.out.json(row)
 			}
-			d, err := a.Change(ctx, args[0], app.ShownEvidence)
+			d, err := a.Read().Change(ctx, args[0], query.ShownEvidence)
 			if err == nil {
 				s.printChange(d)
 			}
@@ -70,7 +72,7 @@ func showChangeCommand(s *session) *cobra.Command {
 	}
 }
 
-func (s *session) printChange(d app.ChangeDetail) {
+func (s *session) printChange(d query.ChangeDetail) {
 	s.out.styled(bold, "%s  %s %s for %s", d.ID, d.Status, d.Kind, d.Agent)
 	about := fmt.Sprintf("By %s, for %s", d.Author, d.Audience)
 	if d.Confidence != nil {
@@ -151,7 +153,7 @@ func editCommand(s *session) *cobra.Command {
 		Example: `  whet changes edit c_7h3q "Add up the fares with calculate before you book."`,
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			d, err := a.Change(ctx, args[0], 0)
+			d, err := a.Read().Change(ctx, args[0], 0)
 			if err != nil {
 				return err
 			}
@@ -190,7 +192,7 @@ func (s *session) printDecision(ctx context.Context, a *app.App, c trace.Change,
 	if err != nil {
 		return err
 	}
-	if follows, err := a.FollowsControl(ctx); err != nil {
+	if follows, err := fleet.Follows(ctx, a.Store); err != nil {
 		return err
 	} else if follows {
 		s.notes.line("warning: this workspace follows a fleet's control node, whose next version undoes this; do it in the control node's workspace")
@@ -209,7 +211,7 @@ func (s *session) printDecision(ctx context.Context, a *app.App, c trace.Change,
 	case trace.ChangeReverted:
 		s.out.line("New conversations are without it. Running ones keep the text that they started with.")
 	case trace.ChangeApplied:
-		d, err := a.Change(ctx, c.ID, 0)
+		d, err := a.Read().Change(ctx, c.ID, 0)
 		s.out.paragraph("", d.Delivery)
 		if d.Trial != nil {
 			s.out.paragraph("", d.Trial.Plan())

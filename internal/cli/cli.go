@@ -1,4 +1,4 @@
-// Package cli is Whet's command line. A command parses its arguments, calls one function of app, and prints.
+// Package cli is Whet's command line. A command parses its arguments, calls one function, and prints.
 package cli
 
 import (
@@ -95,7 +95,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	code := exitFailure
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		code, err = exit.code, exit.err
-	} else if !s.parsed || errors.Is(err, app.ErrInvalid) {
+	} else if !s.parsed || errors.Is(err, trace.ErrInvalid) {
 		code = exitUsage
 	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
@@ -158,7 +158,7 @@ func (s *session) writing(fn action) func(*cobra.Command, []string) error {
 		if err := fn(ctx, a, args); err != nil || ctx.Err() != nil {
 			return err
 		}
-		if err := a.CollectLitter(ctx); err != nil { // the command has done its own work
+		if err := a.Eraser().CollectLitter(ctx); err != nil { // the command has done its own work
 			s.notes.line("warning: forgotten text is still on disk: %v", store.Explain(err))
 		}
 		return nil

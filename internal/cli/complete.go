@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/query"
 	"whet/internal/trace"
 	"whet/internal/workspace"
 )
@@ -44,7 +45,7 @@ func (s *session) completer(list lister) cobra.CompletionFunc {
 
 // agentNames leaves out those that need quoting. Names come from logs, and some shells expand what they are offered.
 func agentNames(ctx context.Context, a *app.App) (offers []cobra.Completion, err error) {
-	names, err := a.Agents(ctx)
+	names, err := a.Read().Agents(ctx)
 	for _, name := range names {
 		if trace.ShellWord(name) == name {
 			offers = append(offers, name)
@@ -56,7 +57,7 @@ func agentNames(ctx context.Context, a *app.App) (offers []cobra.Completion, err
 // idsOf offers a view's first rows, each with its status.
 func idsOf(view string) lister {
 	return func(ctx context.Context, a *app.App) (offers []cobra.Completion, err error) {
-		rows, err := a.List(ctx, view, app.Selection{Limit: 200})
+		rows, err := a.Read().List(ctx, view, query.Selection{Limit: 200})
 		for _, row := range rows {
 			offers = append(offers, cobra.CompletionWithDesc(row.Get("id"), row.Get("status")))
 		}

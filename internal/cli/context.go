@@ -31,9 +31,9 @@ func contextCommand(s *session) *cobra.Command {
 		if file != "" {
 			return s.writeContext(ctx, a, agent, file, to)
 		}
-		given, err := a.Context(ctx, agent, conversation, to)
+		given, err := a.Briefer().Context(ctx, agent, conversation, to)
 		if observations && err == nil {
-			given, err = a.WithObservations(ctx, given)
+			given, err = a.Briefer().WithObservations(ctx, given)
 		}
 		switch {
 		case err != nil:
@@ -66,7 +66,7 @@ func contextCommand(s *session) *cobra.Command {
 }
 
 func (s *session) writeContext(ctx context.Context, a *app.App, agent, file string, to trace.Recipient) error {
-	given, err := a.WriteContext(ctx, agent, file, to)
+	given, err := a.Briefer().WriteContext(ctx, agent, file, to)
 	switch {
 	case err != nil:
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/query"
 	"whet/internal/trace"
 )
 
@@ -32,7 +33,7 @@ func cycleCommand(s *session) *cobra.Command {
 		switch {
 		case list:
 			return s.reading(func(_ context.Context, a *app.App, _ []string) error {
-				return s.printDetectors(a.Detectors(agent))
+				return s.printDetectors(a.Read().Detectors(agent))
 			})(cmd, args)
 		case agent != "":
 			return usagef("--agent goes with --list; a cycle reads every agent")
@@ -42,7 +43,7 @@ func cycleCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func (s *session) printDetectors(detectors []app.Detector) error {
+func (s *session) printDetectors(detectors []query.Detector) error {
 	if s.json {
 		return s.out.json(detectors)
 	}

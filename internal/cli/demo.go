@@ -11,6 +11,8 @@ import (
 
 	"whet/internal/app"
 	"whet/internal/demo"
+	"whet/internal/query"
+	"whet/internal/server"
 	"whet/internal/store"
 	"whet/internal/workspace"
 )
@@ -78,15 +80,15 @@ func (s *session) demo(ctx context.Context, dir workspace.Dir, listen string, st
 		return err
 	}
 	defer func() { err = errors.Join(err, a.Close()) }()
-	server, err := a.Listen(ctx, app.ServeOptions{Listen: listen, Upstreams: map[string]string{demo.Upstream: model.URL},
+	srv, err := server.Listen(ctx, a, server.Options{Listen: listen, Upstreams: map[string]string{demo.Upstream: model.URL},
 		Log: s.warnings()})
 	if err != nil {
 		return err
 	}
-	defer server.Close()
+	defer srv.Close()
 	serving, stop := context.WithCancel(ctx)
 	served := make(chan error, 1)
-	go func() { served <- server.Run(serving, handler(server)) }()
+	go func() { served <- srv.Run(serving, handler(srv)) }()
 	defer func() {
 		stop()
 		err = errors.Join(err, <-served)
@@ -96,7 +98,7 @@ func (s *session) demo(ctx context.Context, dir workspace.Dir, listen string, st
 	if s.json {
 		story = s.notes
 	}
-	err = demo.Run(ctx, server, func(heading string, lines ...string) {
+	err = demo.Run(ctx, srv, func(heading string, lines ...string) {
 		story.heading(heading)
 		for _, line := range lines {
 			story.paragraph("  ", line)
@@ -106,14 +108,14 @@ func (s *session) demo(ctx context.Context, dir workspace.Dir, listen string, st
 		return fmt.Errorf("the demo stopped: %w", err)
 	}
 	if s.json {
-		trials, err := a.List(ctx, "trials", app.Selection{})
-		if err := errors.Join(err, s.out.json(demoResult{server.URL, true, trials})); err != nil {
+		trials, err := a.Read().List(ctx, "trials", query.Selection{})
+		if err := errors.Join(err, s.out.json(demoResult{srv.URL, true, trials})); err != nil {
 			return err
 		}
 	}
 	story.line("\nNext, try it on logs of your own: whet up PATH")
 	if stay {
-		story.line("The dashboard is at %s until you press Ctrl-C.", server.SignInURL())
+		story.line("The dashboard is at %s until you press Ctrl-C.", srv.SignInURL())
 		<-ctx.Done()
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/diagnose/doctor"
 )
 
 func init() { register(groupStart, doctorCommand) }
@@ -20,14 +21,14 @@ func doctorCommand(s *session) *cobra.Command {
 		Example: "  whet doctor",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			checks := a.Doctor(ctx)
-			err := printEach(s, checks, func(c app.Check) {
+			checks := doctor.Doctor{Dir: a.Dir, Store: a.Store, Config: a.Config()}.Run(ctx)
+			err := printEach(s, checks, func(c doctor.Check) {
 				s.out.line("%-8s %s: %s", c.Status, c.Name, c.Detail)
 				if len(c.Models) > 0 {
 					s.out.paragraph("         ", "It offers "+strings.Join(c.Models, ", "))
 				}
 			})
-			if err == nil && slices.ContainsFunc(checks, func(c app.Check) bool { return c.Status == app.Problem }) {
+			if err == nil && slices.ContainsFunc(checks, func(c doctor.Check) bool { return c.Status == doctor.Problem }) {
 				return &exitError{code: exitFound}
 			}
 			return err

@@ -18,7 +18,7 @@ func embedCommand(s *session) *cobra.Command {
 		Example: "  whet embed",
 		Args:    cobra.NoArgs,
 		RunE: s.writing(func(ctx context.Context, a *app.App, _ []string) error {
-			e, err := a.Embed(ctx, s.notes.progress)
+			e, err := a.Searcher(s.notes.progress).Embed(ctx)
 			s.notes.endProgress()
 			switch {
 			case err != nil:

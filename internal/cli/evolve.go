@@ -35,7 +35,7 @@ func evolveCommand(s *session) *cobra.Command {
 // printProposed lists changes with their audiences.
 func (s *session) printProposed(ctx context.Context, a *app.App, ids []string) {
 	for _, id := range ids {
-		d, err := a.Change(ctx, id, 0)
+		d, err := a.Read().Change(ctx, id, 0)
 		if err != nil {
 			s.notes.line("warning: %s was proposed, but cannot be shown: %v", id, err)
 		} else if d.Status == trace.ChangeProposed { // a later one may have taken its place

@@ -43,7 +43,7 @@ func exportCommand(s *session) *cobra.Command {
 			}
 			opts.Format = export.Formats[i]
 			opts.Progress = func(f export.File) { s.notes.progress("exporting " + f.Path + ": " + trace.Count(f.Rows, "row")) }
-			files, err := a.Export(ctx, opts)
+			files, err := export.Write(ctx, a.Store, opts)
 			s.notes.endProgress()
 			switch {
 			case err != nil:

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
-	"whet/internal/app"
 	"whet/internal/config"
 	"whet/internal/filter"
 	"whet/internal/trace"
@@ -22,7 +21,7 @@ func init() { register(groupDiagnose, filterCommand) }
 
 func filterCommand(s *session) *cobra.Command {
 	var (
-		choice app.FilterChoice
+		choice filter.Choice
 		jsonl  bool
 	)
 	cmd := &cobra.Command{
@@ -62,7 +61,7 @@ With --jsonl, each line {"text":…} gives a line {"text":…,"hits":[…]}.`,
 	return cmd
 }
 
-func (s *session) filter(choice app.FilterChoice) (filter.Filter, error) {
+func (s *session) filter(choice filter.Choice) (filter.Filter, error) {
 	cfg := &config.Config{}
 	if choice.Agent != "" {
 		dir, err := workspace.Find(s.dir)
@@ -73,7 +72,7 @@ func (s *session) filter(choice app.FilterChoice) (filter.Filter, error) {
 			return filter.Filter{}, err
 		}
 	}
-	return app.NewFilter(cfg, choice)
+	return filter.Choose(cfg, choice)
 }
 
 func (s *session) filterStream(f filter.Filter) error {

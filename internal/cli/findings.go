@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"whet/internal/app"
+	"whet/internal/query"
 	"whet/internal/trace"
 )
 
@@ -12,7 +13,7 @@ const firstScreen = 8
 
 // printFindings shows the worst open patterns, the changes that wait, and what needs the operator's own remedy.
 func (s *session) printFindings(ctx context.Context, a *app.App) error {
-	f, err := a.Findings(ctx, firstScreen)
+	f, err := a.Read().Findings(ctx, firstScreen)
 	if err != nil {
 		return err
 	}
@@ -34,7 +35,7 @@ func (s *session) printFindings(ctx context.Context, a *app.App) error {
 	return nil
 }
 
-func (s *session) printWorst(f app.Findings) {
+func (s *session) printWorst(f query.Findings) {
 	if len(f.Worst) == 0 {
 		s.out.line("No failure is open.")
 		return
@@ -50,7 +51,7 @@ func (s *session) printWorst(f app.Findings) {
 	}
 }
 
-func (s *session) printWaiting(f app.Findings) {
+func (s *session) printWaiting(f query.Findings) {
 	if len(f.Waiting) == 0 {
 		return
 	}
@@ -66,7 +67,7 @@ func (s *session) printWaiting(f app.Findings) {
 }
 
 func (s *session) printAdvice(p trace.Pattern) {
-	if advice := app.Advice(p); advice != "" {
+	if advice := query.Advice(p); advice != "" {
 		s.out.heading("For you to look into: " + trace.Clip(p.Title, 80))
 		s.out.paragraph("  ", advice)
 	}

@@ -14,6 +14,7 @@ import (
 	"whet/internal/api"
 	"whet/internal/app"
 	"whet/internal/fleet"
+	"whet/internal/server"
 )
 
 func init() { register(groupKeep, fleetCommand) }
@@ -114,32 +115,32 @@ func (f *fleetFlags) topics() *cobra.Command {
 }
 
 // serving returns a command that listens as `serve` does, and then calls run.
-func (f *fleetFlags) serving(cmd *cobra.Command, run func(context.Context, *app.Server, fleet.Node) error) *cobra.Command {
+func (f *fleetFlags) serving(cmd *cobra.Command, run func(context.Context, *server.Server, fleet.Node) error) *cobra.Command {
 	var flags serveFlags
 	flags.addTo(cmd)
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error { return cmp.Or(f.check(cmd, args), flags.check()) }
 	cmd.Args, cmd.RunE = cobra.NoArgs, f.writing(func(ctx context.Context, a *app.App, _ []string) error {
-		server, err := f.listen(ctx, a, flags)
+		srv, err := f.listen(ctx, a, flags)
 		if err != nil {
 			return err
 		}
-		defer server.Close()
-		return run(ctx, server, a.Node(f.kafka, server.Log))
+		defer srv.Close()
+		return run(ctx, srv, server.Node(a, f.kafka, srv.Log))
 	})
 	return cmd
 }
 
 func (f *fleetFlags) gateway() *cobra.Command {
 	cmd := &cobra.Command{Use: "gateway", Short: "Run the proxy and the ingest routes, and publish what they record", Example: "  whet fleet gateway --listen :7477"}
-	return f.addKeep(f.serving(cmd, func(ctx context.Context, server *app.Server, node fleet.Node) error {
-		return server.Gateway(ctx, node, f.keep, func(ctx context.Context) error {
+	return f.addKeep(f.serving(cmd, func(ctx context.Context, srv *server.Server, node fleet.Node) error {
+		return srv.Gateway(ctx, node, f.keep, func(ctx context.Context) error {
 			if !f.json {
-				f.out.line("Proxy  %s/proxy/AGENT/UPSTREAM", server.URL)
-			} else if err := f.out.json(map[string]string{"url": server.URL}); err != nil {
+				f.out.line("Proxy  %s/proxy/AGENT/UPSTREAM", srv.URL)
+			} else if err := f.out.json(map[string]string{"url": srv.URL}); err != nil {
 				return err
 			}
-			router := api.New(server)
-			return server.Run(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			router := api.New(srv)
+			return srv.Run(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if strings.HasPrefix(r.URL.Path, "/api/v1/changes") {
 					http.Error(w, "changes are decided on the control node", http.StatusNotFound)
 					return
@@ -152,8 +153,8 @@ func (f *fleetFlags) gateway() *cobra.Command {
 
 func (f *fleetFlags) control() *cobra.Command {
 	cmd := &cobra.Command{Use: "control", Short: "Run the ordinary server on what the workers pass on, and publish its versions", Example: "  whet fleet control"}
-	return f.serving(cmd, func(ctx context.Context, server *app.Server, node fleet.Node) error {
-		return app.Beside(ctx, node.Control, func(ctx context.Context) error { return f.serve(ctx, server) })
+	return f.serving(cmd, func(ctx context.Context, srv *server.Server, node fleet.Node) error {
+		return server.Beside(ctx, node.Control, func(ctx context.Context) error { return f.serve(ctx, srv) })
 	})
 }
 
@@ -164,8 +165,8 @@ func (f *fleetFlags) worker() *cobra.Command {
 		Example: "  whet --dir /var/lib/whet-detect fleet detect --sample 0.01",
 		Args:    cobra.NoArgs,
 		RunE: f.writing(func(ctx context.Context, a *app.App, _ []string) error {
-			return a.Shedding(ctx, f.log(), f.keep, fleet.PublishedCursor, func(ctx context.Context) error {
-				return a.Node(f.kafka, f.log()).Detect(ctx, f.sample, f.keep)
+			return server.Shedding(ctx, a, f.log(), f.keep, fleet.PublishedCursor, func(ctx context.Context) error {
+				return server.Node(a, f.kafka, f.log()).Detect(ctx, f.sample, f.keep)
 			})
 		}),
 	}
@@ -187,8 +188,8 @@ func (f *fleetFlags) archive() *cobra.Command {
 			return usagef("name the archive's folder with --out")
 		},
 		RunE: f.writing(func(ctx context.Context, a *app.App, _ []string) error {
-			return a.Shedding(ctx, f.log(), f.keep, fleet.ArchivedCursor, func(ctx context.Context) error {
-				return a.Node(f.kafka, f.log()).Archive(ctx, out, f.every, f.keep)
+			return server.Shedding(ctx, a, f.log(), f.keep, fleet.ArchivedCursor, func(ctx context.Context) error {
+				return server.Node(a, f.kafka, f.log()).Archive(ctx, out, f.every, f.keep)
 			})
 		}),
 	}

@@ -25,7 +25,7 @@ func forgetCommand(s *session) *cobra.Command {
 			if a.Scratch {
 				return errNoWorkspace
 			}
-			f, err := a.Forget(ctx, user, conversation)
+			f, err := a.Eraser().Forget(ctx, user, conversation)
 			switch {
 			case err != nil:
 				return err

@@ -23,7 +23,7 @@ func gateCommand(s *session) *cobra.Command {
 			if agent, err = s.agent(ctx, a, agent); err != nil {
 				return err
 			}
-			results, err := a.Gates(ctx, agent, "")
+			results, err := gate.Runner{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor()}.Run(ctx, agent, "")
 			if err == nil {
 				err = s.printGates(agent, results)
 			}

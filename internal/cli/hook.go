@@ -48,7 +48,7 @@ trigger occurs, run gates before tools, and import and run a cycle in the backgr
 				_ = os.Chdir(project) // to find the project's workspace; failing that, the nearest one will do
 			}
 			return s.writing(func(ctx context.Context, a *app.App, _ []string) error {
-				out, err := a.Hook(ctx, in, agent, project)
+				out, err := a.Hook().Answer(ctx, in, agent, project)
 				if out != (hook.Output{}) && err == nil {
 					return s.out.json(out)
 				}
@@ -68,7 +68,9 @@ trigger occurs, run gates before tools, and import and run a cycle in the backgr
 			Use: "finish TRANSCRIPT", Short: "Import a session and run a cycle", Example: "  whet hook finish session.jsonl", Hidden: true,
 			Args: cobra.ExactArgs(1),
 			RunE: s.writing(func(ctx context.Context, a *app.App, args []string) error {
-				return a.FinishSession(ctx, agent, args[0])
+				importErr := a.Intake().ImportSession(ctx, agent, args[0])
+				_, err := a.Cycle(ctx, nil)
+				return errors.Join(importErr, err)
 			}),
 		})
 	return cmd

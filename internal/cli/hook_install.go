@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/capture/hook"
 	"whet/internal/trace"
 )
 
@@ -38,7 +39,7 @@ func (f *settingsFlags) path() (string, error) {
 func installHookCommand(s *session, agent *string) *cobra.Command {
 	var flags settingsFlags
 	install := func(ctx context.Context, a *app.App, _ []string) error {
-		command, err := app.HookCommand(a.Workspace(), *agent)
+		command, err := hook.Command(a.Workspace, *agent)
 		if err != nil {
 			return err
 		}
@@ -49,8 +50,8 @@ func installHookCommand(s *session, agent *string) *cobra.Command {
 		if err := s.editSettings(flags, command); err != nil {
 			return err
 		}
-		reach, err := a.HookReach(ctx, *agent, project)
-		s.notes.line("The hook uses the workspace %s. %s", a.Workspace(), reach)
+		reach, err := hook.Reach(ctx, a.Store, *agent, project)
+		s.notes.line("The hook uses the workspace %s. %s", a.Workspace, reach)
 		return err
 	}
 	cmd := flags.command("install", "Add the hook to Claude Code's settings")
@@ -76,7 +77,7 @@ func (s *session) editSettings(flags settingsFlags, command string) error {
 	if err != nil {
 		return err
 	}
-	done, err := app.EditSettings(file, command, flags.dryRun)
+	done, err := hook.EditSettings(file, command, flags.dryRun)
 	switch {
 	case err != nil:
 		return err

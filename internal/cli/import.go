@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/capture/ingest"
 	"whet/internal/capture/logs"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -55,7 +56,7 @@ func (f *importFlags) parse() (err error) {
 	if err := oneOf("dates", f.dates, string(logs.DayFirst), string(logs.MonthFirst)); err != nil {
 		return err
 	}
-	f.identity, err = app.ReadIdentity(f.identityFile)
+	f.identity, err = ingest.ReadIdentity(f.identityFile)
 	return err
 }
 
@@ -134,7 +135,7 @@ func (s *session) importProgress(from int64) func(done, total int64) {
 func (s *session) importLogs(ctx context.Context, a *app.App, paths []string, flags importFlags) (logs.Report, error) {
 	flags.opts.Stdin = s.stdin
 	flags.opts.Progress = s.importProgress(0)
-	report, err := a.Import(ctx, paths, flags.opts, flags.identity)
+	report, err := a.Intake().Import(ctx, paths, flags.opts, flags.identity)
 	s.printSkipped(report.Skipped)
 	return report, err
 }
@@ -142,7 +143,7 @@ func (s *session) importLogs(ctx context.Context, a *app.App, paths []string, fl
 // followLogs prints a line, or with --json a report, whenever something was added.
 func (s *session) followLogs(ctx context.Context, a *app.App, paths []string, flags importFlags) error {
 	flags.opts.Progress = s.importProgress(megabyte) // most passes read a few lines
-	return a.Follow(ctx, paths, flags.opts, flags.identity, func(report logs.Report, err error) {
+	return a.Intake().Follow(ctx, paths, flags.opts, flags.identity, func(report logs.Report, err error) {
 		s.printSkipped(report.Skipped)
 		if err != nil {
 			s.notes.line("warning: %v", err)

@@ -25,7 +25,7 @@ func inspectCommand(s *session) *cobra.Command {
 			if len(args) == 2 {
 				return s.compareTurns(ctx, a, args[0], args[1])
 			}
-			turn, folder, err := a.Inspect(ctx, args[0], out)
+			turn, folder, err := inspect.Write(ctx, a.Dir, a.Store, args[0], out)
 			switch {
 			case err != nil:
 				return err

@@ -72,7 +72,7 @@ func patchCommand(s *session) *cobra.Command {
 		Example: "  whet knowledge patch --agent reed | patch -d docs -p1",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) (err error) {
-			if agent, err = a.SoleAgent(ctx, agent); err != nil {
+			if agent, err = a.Read().SoleAgent(ctx, agent); err != nil {
 				return err
 			}
 			patch, err := a.KnowledgePatch(ctx, agent)

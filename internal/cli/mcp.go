@@ -25,7 +25,7 @@ func mcpCommand(s *session) *cobra.Command {
 		RunE: s.writing(func(ctx context.Context, a *app.App, _ []string) (err error) {
 			agent = cmp.Or(agent, os.Getenv("WHET_AGENT"))
 			if agent == "" {
-				if agent, err = a.AgentHere(ctx, cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), ".")); err != nil {
+				if agent, err = a.Read().AgentHere(ctx, cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), ".")); err != nil {
 					return err
 				}
 			}

@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/cycle"
+	"whet/internal/diagnose/observe"
 )
 
 func init() { register(groupDiagnose, observeCommand) }
@@ -21,10 +23,15 @@ func observeCommand(s *session) *cobra.Command {
 		Example: "  whet observe --agent reed --tokens 500",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			if err := a.Diagnose(ctx, s.notes.progress); err != nil {
+			if _, err := cycle.Run(ctx, a.Env(s.notes.progress), cycle.Detection); err != nil {
 				s.notes.line("warning: %v", err)
 			}
-			all, err := a.Observe(ctx, agent, int(tokens))
+			agents, err := a.Read().AgentsNamed(ctx, agent)
+			if err != nil {
+				return err
+			}
+			observer := observe.Observer{Dir: a.Dir, Store: a.Store, Config: a.Config()}
+			all, err := observer.WriteAll(ctx, agents, int(tokens))
 			s.notes.endProgress()
 			switch {
 			case err != nil:

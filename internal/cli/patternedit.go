@@ -32,7 +32,7 @@ func mergeCommand(s *session) *cobra.Command {
 		Example: "  whet patterns merge p_4k2m p_9x1c",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			id, err := a.MergePatterns(ctx, args[0], args[1:])
+			id, err := a.Patterns().Merge(ctx, args[0], args[1:])
 			return s.printEdited(ctx, a, err, id)
 		}),
 	}
@@ -45,7 +45,7 @@ func splitCommand(s *session) *cobra.Command {
 		Example: "  whet patterns split p_4k2m",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			ids, err := a.SplitPattern(ctx, args[0], args[1:])
+			ids, err := a.Patterns().Split(ctx, args[0], args[1:])
 			return s.printEdited(ctx, a, err, ids...)
 		}),
 	}
@@ -58,7 +58,7 @@ func markCommand(s *session, verb, short string, status trace.PatternStatus) *co
 		Example: "  whet patterns " + verb + " p_4k2m",
 		Args:    cobra.ExactArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			id, err := a.MarkPattern(ctx, args[0], status)
+			id, err := a.Patterns().Mark(ctx, args[0], status)
 			return s.printEdited(ctx, a, err, id)
 		}),
 	}

@@ -17,7 +17,7 @@ func graphCommand(s *session) *cobra.Command {
 		Example: "  whet patterns graph --agent reed",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			clusters, err := a.CauseGraph(ctx, agent)
+			clusters, err := a.Read().CauseGraph(ctx, agent)
 			switch {
 			case err != nil:
 				return err

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/query"
 	"whet/internal/trace"
 )
 
@@ -24,7 +25,7 @@ func patternsCommand(s *session) *cobra.Command {
 			if err := oneOf("status", status, "open", "addressed", "resolved", "regressed", "muted"); err != nil {
 				return err
 			}
-			rows, err := a.List(ctx, "patterns", app.Selection{Where: map[string]string{"agent": agent, "status": status}})
+			rows, err := a.Read().List(ctx, "patterns", query.Selection{Where: map[string]string{"agent": agent, "status": status}})
 			if err != nil {
 				return err
 			}
@@ -40,14 +41,14 @@ func patternsCommand(s *session) *cobra.Command {
 		Example: "  whet patterns show p_4k2m",
 		Args:    cobra.ExactArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			d, err := a.Pattern(ctx, args[0], app.ShownEvidence)
+			d, err := a.Read().Pattern(ctx, args[0], query.ShownEvidence)
 			if err != nil {
 				return err
 			}
 			if s.json {
 				return s.printRow(ctx, a, "patterns", d.ID)
 			}
-			harm, err := a.Harm(ctx, d.ID)
+			harm, err := a.Read().Harm(ctx, d.ID)
 			s.printPattern(d, harm)
 			return err
 		}),
@@ -59,7 +60,7 @@ func patternsCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func (s *session) printPattern(d app.PatternDetail, harm app.Harm) {
+func (s *session) printPattern(d query.PatternDetail, harm query.Harm) {
 	s.out.styled(bold, "%s  %s", d.ID, trace.OneLine(d.Title))
 	s.out.line("%s, %s, %s: %s in %s, from %s to %s", d.Agent, d.Kind, d.Status, trace.Count(d.Signals, "signal"),
 		trace.Count(d.Conversations, "conversation"), d.FirstSeen.Format(time.DateOnly), d.LastSeen.Format(time.DateOnly))

@@ -25,7 +25,7 @@ func pendingCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			p, err := a.Pending(ctx, agent)
+			p, err := a.Desk().Pending(ctx, agent)
 			switch {
 			case err != nil:
 				return err
@@ -71,7 +71,7 @@ func answerCommand(s *session, answer *promote.Answer) *cobra.Command {
 					return err
 				}
 			}
-			recorded, err := a.AnswerPending(ctx, *answer)
+			recorded, err := a.Desk().Answer(ctx, *answer)
 			switch {
 			case err != nil:
 				return err

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"whet/internal/app"
+	"whet/internal/improve/promote"
 	"whet/internal/prove/replay"
 	"whet/internal/trace"
 )
@@ -11,8 +12,8 @@ import (
 // playbookSample is how many turns a round of the playbook replays, unless --sample says.
 const playbookSample = 12
 
-func (s *session) playbook(ctx context.Context, a *app.App, o app.ReplayOptions, approve bool) error {
-	p, err := a.Playbook(ctx, o, approve)
+func (s *session) playbook(ctx context.Context, a *app.App, r replay.Replayer, o replay.Selection, approve bool) error {
+	p, err := r.Play(ctx, o, approve, promote.ProposeFor)
 	s.notes.endProgress()
 	if err != nil {
 		return err
@@ -31,7 +32,7 @@ func (s *session) playbook(ctx context.Context, a *app.App, o app.ReplayOptions,
 		return nil
 	}
 	for _, id := range p.Changes {
-		d, err := a.Change(ctx, id, 0)
+		d, err := a.Read().Change(ctx, id, 0)
 		if err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ func pruneCommand(s *session) *cobra.Command {
 			if a.Scratch {
 				return errNoWorkspace
 			}
-			p, err := a.Prune(ctx, limits, dryRun)
+			p, err := a.Eraser().Prune(ctx, limits, dryRun)
 			switch {
 			case err != nil:
 				return err

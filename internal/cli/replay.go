@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/config"
 	"whet/internal/prove/replay"
+	"whet/internal/query"
 	"whet/internal/trace"
 )
 
@@ -18,7 +20,8 @@ func init() { register(groupProve, replayCommand) }
 
 func replayCommand(s *session) *cobra.Command {
 	var (
-		o                                        app.ReplayOptions
+		o                                        replay.Selection
+		target                                   config.Replay
 		save, unsave, backlog, playbook, approve bool
 		junit                                    string
 	)
@@ -31,8 +34,10 @@ func replayCommand(s *session) *cobra.Command {
   whet replay --pattern p_4k2m --command "python agent.py"
   whet replay --sample 20 --save && whet replay --suite --junit replay.xml
   whet replay --playbook`,
-		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			o.Turns, o.Progress = args, s.notes.progress
+		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) (err error) {
+			o.Turns = args
+			r := a.Env(s.notes.progress).Replayer()
+			r.Target = target
 			switch {
 			case o.Times < 1 || o.Sample < 0:
 				return usagef("--times must be 1 or more, and --sample not negative")
@@ -40,15 +45,22 @@ func replayCommand(s *session) *cobra.Command {
 				return usagef("--approve goes with --playbook")
 			case backlog:
 				return s.openBacklog(ctx, a, o.Agent)
+			case !playbook && len(args) == 0 && o.PatternID == "" && o.ChangeID == "" && o.Sample == 0 && !o.Suite:
+				return usagef("say what to replay: turns, --pattern, --change, --sample or --suite")
+			}
+			if playbook || o.Sample > 0 && o.ChangeID == "" {
+				if o.Agent, err = a.Read().SoleAgent(ctx, o.Agent); err != nil {
+					return err
+				}
+			}
+			switch {
 			case playbook:
 				o.Sample = cmp.Or(o.Sample, playbookSample)
-				return s.playbook(ctx, a, o, approve)
-			case len(args) == 0 && o.PatternID == "" && o.ChangeID == "" && o.Sample == 0 && !o.Suite:
-				return usagef("say what to replay: turns, --pattern, --change, --sample or --suite")
+				return s.playbook(ctx, a, r, o, approve)
 			case save || unsave:
-				return s.saveSuite(ctx, a, o, save)
+				return s.saveSuite(ctx, r, o, save)
 			}
-			return s.replay(ctx, a, o, junit)
+			return s.replay(ctx, a, r, o, junit)
 		}),
 	}
 	f := cmd.Flags()
@@ -57,8 +69,8 @@ func replayCommand(s *session) *cobra.Command {
 	f.StringVar(&o.ChangeID, "change", "", "add this proposed change; alone, it picks turns that it should fix and healthy ones")
 	f.StringVar(&o.Agent, "agent", "", "the agent (default: the only one)")
 	f.IntVar(&o.Times, "times", replay.DefaultTimes, "how often to run each turn")
-	f.StringVar(&o.Target.Command, "command", "", "call your own agent with this shell command, in place of a model")
-	f.StringVar((*string)(&o.Target.URL), "url", "", "call your own agent at this URL, in place of a model")
+	f.StringVar(&target.Command, "command", "", "call your own agent with this shell command, in place of a model")
+	f.StringVar((*string)(&target.URL), "url", "", "call your own agent at this URL, in place of a model")
 	f.BoolVar(&save, "save", false, "add the turns to the regression suite, and run nothing")
 	f.BoolVar(&unsave, "unsave", false, "take the turns out of the suite")
 	f.BoolVar(&o.Suite, "suite", false, "replay the suite, and exit 3 on a regression")
@@ -71,21 +83,21 @@ func replayCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func (s *session) replay(ctx context.Context, a *app.App, o app.ReplayOptions, junit string) error {
-	results, err := a.Replay(ctx, o)
+func (s *session) replay(ctx context.Context, a *app.App, r replay.Replayer, o replay.Selection, junit string) error {
+	results, err := r.Replay(ctx, o)
 	s.notes.endProgress()
 	if len(results) == 0 {
 		return err
 	}
 	if o.Suite || junit != "" {
-		path, writeErr := a.WriteJUnit(results, junit)
+		path, writeErr := r.Report(results, junit)
 		if writeErr == nil {
 			s.notes.line("JUnit XML: %s", path)
 		}
 		err = errors.Join(err, writeErr)
 	}
 	if s.json {
-		rows, listErr := a.List(ctx, "replays", app.Selection{Where: map[string]string{"run_id": results[0].RunID}})
+		rows, listErr := a.Read().List(ctx, "replays", query.Selection{Where: map[string]string{"run_id": results[0].RunID}})
 		err = errors.Join(err, listErr, s.out.json(rows))
 	} else {
 		s.printReplays(results)
@@ -147,8 +159,8 @@ func (s *session) openBacklog(ctx context.Context, a *app.App, agent string) err
 	return nil
 }
 
-func (s *session) saveSuite(ctx context.Context, a *app.App, o app.ReplayOptions, keep bool) error {
-	turns, err := a.SaveSuite(ctx, o, keep)
+func (s *session) saveSuite(ctx context.Context, r replay.Replayer, o replay.Selection, keep bool) error {
+	turns, err := r.SaveSuite(ctx, o, keep)
 	switch {
 	case err != nil:
 		return err

@@ -50,7 +50,7 @@ func oneOf(flag, value string, allowed ...string) error {
 
 // printDiagnosed is printRows for what a cycle makes. It says when there is traffic that the list does not cover yet.
 func (s *session) printDiagnosed(ctx context.Context, a *app.App, rows []store.Row, whenEmpty string, columns ...string) error {
-	d, err := a.Diagnosis(ctx)
+	d, err := a.Read().Diagnosis(ctx)
 	switch {
 	case err != nil:
 		return err

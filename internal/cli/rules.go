@@ -18,7 +18,7 @@ func rulesCommand(s *session) *cobra.Command {
 		Example: "  whet rules --agent reed",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			rows, err := a.Rules(ctx, agent)
+			rows, err := a.Read().Rules(ctx, agent)
 			if err != nil {
 				return err
 			}

@@ -12,6 +12,8 @@ import (
 	"whet/internal/api"
 	"whet/internal/app"
 	"whet/internal/capture/process"
+	"whet/internal/query"
+	"whet/internal/server"
 	"whet/internal/trace"
 )
 
@@ -19,7 +21,7 @@ func init() { register(groupCapture, runCommand) }
 
 func runCommand(s *session) *cobra.Command {
 	var (
-		opts      app.RunOptions
+		opts      server.RunOptions
 		upstreams []string
 	)
 	cmd := &cobra.Command{
@@ -37,13 +39,13 @@ WHET_CONVERSATION and WHET_CONTEXT_FILE, a file of what Whet has learned about i
 			return err
 		},
 		RunE: s.writing(func(ctx context.Context, a *app.App, args []string) (err error) {
-			if opts.Agent, err = a.SoleAgent(ctx, opts.Agent); err != nil {
+			if opts.Agent, err = a.Read().SoleAgent(ctx, opts.Agent); err != nil {
 				return err
 			}
 			opts.Command = process.Command{Args: args, Stdin: s.stdin, Stdout: s.out.w, Stderr: s.notes.w}
 			opts.Log = s.warnings()
-			opts.Handler = func(server *app.Server) http.Handler { return api.New(server) }
-			run, err := a.Run(ctx, opts)
+			opts.Handler = func(srv *server.Server) http.Handler { return api.New(srv) }
+			run, err := server.RunCommand(ctx, a, opts)
 			if run.ConversationID == "" {
 				return err
 			}
@@ -65,7 +67,7 @@ WHET_CONVERSATION and WHET_CONTEXT_FILE, a file of what Whet has learned about i
 }
 
 // afterRun runs a cycle. Stdout is the command's, so even JSON goes to stderr.
-func (s *session) afterRun(ctx context.Context, a *app.App, run app.Run) {
+func (s *session) afterRun(ctx context.Context, a *app.App, run process.Run) {
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	_, err := a.Cycle(ctx, s.notes.progress)
@@ -73,7 +75,7 @@ func (s *session) afterRun(ctx context.Context, a *app.App, run app.Run) {
 	if err != nil {
 		s.notes.line("whet: the cycle after the run failed: %v", err)
 	}
-	waiting, _ := a.List(ctx, "changes", app.Selection{Where: map[string]string{"agent": run.Agent, "status": "proposed"}}) // only a hint
+	waiting, _ := a.Read().List(ctx, "changes", query.Selection{Where: map[string]string{"agent": run.Agent, "status": "proposed"}}) // only a hint
 	if s.json {
 		_ = s.notes.json(run) // the exit code is the command's
 	} else if len(waiting) > 0 {

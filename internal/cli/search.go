@@ -24,14 +24,14 @@ func searchCommand(s *session) *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
 			query.Text = strings.Join(args, " ")
-			hits, err := a.Search(ctx, query, s.notes.progress)
+			hits, err := a.Searcher(s.notes.progress).Search(ctx, query)
 			s.notes.endProgress()
 			if hits == nil {
 				return err
 			}
 			if err != nil {
 				s.notes.line("warning: these hits are by words alone: %v", err)
-			} else if e, err := a.Embedded(ctx); err == nil && e.Embedded < e.Turns {
+			} else if e, err := a.Searcher(nil).Embedded(ctx); err == nil && e.Embedded < e.Turns {
 				s.notes.line("%s of %s can be found by meaning. `%s` embeds the rest, where that is allowed.",
 					trace.Number(e.Embedded), trace.Count(e.Turns, "turn"), s.command("embed"))
 			}

@@ -12,6 +12,7 @@ import (
 	"whet/internal/api"
 	"whet/internal/app"
 	"whet/internal/config"
+	"whet/internal/server"
 	"whet/internal/web"
 )
 
@@ -26,9 +27,9 @@ type serveFlags struct {
 }
 
 func (f *serveFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.listen, "listen", app.DefaultListen, "the address to listen on; port 0 picks a free one")
+	cmd.Flags().StringVar(&f.listen, "listen", server.DefaultListen, "the address to listen on; port 0 picks a free one")
 	cmd.Flags().StringArrayVar(&f.upstreams, "upstream", nil, "add an upstream, as NAME=URL (repeatable)")
-	cmd.Flags().DurationVar(&f.drain, "drain", app.DefaultDrain, "how long open streams get to finish when the server stops")
+	cmd.Flags().DurationVar(&f.drain, "drain", server.DefaultDrain, "how long open streams get to finish when the server stops")
 	cmd.Flags().StringVar(&f.logLevel, "log-level", "info", "debug (a line for every call), info, warn or error; with --json, logs are JSON")
 }
 
@@ -42,12 +43,12 @@ func serveCommand(s *session) *cobra.Command {
 		Args:    cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error { return flags.check() },
 		RunE: s.on(app.OpenToServe, func(ctx context.Context, a *app.App, _ []string) error {
-			server, err := s.listen(ctx, a, flags)
+			srv, err := s.listen(ctx, a, flags)
 			if err != nil {
 				return err
 			}
-			defer server.Close()
-			return s.serve(ctx, server)
+			defer srv.Close()
+			return s.serve(ctx, srv)
 		}),
 	}
 	flags.addTo(cmd)
@@ -55,11 +56,11 @@ func serveCommand(s *session) *cobra.Command {
 }
 
 // parse returns the options that the flags give, all but the log.
-func (f *serveFlags) parse() (opts app.ServeOptions, level slog.Level, err error) {
+func (f *serveFlags) parse() (opts server.Options, level slog.Level, err error) {
 	if f.logLevel != "" && level.UnmarshalText([]byte(f.logLevel)) != nil {
 		return opts, level, usagef("--log-level takes debug, info, warn or error")
 	}
-	opts = app.ServeOptions{Listen: f.listen, Drain: f.drain}
+	opts = server.Options{Listen: f.listen, Drain: f.drain}
 	opts.Upstreams, err = parseUpstreams(f.upstreams)
 	return opts, level, err
 }
@@ -69,7 +70,7 @@ func (f *serveFlags) check() error {
 	return err
 }
 
-func (s *session) listen(ctx context.Context, a *app.App, flags serveFlags) (*app.Server, error) {
+func (s *session) listen(ctx context.Context, a *app.App, flags serveFlags) (*server.Server, error) {
 	opts, level, err := flags.parse()
 	if err != nil {
 		return nil, err
@@ -79,7 +80,7 @@ func (s *session) listen(ctx context.Context, a *app.App, flags serveFlags) (*ap
 	if s.json {
 		opts.Log = slog.New(slog.NewJSONHandler(s.notes.w, logs))
 	}
-	return a.Listen(ctx, opts)
+	return server.Listen(ctx, a, opts)
 }
 
 // warnings is the log of a server that runs behind another command.
@@ -100,34 +101,34 @@ func parseUpstreams(flags []string) (map[string]string, error) {
 }
 
 // serve says where the server is, and runs it until ctx ends.
-func (s *session) serve(ctx context.Context, server *app.Server) error {
+func (s *session) serve(ctx context.Context, srv *server.Server) error {
 	if s.json {
 		err := s.out.json(struct {
 			URL string `json:"url"`
-		}{server.URL})
+		}{srv.URL})
 		if err != nil {
 			return err
 		}
 	} else {
-		s.out.line("Dashboard  %s", server.SignInURL())
-		s.out.line("Proxy      %s/proxy/AGENT/UPSTREAM, as in OPENAI_BASE_URL=%[1]s/proxy/my-agent/openai/v1", server.URL)
-		if !server.Loopback {
-			s.out.line("Other machines can connect, so agents must send X-Whet-Token, from %s or WHET_AGENT_TOKEN.", server.Dir.Path("agent.token"))
+		s.out.line("Dashboard  %s", srv.SignInURL())
+		s.out.line("Proxy      %s/proxy/AGENT/UPSTREAM, as in OPENAI_BASE_URL=%[1]s/proxy/my-agent/openai/v1", srv.URL)
+		if !srv.Loopback {
+			s.out.line("Other machines can connect, so agents must send X-Whet-Token, from %s or WHET_AGENT_TOKEN.", srv.Dir.Path("agent.token"))
 		}
 		s.notes.line("Press Ctrl-C to stop.")
 	}
-	return server.Run(ctx, handler(server))
+	return srv.Run(ctx, handler(srv))
 }
 
-func handler(server *app.Server) http.Handler {
-	router := api.New(server)
-	web.Register(router, server)
-	if server.Unusable != nil { // nothing else could keep what it acknowledged
+func handler(srv *server.Server) http.Handler {
+	router := api.New(srv)
+	web.Register(router, srv)
+	if srv.Unusable != nil { // nothing else could keep what it acknowledged
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if strings.HasPrefix(r.URL.Path, "/proxy/") || r.URL.Path == "/healthz" {
 				router.ServeHTTP(w, r)
 			} else {
-				api.Unavailable(w, r, server.Unusable)
+				api.Unavailable(w, r, srv.Unusable)
 			}
 		})
 	}

@@ -7,6 +7,7 @@ import (
 
 	"whet/internal/app"
 	"whet/internal/capture/posted"
+	"whet/internal/query"
 )
 
 func init() { register(groupCapture, signalsCommand) }
@@ -26,7 +27,7 @@ func signalsCommand(s *session) *cobra.Command {
 		if s.json && !cmd.Flags().Changed("limit") {
 			limit = 0
 		}
-		rows, err := a.List(ctx, "signals", app.Selection{Limit: limit,
+		rows, err := a.Read().List(ctx, "signals", query.Selection{Limit: limit,
 			Where: map[string]string{"agent": agent, "kind": kind, "source": source, "pattern_id": pattern}})
 		if err != nil {
 			return err
@@ -62,7 +63,7 @@ func addSignalCommand(s *session) *cobra.Command {
 					return err
 				}
 			}
-			rows, err := a.Post(ctx, signal)
+			rows, err := a.Intake().Post(ctx, signal)
 			switch {
 			case err != nil:
 				return err

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/query"
 	"whet/internal/trace"
 )
 
@@ -20,7 +21,7 @@ func statusCommand(s *session) *cobra.Command {
 		Example: "  whet status",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			status, err := a.Status(ctx)
+			status, err := a.Read().Status(ctx)
 			switch {
 			case err != nil:
 				return err
@@ -34,7 +35,7 @@ func statusCommand(s *session) *cobra.Command {
 	}
 }
 
-func (s *session) printStatus(status app.Status) {
+func (s *session) printStatus(status query.Status) {
 	s.out.line("Workspace  %s", status.Workspace)
 	s.out.line("Server     %s\n", cmp.Or(status.Server, "not running"))
 	var rows [][]string
@@ -58,7 +59,7 @@ func (s *session) printStatus(status app.Status) {
 	}
 }
 
-func (s *session) printSpend(spend app.Costs) {
+func (s *session) printSpend(spend query.Costs) {
 	if spend.Calls == 0 {
 		s.out.line("\nWhet has called no model.")
 		return

@@ -23,13 +23,17 @@ import (
 	"whet/internal/api"
 	"whet/internal/app"
 	"whet/internal/capture/logs"
+	"whet/internal/capture/process"
 	"whet/internal/config"
 	"whet/internal/cycle"
 	"whet/internal/fleet"
 	"whet/internal/improve/sweep"
 	"whet/internal/improve/tune"
+	"whet/internal/keep/erase"
 	"whet/internal/prove/inspect"
 	"whet/internal/prove/replay"
+	"whet/internal/query"
+	"whet/internal/server"
 	"whet/internal/store"
 	"whet/internal/workspace"
 )
@@ -86,12 +90,12 @@ func surface(t *testing.T) (lines []string) {
 	}
 	a := emptyApp(t)
 	for _, view := range must(store.Views(t.Context(), a.Store)) {
-		for _, column := range must(a.Columns(t.Context(), view)) {
+		for _, column := range must(a.Read().Columns(t.Context(), view)) {
 			lines = append(lines, "view "+view+"."+column)
 		}
 	}
 	document := httptest.NewRecorder()
-	api.New(&app.Server{App: a}).ServeHTTP(document, httptest.NewRequest(http.MethodGet, "/api/v1/openapi.json", nil))
+	api.New(&server.Server{App: a}).ServeHTTP(document, httptest.NewRequest(http.MethodGet, "/api/v1/openapi.json", nil))
 	for path, methods := range gjson.Get(document.Body.String(), "paths").Map() {
 		for method := range methods.Map() {
 			lines = append(lines, "route "+strings.ToUpper(method)+" "+path)
@@ -99,9 +103,15 @@ func surface(t *testing.T) (lines []string) {
 	}
 	lines = slices.Concat(lines, fields("config ", "yaml", reflect.TypeFor[config.Config]()), fields("spec ", "yaml", reflect.TypeFor[tune.Spec]()))
 	// cmd/whet/testdata/json.txt pins what the binary prints. These add the fields that it seldom does, and the records on Kafka.
-	for _, value := range []any{app.Status{}, app.Pruned{}, app.Forgotten{}, app.Run{}, cycle.Report{}, logs.Report{}, agent.Context{}, inspect.Turn{},
-		replay.Playbook{}, replay.Check{}, replay.Attempt{}, sweep.Observations{}, fleet.Record{}} {
-		lines = append(lines, fields(fmt.Sprintf("json %T ", value), "json", reflect.TypeOf(value))...)
+	// Each keeps the name under which it was first pinned.
+	for name, value := range map[string]any{
+		"app.Status": query.Status{}, "app.Pruned": erase.Pruned{}, "app.Forgotten": erase.Forgotten{},
+		"app.Run": process.Run{}, "cycle.Report": cycle.Report{}, "logs.Report": logs.Report{},
+		"agent.Context": agent.Context{}, "inspect.Turn": inspect.Turn{}, "replay.Playbook": replay.Playbook{},
+		"replay.Check": replay.Check{}, "replay.Attempt": replay.Attempt{}, "sweep.Observations": sweep.Observations{},
+		"fleet.Record": fleet.Record{},
+	} {
+		lines = append(lines, fields("json "+name+" ", "json", reflect.TypeOf(value))...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(lines)))
 }
@@ -153,7 +163,7 @@ func TestViewReference(t *testing.T) {
 	page, _, _ := strings.Cut(string(must(os.ReadFile("../../docs/sql.md"))), "| View |")
 	page += "| View | Columns |\n|---|---|\n"
 	for _, view := range slices.Sorted(slices.Values(must(store.Views(t.Context(), a.Store)))) {
-		page += "| `" + view + "` | " + strings.Join(must(a.Columns(t.Context(), view)), ", ") + " |\n"
+		page += "| `" + view + "` | " + strings.Join(must(a.Read().Columns(t.Context(), view)), ", ") + " |\n"
 	}
 	wantFile(t, "../../docs/sql.md", page)
 }

@@ -142,7 +142,7 @@ func observeSweepsCommand(s *session) *cobra.Command {
 		Example: "  whet sweep observe",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			o, err := a.SweepObservations(ctx)
+			o, err := a.Read().SweepObservations(ctx)
 			switch {
 			case err != nil:
 				return err

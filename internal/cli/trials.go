@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/query"
 )
 
 func init() { register(groupProve, trialsCommand) }
@@ -19,7 +20,7 @@ func trialsCommand(s *session) *cobra.Command {
 		Example: "  whet trials --agent reed",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			rows, err := a.List(ctx, "trials", app.Selection{Where: map[string]string{"agent": agent}})
+			rows, err := a.Read().List(ctx, "trials", query.Selection{Where: map[string]string{"agent": agent}})
 			if err != nil {
 				return err
 			}
@@ -27,13 +28,13 @@ func trialsCommand(s *session) *cobra.Command {
 				return s.printRows(rows, "No trials. One starts when you approve a change that targets a pattern.")
 			}
 			for _, row := range rows {
-				d, err := a.Change(ctx, row.Get("change_id"), 0)
+				d, err := a.Read().Change(ctx, row.Get("change_id"), 0)
 				if err != nil {
 					return err
 				}
 				s.out.styled(bold, "%s  %s  %s, %s", d.ID, d.Agent, row.Get("verdict"), row.Get("method"))
 				s.out.paragraph("  > ", textOf(d.Change))
-				how := strings.TrimPrefix(d.Delivery, app.Undelivered(d.Agent)) // which the summary has said
+				how := strings.TrimPrefix(d.Delivery, query.Undelivered(d.Agent)) // which the summary has said
 				s.out.paragraph("  ", row.Get("summary")+" "+how)
 				s.out.line("")
 			}

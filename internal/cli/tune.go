@@ -33,7 +33,7 @@ func tuneCommand(s *session) *cobra.Command {
 		PreRunE: loadSpec,
 		RunE: s.writing(func(ctx context.Context, a *app.App, _ []string) error {
 			spec.Generations = cmp.Or(int(generations), spec.Generations)
-			id, err := a.Tune(ctx, spec, uint64(seed), func(line string) { s.notes.line("%s", line) })
+			id, err := a.Tuner(spec, uint64(seed), func(line string) { s.notes.line("%s", line) }).Run(ctx)
 			if err != nil {
 				return err
 			}
@@ -50,7 +50,7 @@ func tuneCommand(s *session) *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		PreRunE: loadSpec,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			genome, err := a.Genome(ctx, spec)
+			genome, err := tune.Give(ctx, a.Store, spec)
 			if err == nil {
 				s.out.raw(genome + "\n")
 			}
@@ -72,7 +72,7 @@ func (s *session) printTuning(ctx context.Context, a *app.App, id string) error 
 		s.out.line("Nothing beat the genome that %s runs with.", row.Get("agent"))
 		return nil
 	}
-	d, err := a.Change(ctx, row.Get("change_id"), 0)
+	d, err := a.Read().Change(ctx, row.Get("change_id"), 0)
 	if err != nil {
 		return err
 	}

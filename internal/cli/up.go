@@ -26,11 +26,11 @@ func upCommand(s *session) *cobra.Command {
 			return cmp.Or(serving.check(), importing.parse(), someExist(paths))
 		},
 		RunE: s.writing(func(ctx context.Context, a *app.App, paths []string) error {
-			server, err := s.listen(ctx, a, serving)
+			srv, err := s.listen(ctx, a, serving)
 			if err != nil {
 				return err
 			}
-			defer server.Close()
+			defer srv.Close()
 			if len(paths) > 0 {
 				report, err := s.importLogs(ctx, a, paths, importing)
 				if !s.json && report.Files > 0 {
@@ -57,7 +57,7 @@ func upCommand(s *session) *cobra.Command {
 			if importing.follow && len(paths) > 0 {
 				defer s.followBehind(ctx, a, paths, importing)()
 			}
-			return s.serve(ctx, server)
+			return s.serve(ctx, srv)
 		}),
 	}
 	serving.addTo(cmd)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/query"
 	"whet/internal/trace"
 )
 
@@ -22,7 +23,7 @@ func versionsCommand(s *session) *cobra.Command {
 		Example: "  whet versions --agent reed",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			rows, err := a.List(ctx, "versions", app.Selection{Where: map[string]string{"agent": agent}})
+			rows, err := a.Read().List(ctx, "versions", query.Selection{Where: map[string]string{"agent": agent}})
 			if err != nil {
 				return err
 			}
@@ -51,7 +52,7 @@ func versionsCommand(s *session) *cobra.Command {
 				s.out.line("%s is at version %d, with the %s of version %d.", v.Agent, v.Number, trace.Count(len(v.Entries), "change"), number)
 				return nil
 			}
-			rows, err := a.List(ctx, "versions", app.Selection{Where: map[string]string{"agent": v.Agent, "version": fmt.Sprint(v.Number)}})
+			rows, err := a.Read().List(ctx, "versions", query.Selection{Where: map[string]string{"agent": v.Agent, "version": fmt.Sprint(v.Number)}})
 			if err != nil {
 				return err
 			}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"whet/internal/app"
+	"whet/internal/server"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 )
 
 // converse is the simulated agent's nth conversation. It knows Whet only as a base URL.
-func converse(ctx context.Context, server *app.Server, n int) error {
+func converse(ctx context.Context, srv *server.Server, n int) error {
 	random := rand.New(rand.NewPCG(uint64(n), 1))
 	query := "What is on the menu tonight?"
 	if random.Float64() < 0.65 {
@@ -34,7 +34,7 @@ func converse(ctx context.Context, server *app.Server, n int) error {
 	messages := []string{`{"role":"system","content":` + quote(systemPrompt) + `}`, `{"role":"user","content":` + quote(query) + `}`}
 	for {
 		body := fmt.Sprintf(`{"model":"simulated","seed":%d,"user":"guest-%d","tools":%s,"messages":[%s]}`, n, n, tools, strings.Join(messages, ","))
-		reply, err := complete(ctx, server, body)
+		reply, err := complete(ctx, srv, body)
 		call := reply.Get("tool_calls.0")
 		if err != nil || !call.Exists() {
 			return err
@@ -57,14 +57,14 @@ func runTool(name string, arguments gjson.Result) string {
 	return "booked"
 }
 
-func complete(ctx context.Context, server *app.Server, body string) (gjson.Result, error) {
-	url := server.URL + "/proxy/" + agent + "/" + Upstream + "/v1/chat/completions"
+func complete(ctx context.Context, srv *server.Server, body string) (gjson.Result, error) {
+	url := srv.URL + "/proxy/" + agent + "/" + Upstream + "/v1/chat/completions"
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
 	if err != nil {
 		return gjson.Result{}, err
 	}
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("X-Whet-Token", server.AgentToken)
+	req.Header.Set("X-Whet-Token", srv.AgentToken)
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		return gjson.Result{}, err

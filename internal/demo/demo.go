@@ -10,6 +10,7 @@ import (
 	"whet/internal/app"
 	"whet/internal/change"
 	"whet/internal/prove/trial"
+	"whet/internal/server"
 	"whet/internal/trace"
 )
 
@@ -32,20 +33,20 @@ const (
 type Tell func(heading string, lines ...string)
 
 type story struct {
-	server        *app.Server
+	server        *server.Server
 	tell          Tell
 	conversations int
 }
 
 // Run tells the story. Every figure in it is read back from the store.
-func Run(ctx context.Context, server *app.Server, tell Tell) error {
-	s := &story{server: server, tell: tell}
+func Run(ctx context.Context, srv *server.Server, tell Tell) error {
+	s := &story{server: srv, tell: tell}
 	tell("A simulated agent takes restaurant bookings",
 		"The agent and its model are simulated. The proxy, detectors, rules and trials are the real ones.")
 	if err := s.talk(ctx, firstConversations); err != nil {
 		return err
 	}
-	proposed, err := change.List(ctx, server.Store,
+	proposed, err := change.List(ctx, srv.Store,
 		change.Filter{AnyAgent: true, Status: trace.ChangeProposed, Kind: trace.ChangeRule})
 	if err != nil {
 		return err
@@ -85,7 +86,7 @@ func (s *story) talk(ctx context.Context, n int) error {
 }
 
 func (s *story) approve(ctx context.Context, c trace.Change) error {
-	d, err := s.server.Change(ctx, c.ID, 1)
+	d, err := s.server.Read().Change(ctx, c.ID, 1)
 	if err != nil || d.Pattern == nil {
 		return err
 	}

@@ -69,7 +69,7 @@ type contextInput struct {
 }
 
 func (s Server) context(ctx context.Context, in contextInput) (agent.Context, error) {
-	return s.App.Context(ctx, s.Agent, cmp.Or(in.Conversation, s.Conversation), trace.Recipient{User: in.User})
+	return s.App.Briefer().Context(ctx, s.Agent, cmp.Or(in.Conversation, s.Conversation), trace.Recipient{User: in.User})
 }
 
 const maxHits = 50
@@ -84,7 +84,7 @@ type searchOutput struct {
 }
 
 func (s Server) search(ctx context.Context, in searchInput) (searchOutput, error) {
-	hits, err := s.App.Search(ctx, search.Query{Text: in.Query, Agent: s.Agent, Limit: min(max(in.Limit, 0), maxHits)}, nil)
+	hits, err := s.App.Searcher(nil).Search(ctx, search.Query{Text: in.Query, Agent: s.Agent, Limit: min(max(in.Limit, 0), maxHits)})
 	if len(hits) > 0 { // the hits by words stand if only the embedder failed
 		err = nil
 	}
@@ -125,7 +125,7 @@ func (s Server) place(conversation string) posted.Place {
 }
 
 func (s Server) post(ctx context.Context, item posted.Item) (receipt, error) {
-	rows, err := s.App.Post(ctx, item)
+	rows, err := s.App.Intake().Post(ctx, item)
 	if err != nil {
 		return receipt{}, err
 	}
@@ -137,7 +137,7 @@ type pendingOutput struct {
 }
 
 func (s Server) pending(ctx context.Context, _ struct{}) (pendingOutput, error) {
-	p, err := s.App.Pending(ctx, s.Agent)
+	p, err := s.App.Desk().Pending(ctx, s.Agent)
 	return pendingOutput{p}, err
 }
 
@@ -148,5 +148,5 @@ type answerInput struct {
 }
 
 func (s Server) answer(ctx context.Context, in answerInput) (promote.Answer, error) {
-	return s.App.AnswerPending(ctx, promote.Answer{Agent: s.Agent, PatternID: in.PatternID, Text: in.Text, Gate: in.Gate})
+	return s.App.Desk().Answer(ctx, promote.Answer{Agent: s.Agent, PatternID: in.PatternID, Text: in.Text, Gate: in.Gate})
 }

@@ -34,18 +34,18 @@ func (s site) addActions() {
 		return agentURL(r.PathValue("id")) + "?done=restore", err
 	})
 	s.action("/turns/{id}/mark", func(r *http.Request) (string, error) {
-		turn, err := s.MarkTurn(r.Context(), r.PathValue("id"), r.PostFormValue("thumbs"), r.PostFormValue("note"))
+		turn, err := s.Intake().MarkTurn(r.Context(), r.PathValue("id"), r.PostFormValue("thumbs"), r.PostFormValue("note"))
 		return turnURL(turn.ConversationID, turn.ID), err
 	})
 	s.action("/turns/{id}/replay", func(r *http.Request) (string, error) {
-		return s.replay(r, app.ReplayOptions{Turns: []string{r.PathValue("id")}})
+		return s.replay(r, replay.Selection{Turns: []string{r.PathValue("id")}})
 	})
 	s.action("/turns/{id}/challenge", func(r *http.Request) (string, error) {
 		report, err := s.Challenge(r.Context(), app.ModelRun{}, r.PathValue("id"))
 		return "/reviews/" + report.ID, err
 	})
 	s.action("/changes/{id}/replay", func(r *http.Request) (string, error) {
-		return s.replay(r, app.ReplayOptions{ChangeID: r.PathValue("id")})
+		return s.replay(r, replay.Selection{ChangeID: r.PathValue("id")})
 	})
 }
 
@@ -53,7 +53,7 @@ func (s site) addActions() {
 func (s site) action(path string, do func(*http.Request) (string, error)) {
 	s.guard("POST "+path, func(w http.ResponseWriter, r *http.Request) error {
 		if err := r.ParseForm(); err != nil {
-			return fmt.Errorf("%w: %w", app.ErrInvalid, err)
+			return fmt.Errorf("%w: %w", trace.ErrInvalid, err)
 		}
 		next, err := do(r)
 		if err = errors.Join(err, s.Refresh(r.Context())); err == nil {
@@ -89,7 +89,7 @@ func (s site) decide(r *http.Request) (string, error) {
 func (s site) decideMany(r *http.Request) (string, error) {
 	verb, ids := r.PostFormValue("verb"), r.PostForm["id"]
 	if len(ids) == 0 || verb != "approve" && verb != "reject" {
-		return "", fmt.Errorf("%w: select at least one change to approve or reject", app.ErrInvalid)
+		return "", fmt.Errorf("%w: select at least one change to approve or reject", trace.ErrInvalid)
 	}
 	var refusals []error
 	for _, id := range ids {
@@ -106,15 +106,15 @@ func (s site) decideMany(r *http.Request) (string, error) {
 func (s site) markPattern(r *http.Request) (string, error) {
 	status := trace.PatternStatus(r.PostFormValue("status"))
 	if !slices.Contains([]trace.PatternStatus{trace.PatternOpen, trace.PatternResolved, trace.PatternMuted}, status) {
-		return "", fmt.Errorf("%w: the status must be open, resolved or muted", app.ErrInvalid)
+		return "", fmt.Errorf("%w: the status must be open, resolved or muted", trace.ErrInvalid)
 	}
-	_, err := s.MarkPattern(r.Context(), r.PathValue("id"), status)
+	_, err := s.Patterns().Mark(r.Context(), r.PathValue("id"), status)
 	return back(r, "status"), err
 }
 
-func (s site) replay(r *http.Request, o app.ReplayOptions) (string, error) {
+func (s site) replay(r *http.Request, o replay.Selection) (string, error) {
 	o.Times = replay.DefaultTimes
-	results, err := s.Replay(r.Context(), o)
+	results, err := s.Env(nil).Replayer().Replay(r.Context(), o)
 	if len(results) == 0 {
 		return "/replays", err
 	}

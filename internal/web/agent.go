@@ -3,12 +3,12 @@ package web
 import (
 	"slices"
 
-	"whet/internal/app"
+	"whet/internal/query"
 	"whet/internal/trace"
 )
 
 type agentPage struct {
-	app.Profile
+	query.Profile
 	Rules    []trace.Entry
 	Shelves  []shelf
 	Settings []fieldset
@@ -21,7 +21,7 @@ type shelf struct {
 }
 
 func (s site) agent(v view) (p agentPage, err error) {
-	p.Profile, err = s.Profile(v.ctx(), v.id(), v.page())
+	p.Profile, err = s.Read().Profile(v.ctx(), v.id(), v.page())
 	p.Settings = settings(s.Config(), v.id())
 	p.Shelves = []shelf{
 		{Title: "Knowledge", Empty: "Nothing learned yet."},

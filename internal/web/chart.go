@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"whet/internal/app"
+	"whet/internal/query"
 	"whet/internal/trace"
 )
 
@@ -75,7 +75,7 @@ func (c *chart) label(n int, name func(int) string) {
 
 func plain(value float64) string { return figure(value) }
 
-func stepLayout(w app.Window) string {
+func stepLayout(w query.Window) string {
 	switch {
 	case w.Step < time.Second:
 		return "15:04:05.00"
@@ -92,7 +92,7 @@ func stepLayout(w app.Window) string {
 }
 
 // overTime adds a bar for each step that has data, which leads to that step's conversations, and marks the changes.
-func (c *chart) overTime(s app.Series, changes []trace.Change, filter url.Values, read func(app.Bucket) (float64, string)) *chart {
+func (c *chart) overTime(s query.Series, changes []trace.Change, filter url.Values, read func(query.Bucket) (float64, string)) *chart {
 	name := func(i int) string { return s.At(i).Format(stepLayout(s.Window)) }
 	c.Key, c.Label = c.Label, c.Label+", over time in UTC"
 	c.label(s.Steps, name)
@@ -116,7 +116,7 @@ func (c *chart) overTime(s app.Series, changes []trace.Change, filter url.Values
 }
 
 // failureChart is nil where there is no time to plot along.
-func failureChart(o app.AgentOverview) *chart {
+func failureChart(o query.AgentOverview) *chart {
 	if o.Failures.Steps < 2 || o.Untimed || o.Failures.Sum().Failed == 0 && len(o.Applied) == 0 {
 		return nil
 	}
@@ -125,26 +125,26 @@ func failureChart(o app.AgentOverview) *chart {
 		top = max(top, rate(b.Failed, b.Total))
 	}
 	return newChart("Conversations with a failure", 0, top, percent).overTime(o.Failures, o.Applied, url.Values{"agent": {o.Name}},
-		func(b app.Bucket) (float64, string) {
+		func(b query.Bucket) (float64, string) {
 			return rate(b.Failed, b.Total), fmt.Sprintf("%s of %s failed", trace.Number(b.Failed), trace.Count(b.Total, "conversation"))
 		})
 }
 
-func peak(s app.Series) float64 {
-	return float64(slices.MaxFunc(s.Buckets, func(a, b app.Bucket) int { return a.Total - b.Total }).Total)
+func peak(s query.Series) float64 {
+	return float64(slices.MaxFunc(s.Buckets, func(a, b query.Bucket) int { return a.Total - b.Total }).Total)
 }
 
-func trendChart(p app.PatternStory) *chart {
+func trendChart(p query.PatternStory) *chart {
 	s := p.Ranked.Trend
 	if s.Steps < 2 || peak(s) == 0 {
 		return nil
 	}
 	return newChart("Signals", 0, max(peak(s), 4), plain).overTime(s, p.Applied, url.Values{"pattern": {p.ID}},
-		func(b app.Bucket) (float64, string) { return float64(b.Total), trace.Count(b.Total, "signal") })
+		func(b query.Bucket) (float64, string) { return float64(b.Total), trace.Count(b.Total, "signal") })
 }
 
 // sparkline returns a path of bars in a box of 100 by 20, or "" where there is no time to plot along.
-func sparkline(s app.Series) string {
+func sparkline(s query.Series) string {
 	if s.Steps < 2 {
 		return ""
 	}

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"whet/internal/app"
+	"whet/internal/query"
 	"whet/internal/store"
 )
 
@@ -13,7 +13,7 @@ import (
 const maxDots = 1500
 
 // tuningChart has a dot for each run, and a line through each generation's mean.
-func tuningChart(t app.TuningProgress) *chart {
+func tuningChart(t query.TuningProgress) *chart {
 	low, high, last := math.Inf(1), math.Inf(-1), 0
 	sums, counts := map[int]float64{}, map[int]float64{}
 	for _, r := range t.Runs {
@@ -46,7 +46,7 @@ func tuningChart(t app.TuningProgress) *chart {
 	return c
 }
 
-func sweepChart(s app.SweepProgress) *chart {
+func sweepChart(s query.SweepProgress) *chart {
 	n, left := len(s.Attempts), float64(s.Open)
 	if n == 0 {
 		return nil

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"whet/internal/app"
+	"whet/internal/query"
 	"whet/internal/trace"
 )
 
@@ -164,7 +164,7 @@ type meter struct {
 	Share              float64
 }
 
-func meters(s app.Spend) []meter {
+func meters(s query.Spend) []meter {
 	count := func(label string, used int64, limit *int64) meter {
 		if limit == nil {
 			return meter{Label: label, Used: trace.Number(used)}

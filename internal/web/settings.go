@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"whet/internal/app"
 	"whet/internal/config"
+	"whet/internal/trace"
 )
 
 // control is the kind of a field's input.
@@ -96,7 +96,7 @@ func (s site) saveSettings(r *http.Request) (string, error) {
 				continue
 			}
 			if err := f.check(value); err != nil {
-				return "", fmt.Errorf("%w: nothing was saved: %s %w", app.ErrInvalid, f.Label, err)
+				return "", fmt.Errorf("%w: nothing was saved: %s %w", trace.ErrInvalid, f.Label, err)
 			}
 			path := slices.Concat(set.path, strings.Split(f.Key, "."))
 			changed = append(changed, config.Setting{Path: path, Value: value, Text: f.Control == line})

@@ -7,20 +7,20 @@ import (
 	"strconv"
 	"strings"
 
-	"whet/internal/app"
+	"whet/internal/query"
 )
 
 // view is what every template gets: the request, whose URL holds the filters, and the page's own Data.
 type view struct {
 	r *http.Request
 	// Totals is nil for a visitor who has not signed in.
-	Totals *app.Totals
+	Totals *query.Totals
 	Origin string
 	Data   any
 }
 
 func (s site) view(r *http.Request) view {
-	totals, _ := s.Totals(r.Context(), "") // the page's own reads report a failing store
+	totals, _ := s.Read().Totals(r.Context(), "") // the page's own reads report a failing store
 	return view{r: r, Totals: &totals, Origin: s.URL}
 }
 

@@ -12,10 +12,10 @@ import (
 	"sync"
 
 	"whet/internal/api"
-	"whet/internal/app"
 	"whet/internal/capture/proxy"
 	"whet/internal/model/llm"
 	"whet/internal/prove/replay"
+	"whet/internal/server"
 )
 
 //go:embed pages assets
@@ -35,13 +35,13 @@ const (
 )
 
 type site struct {
-	*app.Server
+	*server.Server
 	router *api.Router
 }
 
 // Register adds the dashboard's routes.
-func Register(router *api.Router, server *app.Server) {
-	s := site{server, router}
+func Register(router *api.Router, srv *server.Server) {
+	s := site{srv, router}
 	router.Public("GET /assets/{file}", http.FileServerFS(files).ServeHTTP)
 	router.Public("/signin", s.signIn)
 	s.guard("POST /signout", signOut)

@@ -12,49 +12,53 @@ import (
 	"testing"
 )
 
-// layers lists the folders of internal from the bottom up. A folder that is not listed is a foundation.
+// layers lists the folders of internal from the bottom up. A folder may import those of lower layers, and of its own.
 var layers = [][]string{
 	{"trace"},
-	{}, // the foundations
-	{"capture", "diagnose", "improve", "prove"},
-	{"cycle"},
+	{"config", "workspace", "store", "redact", "shell", "filter", "wire"},
+	{"model"},
+	{"change"},
+	{"pattern"},
+	{"agent"},
+	{"detect"},
+	stages,
+	{"keep"},
+	{"cycle", "webhook"},
 	{"fleet"},
+	{"query"},
 	{"app"},
-	{"api", "mcp", "demo"},
-	{"web"},
+	{"server"},
+	{"api", "web", "mcp", "demo"},
 	{"cli"},
-	{"whettest"}, // only tests import it
+	{"whettest"}, // which only tests import
 }
 
-const (
-	foundations = 1
-	stages      = 2
-)
-
-// shared are the stage packages that other stages may use, since detectors and matchers are plain functions.
-var shared = []string{"detect", "pattern"}
+// stages meet through what is stored, so none imports another.
+var stages = []string{"capture", "diagnose", "improve", "prove"}
 
 func layerOf(pkg string) (layer int, folder string) {
 	folder, _, _ = strings.Cut(pkg, "/")
-	layer = slices.IndexFunc(layers, func(l []string) bool { return slices.Contains(l, folder) })
-	if layer < 0 {
-		layer = foundations
-	}
-	return layer, folder
+	return slices.IndexFunc(layers, func(l []string) bool { return slices.Contains(l, folder) }), folder
 }
 
+// allowed refuses a folder that is in no layer.
 func allowed(from, to string) bool {
 	fromLayer, fromFolder := layerOf(from)
 	toLayer, toFolder := layerOf(to)
-	if fromLayer == stages && toLayer == stages {
-		return fromFolder == toFolder || slices.Contains(shared, to)
+	if slices.Contains(stages, fromFolder) && slices.Contains(stages, toFolder) {
+		return fromFolder == toFolder
 	}
-	return toLayer < fromLayer || fromFolder == toFolder || fromLayer == foundations && toLayer == foundations
+	return 0 <= toLayer && toLayer <= fromLayer
 }
 
 func TestImportsPointDownward(t *testing.T) {
-	if allowed("store", "app") || allowed("trace", "config") || allowed("improve/promote", "prove/trial") {
-		t.Fatal("the rule itself lets an upward import through")
+	for from, to := range map[string]string{
+		"store": "app", "trace": "config", "prove/trial": "improve/promote", "pattern": "detect", "query": "app",
+		"cli": "unlisted", "unlisted": "trace",
+	} {
+		if allowed(from, to) {
+			t.Fatalf("the rule itself lets %s import %s", from, to)
+		}
 	}
 	root, checked := filepath.Join(Root(), "internal"), 0
 	err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {

@@ -71,7 +71,7 @@ func (c Conversation) Import(ctx context.Context, a *app.App) (calls []trace.Cal
 	if err := os.WriteFile(path, []byte(c.log), 0o600); err != nil {
 		return nil, nil, err
 	}
-	if _, err := a.Import(ctx, []string{path}, logs.Options{Agent: c.Agent}, ""); err != nil {
+	if _, err := a.Intake().Import(ctx, []string{path}, logs.Options{Agent: c.Agent}, ""); err != nil {
 		return nil, nil, err
 	}
 	calls, err = store.Pick(ctx, a.Store, store.Calls, `SELECT id FROM call

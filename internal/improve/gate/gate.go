@@ -47,6 +47,7 @@ type Runner struct {
 // Run runs the gates in an agent's current version, in folder, and records each that does not pass as an event.
 // Scripts come from the version alone: an applied change is immutable, so what runs is what was approved.
 func (r Runner) Run(ctx context.Context, agent, folder string) ([]Result, error) {
+	agent = trace.AgentName(agent)
 	version, err := change.Current(ctx, r.Store, agent)
 	results := []Result{}
 	var (
@@ -89,4 +90,28 @@ func (r Runner) check(ctx context.Context, c trace.Change, folder string) Result
 		result.Status = Warned
 	}
 	return result
+}
+
+// Validate refuses a script that could only ever fail.
+func Validate(ctx context.Context, script string) error {
+	if script == "" {
+		return nil
+	}
+	if err := shell.Check(ctx, script); err != nil {
+		return fmt.Errorf("%w: the gate is not valid for sh, so nothing was recorded: %w", trace.ErrInvalid, err)
+	}
+	return nil
+}
+
+// Objections runs an agent's gates, and tells the agent what each that did not pass has found.
+func (r Runner) Objections(ctx context.Context, agent, folder string) (notes []string, failed bool, err error) {
+	results, err := r.Run(ctx, agent, folder)
+	for _, g := range results {
+		if g.Status != Passed {
+			notes = append(notes,
+				fmt.Sprintf("The project's gate %s (%s) %s: %s", g.Name, g.ChangeID, g.Status, g.Output))
+			failed = failed || g.Status == Failed
+		}
+	}
+	return notes, failed, err
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"whet/internal/redact"
+	"whet/internal/shell"
 	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/workspace"
@@ -66,8 +67,8 @@ type Sweeper struct {
 	Redactor *redact.Redactor
 	// Context returns the rules that an agent has been given.
 	Context func(ctx context.Context, agent string) (string, error)
-	// Rows turns an attempt into an ordinary conversation.
-	Rows     func(agent string, a *Attempt) *trace.Batch
+	// Rows returns the rows of a worker that has ended.
+	Rows     func(trace.Conversation, shell.Exit) *trace.Batch
 	Say      func(line string)
 	Progress func(line string)
 
@@ -250,7 +251,7 @@ func (s *Sweeper) save(ctx context.Context, attempts []*Attempt, finished bool) 
 	return s.Store.Update(ctx, func(tx *store.Tx) (err error) {
 		for _, a := range attempts {
 			a.Reason = s.Redactor.String(a.Reason)
-			_, putErr := tx.Put(ctx, s.Rows(s.Agent, a))
+			_, putErr := tx.Put(ctx, s.Rows(a.conversation(s.Agent), a.Run))
 			err = errors.Join(err, putErr, a.save(ctx, tx, s.id))
 		}
 		return errors.Join(err, tx.Run(ctx, `INSERT INTO sweep (id, agent, repository, started_at, finished_at, state)

@@ -13,8 +13,8 @@ import (
 // hexHash finds the blobs that a stored span names in its JSON.
 var hexHash = regexp.MustCompile(`\b[0-9a-f]{32}\b`)
 
-// Collect deletes the blobs and history nodes that nothing refers to.
-func Collect(ctx context.Context, tx *store.Tx) error {
+// collectBlobs deletes the blobs and history nodes that nothing refers to.
+func collectBlobs(ctx context.Context, tx *store.Tx) error {
 	errs := []error{
 		tx.Run(ctx, `DELETE FROM nodes WHERE id NOT IN (WITH RECURSIVE live(id) AS (SELECT input FROM call WHERE input IS NOT NULL
 			UNION SELECT parent FROM nodes JOIN live USING (id) WHERE parent IS NOT NULL) SELECT id FROM live)`),

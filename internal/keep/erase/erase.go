@@ -28,7 +28,7 @@ const doomed = " IN (SELECT value FROM json_each(?))"
 // kept are the tables whose rows outlive their conversation: they hold counts and links, and no text of it.
 var kept = []string{"trial_entry", "change_source", "pattern_key", "tune_knowledge"}
 
-// conversations deletes the rows of conversations. Their text stays until Collect.
+// conversations deletes the rows of conversations. Their text stays until collectBlobs.
 func conversations(ctx context.Context, tx *store.Tx, ids []string) error {
 	list := store.List(ids)
 	turns := " IN (SELECT id FROM turn WHERE conversation_id" + doomed + ")"

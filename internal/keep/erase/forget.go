@@ -16,6 +16,8 @@ type Forgotten struct {
 	Closed []string `json:"closed"`
 	// Changes were derived from them. Their text is gone, and those that were applied are reverted.
 	Changes []string `json:"changes"`
+	// OutOfReach names where copies of the text may still be.
+	OutOfReach []string `json:"out_of_reach"`
 }
 
 // derivedChanges selects the changes that go with the conversations ?1 and the user ?2, the latest first.
@@ -34,9 +36,9 @@ const derivedChanges = `SELECT id FROM change WHERE audience = 'user:' || ?2
 				AND whet_text(data) = nullif(fold, '') ->> 'base'))
 	ORDER BY change.rowid DESC`
 
-// Forget erases a conversation, named by its id or by the client's name for it, or all that a user spoke in.
+// forgetRows erases a conversation, named by its id or by the client's name for it, or all that a user spoke in.
 // In a group chat that is the whole conversation, since every later call saw the user's words.
-func Forget(ctx context.Context, tx *store.Tx, user, conversation string) (f Forgotten, err error) {
+func forgetRows(ctx context.Context, tx *store.Tx, user, conversation string) (f Forgotten, err error) {
 	f.Conversations, err = store.Column[string](ctx, tx, `SELECT id FROM conversation WHERE ?1 <> '' AND user = ?1 OR ?2 <> '' AND ?2 IN (id, key)
 		UNION SELECT conversation_id FROM turn WHERE ?1 <> '' AND user = ?1`, user, conversation)
 	if err != nil {

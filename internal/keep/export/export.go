@@ -5,9 +5,11 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"whet/internal/store"
@@ -51,6 +53,9 @@ type job struct {
 
 // Write exports, and replaces the files of an earlier export that have the same names.
 func Write(ctx context.Context, st *store.Store, opts Options) ([]File, error) {
+	if err := checkAgent(ctx, st, opts.Agent); err != nil {
+		return nil, err
+	}
 	j := &job{Options: opts, ctx: ctx, st: st, files: []File{}}
 	err := opts.Format.write(j)
 	return j.files, err
@@ -159,4 +164,16 @@ func (j *job) eachView(fn func(view) error) error {
 
 func (j *job) eachRow(v view, fn func(store.Row) error) error {
 	return store.EachRow(j.ctx, j.st, fn, "SELECT *"+v.from, v.args...)
+}
+
+// checkAgent refuses a name under which nothing is stored.
+func checkAgent(ctx context.Context, q store.Querier, name string) error {
+	agents, err := store.Agents(ctx, q)
+	if err != nil {
+		return err
+	}
+	if name != "" && !slices.Contains(agents, name) {
+		return fmt.Errorf("agent %q %w; there are %s", name, store.ErrNotFound, strings.Join(agents, ", "))
+	}
+	return nil
 }

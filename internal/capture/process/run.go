@@ -1,0 +1,93 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"whet/internal/capture/assemble"
+	"whet/internal/store"
+	"whet/internal/trace"
+	"whet/internal/workspace"
+)
+
+// Run is a command that has ended.
+type Run struct {
+	Agent          string `json:"agent"`
+	ConversationID string `json:"conversation_id"`
+	Code           int    `json:"code"`
+	Events         int    `json:"events"`
+}
+
+// Runner runs an agent's command, and records it as a conversation.
+type Runner struct {
+	Dir   workspace.Dir
+	Store *store.Store
+	Rows  *assemble.Assembler
+	// Route leads the command's model calls to the server at URL.
+	Route Route
+	URL   string
+}
+
+// Run runs cmd as the conversation key of an agent, with briefing in its context file. key must already be redacted.
+// If the result has a ConversationID, its Code is the command's, whatever the error.
+func (r Runner) Run(ctx context.Context, cmd Command, agent, key, briefing string) (run Run, err error) {
+	file := r.Dir.Path("run", "context-"+trace.NewID()+".md")
+	if err := workspace.WriteFile(file, []byte(briefing)); err != nil {
+		return run, err
+	}
+	defer func() { _ = os.Remove(file) }()
+
+	events, recorded := make(chan trace.Event, 4096), make(chan error)
+	c := trace.Conversation{ID: trace.ConversationID(agent, key), Agent: agent, Key: key, Source: "run"}
+	go func() { recorded <- r.record(ctx, c, events, &run.Events) }()
+	cmd.Note = func(e trace.Event) {
+		e.At = time.Now()
+		events <- e
+	}
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "WHET_OPERATOR_TOKEN=")
+	})
+	cmd.Env = append(cmd.Env, r.Route.Env(r.URL, agent)...)
+	cmd.Env = append(cmd.Env, "WHET_DIR="+string(r.Dir), "WHET_URL="+r.URL, "WHET_AGENT="+agent,
+		"WHET_CONVERSATION="+key, "WHET_CONTEXT_FILE="+file)
+	if os.Getenv("PYTHONUNBUFFERED") == "" { // or Python would hold its lines back from a pipe
+		cmd.Env = append(cmd.Env, "PYTHONUNBUFFERED=1")
+	}
+	run.Code, err = cmd.Run()
+	close(events)
+	err = errors.Join(err, <-recorded)
+	run.Agent, run.ConversationID = agent, c.ID
+	return run, err
+}
+
+// record stores events as they come, as many at once as are waiting.
+func (r Runner) record(ctx context.Context, c trace.Conversation, events <-chan trace.Event, count *int) (err error) {
+	rows := r.Rows
+	for e := range events {
+		*count++
+		c.StartedAt = e.At
+		rows.Touch(c)
+		rows.Event(Placed(e, c, *count))
+		if len(events) > 0 && !rows.Full() {
+			continue
+		}
+		if _, failed := r.Store.Write(ctx, rows.Take()); failed != nil {
+			err = fmt.Errorf("some of the run's events were not stored: %w", failed)
+		}
+	}
+	return err
+}
+
+// Placed makes e the event of a conversation that comes at ord.
+func Placed(e trace.Event, c trace.Conversation, ord int) trace.Event {
+	e.ID = trace.NewID()
+	e.Agent = c.Agent
+	e.ConversationID = c.ID
+	e.Ord = int64(ord)
+	return e
+}

@@ -1,0 +1,138 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"whet/internal/agent"
+	"whet/internal/change"
+	"whet/internal/prove/replay"
+	"whet/internal/prove/trial"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// ChangeDetail is a change with all that a person needs to decide it.
+type ChangeDetail struct {
+	trace.Change
+	Pattern  *trace.Pattern
+	Evidence []trace.Signal
+	Diff     string
+	// Delivery says whether an applied change has reached the agent, and if not, how it will.
+	Delivery string
+	Replay   replay.Check
+	Trial    *trial.Trial // nil if it has none
+	// Conflicts says in plain words which rules, or what in the identity, the change contradicts.
+	Conflicts []string
+	// Cautions says what else a person should know first. Either keeps a rule from being applied without one.
+	Cautions []string
+}
+
+// Change describes a change, with up to evidence signals.
+func (q Reader) Change(ctx context.Context, id string, evidence int) (d ChangeDetail, err error) {
+	if d.Change, err = change.Get(ctx, q.Store, id); err != nil {
+		return d, err
+	}
+	before, after, err := change.Around(ctx, q.Store, d.Change)
+	if err != nil {
+		return d, err
+	}
+	d.Diff = agent.Diff(before, after)
+	if d.Conflicts, d.Cautions, err = change.Notes(ctx, q.Store, d.ID); err != nil {
+		return d, err
+	}
+	if d.Replay, err = q.Replayer().CheckOf(ctx, d.Change); err != nil {
+		return d, err
+	}
+	if d.Trial, err = trial.Of(ctx, q.Store, d.ID); err != nil {
+		return d, err
+	}
+	if d.Delivery, err = q.delivery(ctx, d.Change); err != nil || d.PatternID == "" {
+		return d, err
+	}
+	p, err := store.Pattern(ctx, q.Store, d.PatternID)
+	if errors.Is(err, store.ErrNotFound) { // its signals were retracted or erased
+		return d, nil
+	} else if err != nil {
+		return d, err
+	}
+	d.Pattern = &p
+	d.Evidence, err = store.Evidence(ctx, q.Store, p.ID, evidence)
+	return d, err
+}
+
+// delivery says how an applied change that has not reached its agent will. For any other it is "".
+func (q Reader) delivery(ctx context.Context, c trace.Change) (string, error) {
+	if c.Status != trace.ChangeApplied || !c.ReachedAt.IsZero() {
+		return "", nil
+	}
+	sources, err := store.Column[string](ctx, q.Store, "SELECT source FROM sources WHERE agent = ?", c.Agent)
+	name := trace.ShellWord(c.Agent)
+	how := fmt.Sprintf("Add the output of `whet context --agent %s` to its prompt, or send its calls through `whet serve`.", name)
+	switch {
+	case c.Kind == trace.ChangeGenome:
+		how = "Start it with the output of `whet tune genome SPEC`."
+	case slices.Contains(sources, "claude-code"):
+		how = fmt.Sprintf("Its sessions get it from the hook: in the project, run `whet --dir %s hook install --agent %s` once.",
+			trace.ShellWord(string(q.Dir)), name)
+	case c.Kind == trace.ChangeGate:
+		how = fmt.Sprintf("Run `whet gate --agent %s` before each iteration.", name)
+	case slices.Contains(sources, trace.SourceProxy):
+		how = "The proxy gives it to the next new conversation."
+	case slices.Contains(sources, "run"):
+		how = "`whet run` gives it to the next run."
+	}
+	return Undelivered(c.Agent) + how, err
+}
+
+// Undelivered is how every Delivery opens.
+func Undelivered(agent string) string { return "It has not reached " + agent + " yet. " }
+
+// ShownEvidence is how many signals a command or the API shows of a pattern.
+const ShownEvidence = 5
+
+// ChangeRow returns a change's row of the view, with the rest of its detail as more columns.
+func (q Reader) ChangeRow(ctx context.Context, id string) (store.Row, error) {
+	d, err := q.Change(ctx, id, ShownEvidence)
+	if err != nil {
+		return store.Row{}, err
+	}
+	evidence := make([]store.Row, len(d.Evidence))
+	for i, s := range d.Evidence {
+		if evidence[i], err = store.RowByID(ctx, q.Store, "signals", s.ID); err != nil {
+			return store.Row{}, err
+		}
+	}
+	row, err := store.RowByID(ctx, q.Store, "changes", d.ID)
+	row.Columns = append(row.Columns, "diff", "delivery", "replay", "evidence", "conflicts", "cautions")
+	row.Values = append(row.Values, d.Diff, d.Delivery, d.Replay, evidence, d.Conflicts, d.Cautions)
+	return row, err
+}
+
+// Rules returns the rows of the applied rules, in the order in which agents get them. agent may be "".
+func (q Reader) Rules(ctx context.Context, agent string) ([]store.Row, error) {
+	return store.Rows(ctx, q.Store, `SELECT * FROM changes c WHERE kind = 'rule' AND status = 'applied' AND text <> '' AND ? IN ('', agent)
+		ORDER BY agent, (SELECT position FROM version_entry WHERE agent = c.agent AND change_id = c.id ORDER BY number DESC LIMIT 1)`, agent)
+}
+
+// Inbox lists the changes that have a status: the waiting by their pattern's rank, and others the latest first. agent may be "".
+func (q Reader) Inbox(ctx context.Context, agent string, status trace.ChangeStatus, page int) (Page[ChangeDetail], error) {
+	const size = 15
+	ids, err := store.Column[string](ctx, q.Store, `SELECT id FROM change WHERE status = ? AND ? IN ('', agent)
+		ORDER BY decided_at DESC, (SELECT score FROM pattern WHERE id = pattern_id) DESC, rowid LIMIT ?`, string(status), agent, through(page, size))
+	if err != nil {
+		return Page[ChangeDetail]{}, err
+	}
+	return expand(pageOf(ids, page, size), func(id string) (ChangeDetail, error) {
+		d, err := q.Change(ctx, id, 0)
+		if err == nil && d.Pattern != nil { // a cheaper pick than store.Evidence, which would take most of the page's time
+			d.Evidence, err = store.Pick(ctx, q.Store, store.Signals, `SELECT id FROM signal
+				WHERE id IN (SELECT min(id)
+					FROM (SELECT id, conversation_id, at FROM signal WHERE pattern_id = ? ORDER BY at DESC LIMIT 50)
+				GROUP BY conversation_id ORDER BY max(at) DESC LIMIT 3) ORDER BY at DESC, id`, d.Pattern.ID)
+		}
+		return d, err
+	})
+}

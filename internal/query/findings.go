@@ -1,0 +1,85 @@
+package query
+
+import (
+	"context"
+
+	"whet/internal/change"
+	"whet/internal/detect"
+	"whet/internal/diagnose/scan"
+	"whet/internal/pattern"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// Detector is a detector as it is set for one agent.
+type Detector struct {
+	Name       string             `json:"name"`
+	Doc        string             `json:"doc"`
+	On         bool               `json:"on"`
+	Thresholds map[string]float64 `json:"thresholds,omitempty"`
+}
+
+// Detectors lists the detectors with an agent's settings, or with the defaults for "".
+func (q Reader) Detectors(agent string) []Detector {
+	var all []Detector
+	for _, d := range detect.Detectors {
+		thresholds, on := d.For(q.Config.Agent(agent))
+		all = append(all, Detector{d.Name, d.Doc, on, thresholds})
+	}
+	return all
+}
+
+// Diagnosis says how far the patterns are behind what has been captured.
+type Diagnosis struct {
+	// Behind means that something is stored that no cycle has read.
+	Behind bool
+	// Serving means that a server runs, and will read it unasked.
+	Serving bool
+}
+
+// Diagnosis compares the cursors of the stages that detect and group with what is stored.
+func (q Reader) Diagnosis(ctx context.Context) (Diagnosis, error) {
+	for cursor, table := range map[string]string{scan.Cursor: "conversation", scan.EventCursor: "event", pattern.Cursor: "signal"} {
+		read, err := store.Cursor(ctx, q.Store, cursor)
+		if err != nil {
+			return Diagnosis{}, err
+		}
+		behind, err := store.Value[bool](ctx, q.Store, "SELECT EXISTS (SELECT 1 FROM "+table+" WHERE seq > ?)", read)
+		if err != nil || behind {
+			return Diagnosis{Behind: behind, Serving: q.Dir.ServerURL() != ""}, err
+		}
+	}
+	return Diagnosis{}, nil
+}
+
+// Findings is what a person should see first after a cycle.
+type Findings struct {
+	// Worst and Waiting are cut short. The counts beside them say by how many.
+	Worst        []PatternDetail
+	MorePatterns int
+	Waiting      []trace.Change
+	MoreWaiting  int
+	// Ordinary holds the commonest titles of the patterns that are no mistakes, with their Signals.
+	Ordinary []trace.Pattern
+}
+
+// Findings lists up to limit of the worst open patterns, and of the changes that wait.
+func (q Reader) Findings(ctx context.Context, limit int) (f Findings, err error) {
+	var (
+		r    reads
+		open []trace.Pattern
+	)
+	into(&r, &open)(store.Patterns(ctx, q.Store, store.PatternFilter{AnyAgent: true, Unresolved: true}))
+	f.Worst = make([]PatternDetail, min(len(open), limit))
+	f.MorePatterns = len(open) - len(f.Worst)
+	for i := range f.Worst {
+		into(&r, &f.Worst[i])(q.Pattern(ctx, open[i].ID, 0))
+	}
+	into(&r, &f.Waiting)(change.List(ctx, q.Store, change.Filter{AnyAgent: true, Status: trace.ChangeProposed}))
+	f.MoreWaiting = max(len(f.Waiting)-limit, 0)
+	f.Waiting = f.Waiting[:min(len(f.Waiting), limit)]
+	into(&r, &f.Ordinary)(store.All(ctx, q.Store, func(p *trace.Pattern) []any { return []any{&p.Title, &p.Signals} },
+		`SELECT title, sum(signals) FROM pattern WHERE severity = 'info' AND signals > 0 AND status <> 'muted'
+		GROUP BY title ORDER BY 2 DESC LIMIT 4`))
+	return f, r.err
+}

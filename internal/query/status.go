@@ -1,0 +1,63 @@
+package query
+
+import (
+	"context"
+	"time"
+
+	"whet/internal/agent"
+	"whet/internal/store"
+)
+
+// Status is the state of a workspace.
+type Status struct {
+	Workspace string        `json:"workspace"`
+	Server    string        `json:"server,omitempty"` // its URL, while one runs
+	Agents    []AgentStatus `json:"agents"`
+	Losses    []store.Loss  `json:"losses"`
+	Spend     Costs         `json:"spend"`
+}
+
+// AgentStatus is the state of one agent.
+type AgentStatus struct {
+	Agent         string `json:"agent"`
+	Version       int64  `json:"version"`
+	Conversations int    `json:"conversations"`
+	OpenPatterns  int    `json:"open_patterns"`
+	Waiting       int    `json:"waiting_changes"`
+	Applied       int    `json:"applied_changes"`
+	Undelivered   int    `json:"undelivered_changes"`
+	// Behind counts the running conversations that are pinned to an earlier version.
+	Behind int `json:"conversations_behind"`
+}
+
+// Status describes the workspace.
+func (q Reader) Status(ctx context.Context) (Status, error) {
+	status := Status{Workspace: string(q.Workspace), Server: q.Dir.ServerURL(), Agents: []AgentStatus{}}
+	names, err := store.Agents(ctx, q.Store)
+	if err != nil {
+		return status, err
+	}
+	for _, name := range names {
+		s, err := store.One(ctx, q.Store, func(s *AgentStatus) []any {
+			return []any{&s.Agent, &s.Version, &s.Conversations, &s.OpenPatterns, &s.Waiting, &s.Applied, &s.Undelivered, &s.Behind}
+		}, `SELECT ?1, latest,
+			(SELECT count(*) FROM conversation WHERE agent = ?1),
+			(SELECT count(*) FROM pattern WHERE agent = ?1 AND `+unresolved+` AND signals > 0),
+			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'proposed'),
+			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied'),
+			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied' AND reached_at IS NULL),
+			(SELECT count(*) FROM conversation c WHERE agent = ?1 AND ended_at > ?2
+				AND (SELECT version FROM pin WHERE conversation_id = c.id ORDER BY ord DESC LIMIT 1) < latest)
+			FROM (SELECT ifnull(max(number), 0) AS latest FROM version WHERE agent = ?1)`, name, time.Now().Add(-agent.PinLapse).UnixMilli())
+		if err != nil {
+			return status, err
+		}
+		status.Agents = append(status.Agents, s)
+	}
+	if status.Spend, err = q.costs(ctx); err != nil {
+		return status, err
+	}
+	losses, err := store.Losses(ctx, q.Store)
+	status.Losses = append([]store.Loss{}, losses...)
+	return status, err
+}

@@ -1,0 +1,88 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// Transcript is a page of a conversation.
+type Transcript struct {
+	trace.Conversation
+	Page      Page[trace.Turn]
+	TurnCount int
+	LastPage  int
+	Events    []trace.Event
+	// Signals holds the signals at each tool call, call or turn, and under "" those of the whole conversation.
+	Signals map[string][]trace.Signal
+	// Found lists the first signals above info, on any page.
+	Found []trace.Signal
+	// Marks holds the latest thumbs for each turn.
+	Marks map[string]string
+	Pin   *trace.Pin
+}
+
+const (
+	turnsPerPage  = 200
+	eventsPerPage = 500
+)
+
+// Transcript reads a page of a conversation: the one that holds turnID, if that is set.
+func (q Reader) Transcript(ctx context.Context, id, turnID string, page int) (t Transcript, err error) {
+	found, err := store.Conversations(ctx, q.Store, store.ConversationFilter{IDs: []string{id}})
+	if t.Conversation, err = store.Only(found, err, "conversation", id, `whet sql "SELECT * FROM conversations"`); err != nil {
+		return t, err
+	}
+	type mark struct{ turnID, thumbs string }
+	var (
+		r       reads
+		ids     []string
+		events  int
+		signals []trace.Signal
+		marks   []mark
+	)
+	into(&r, &ids)(store.Column[string](ctx, q.Store, "SELECT id FROM turn WHERE conversation_id = ? ORDER BY started_at, ord", id))
+	into(&r, &events)(store.Value[int](ctx, q.Store, "SELECT count(*) FROM event WHERE conversation_id = ?", id))
+	if i := slices.Index(ids, turnID); i >= 0 {
+		page = i/turnsPerPage + 1
+	}
+	t.TurnCount = len(ids)
+	t.LastPage = max((len(ids)-1)/turnsPerPage, (events-1)/eventsPerPage) + 1
+	t.Page.Number, t.Page.More = page, page < t.LastPage
+	shown := pageOf(ids, page, turnsPerPage).Items
+	into(&r, &t.Page.Items)(store.Turns(ctx, q.Store, store.TurnFilter{IDs: shown}))
+	into(&r, &t.Events)(store.Events(ctx, q.Store,
+		store.EventFilter{ConversationID: id, Limit: eventsPerPage, Offset: (page - 1) * eventsPerPage}))
+	into(&r, &signals)(store.Pick(ctx, q.Store, store.Signals, `SELECT id FROM signal
+		WHERE conversation_id = ? AND (turn_id = '' OR turn_id IN (SELECT value FROM json_each(?))) ORDER BY at, id`,
+		id, store.List(shown)))
+	into(&r, &t.Found)(store.Pick(ctx, q.Store, store.Signals, `SELECT id FROM signal
+		WHERE conversation_id = ? AND severity <> 'info' AND turn_id <> '' ORDER BY at, id LIMIT 8`, id))
+	into(&r, &marks)(store.All(ctx, q.Store, func(m *mark) []any { return []any{&m.turnID, &m.thumbs} },
+		`SELECT ifnull(meta ->> 'turn_id', ''), ifnull(meta ->> 'thumbs', '')
+		FROM event WHERE conversation_id = ? AND kind = 'feedback' AND json_valid(meta) ORDER BY at, seq`, id))
+	t.Signals = map[string][]trace.Signal{}
+	t.Marks = map[string]string{}
+	for _, s := range signals {
+		place := cmp.Or(s.ToolCallID, s.CallID, s.TurnID)
+		t.Signals[place] = append(t.Signals[place], s)
+	}
+	for _, m := range marks {
+		t.Marks[m.turnID] = cmp.Or(m.thumbs, t.Marks[m.turnID])
+	}
+	t.Pin, err = q.pin(ctx, id, 0)
+	return t, errors.Join(r.err, err, store.Fill(ctx, q.Store, t.Page.Items))
+}
+
+// pin returns nil for a conversation that was given nothing.
+func (q Reader) pin(ctx context.Context, conversationID string, ord int64) (*trace.Pin, error) {
+	pin, err := store.Pin(ctx, q.Store, conversationID, ord)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return &pin, err
+}
