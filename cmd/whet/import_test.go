@@ -80,7 +80,3 @@ func claudeLine(session string, n int, kind, message string) string {
 	return fmt.Sprintf(`{"type":%q,"sessionId":%q,"uuid":"%[2]s-%d","parentUuid":"%[2]s-%[4]d","cwd":"/src/shop","timestamp":"2026-03-01T09:00:%02[3]dZ","message":%[5]s}`+"\n",
 		kind, session, n, n-1, message)
 }
-
-func flatLine(channel, at, query string) string {
-	return fmt.Sprintf(`{"agent":"reed","channel":%q,"timestamp":"2026-03-%sZ","user_message":%q,"agent_response":"ok"}`+"\n", channel, at, query)
-}

@@ -57,12 +57,10 @@ func judged(verdict string) string {
 }
 
 // answers makes the user's own agent one that always gives that reply.
-func (b *bench) answers(reply string) *whettest.Upstream {
-	agent := whettest.NewUpstream(b.t, func(w http.ResponseWriter, _ whettest.Request) {
+func (b *bench) answers(reply string) {
+	b.target = whettest.NewUpstream(b.t, func(w http.ResponseWriter, _ whettest.Request) {
 		_, _ = io.WriteString(w, `{"response":`+whettest.Quote(reply)+`}`)
-	})
-	b.target = agent.URL
-	return agent
+	}).URL
 }
 
 func (b *bench) replayer() Replayer {
