@@ -10,8 +10,10 @@ import (
 func buildFlags() []string {
 	flags := []string{"-buildvcs=false", "-ldflags=-s -w"}
 	if Race {
-		// SQLite is translated C behind a lock of its own, and is many times slower under the detector.
-		flags = append(flags, "-race", "-gcflags=modernc.org/...=-race=false")
+		// SQLite is translated C, and many times slower under the detector. Its driver must not be spared too:
+		// the linker could take that package's copy of sync.Map's generic code, and every use would look like a race.
+		flags = append(flags, "-race", "-gcflags=modernc.org/...=-race=false", "-gcflags=modernc.org/sqlite=",
+			"-gcflags=modernc.org/sqlite/vtab=")
 	}
 	return flags
 }
