@@ -15,7 +15,8 @@ import (
 func TestExportIsReadBackWhole(t *testing.T) {
 	t.Parallel()
 	from, to := whettest.New(t), whettest.New(t)
-	from.Run("import", filepath.Join(whettest.Root(), "examples"), from.Write("inn/a.jsonl", flatLine("inn", "01T10:00:00", "a")+flatLine("inn", "02T10:00:00", "b")),
+	from.Run("import", filepath.Join(whettest.Root(), "examples"),
+		from.Write("inn/a.jsonl", flatLine("01T10:00:00", "a")+flatLine("02T10:00:00", "b")),
 		from.Write("player/run.log", "NAV | north\n"))
 	from.Run("signals", "add", "--agent", "reed", "It was rude")
 	from.Run("export", "--out", "out")
@@ -38,7 +39,8 @@ func TestExportIsReadBackWhole(t *testing.T) {
 func TestExportForOtherTools(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
-	w.Run("import", w.Write("a.jsonl", flatLine("inn", "01T10:00:00", "early")+flatLine("inn", "02T10:00:00", "=1+1")+flatLine("inn", "02T10:00:01", " @SUM(A1)")))
+	w.Run("import", w.Write("a.jsonl",
+		flatLine("01T10:00:00", "early")+flatLine("02T10:00:00", "=1+1")+flatLine("02T10:00:01", " @SUM(A1)")))
 	w.Run("export", "--format", "csv", "--since", "2026-03-02", "--agent", "reed", "--out", "out")
 	rows, err := csv.NewReader(strings.NewReader(w.Read("out/turns.csv"))).ReadAll()
 	if err != nil || len(rows) != 3 {

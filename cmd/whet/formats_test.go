@@ -24,7 +24,7 @@ func TestTablesNameWhatTheyCannotRead(t *testing.T) {
 func TestFollowTailsRotatesAndResumes(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
-	line := func(n int) string { return said("reed", "ana", n, fmt.Sprint(n), "ok", "") }
+	line := func(n int) string { return flatLine(fmt.Sprintf("01T10:00:%02d", n), fmt.Sprint(n)) }
 	log := w.Write("bot.jsonl", line(1)+line(2))
 	w.Write("days/2026-03-01/a.log", "NAV | one\n")
 	add := func(path, text string) {

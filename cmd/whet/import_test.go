@@ -80,3 +80,9 @@ func claudeLine(session string, n int, kind, message string) string {
 	return fmt.Sprintf(`{"type":%q,"sessionId":%q,"uuid":"%[2]s-%d","parentUuid":"%[2]s-%[4]d","cwd":"/src/shop","timestamp":"2026-03-01T09:00:%02[3]dZ","message":%[5]s}`+"\n",
 		kind, session, n, n-1, message)
 }
+
+// flatLine is a turn in the channel inn. at is a day of March and a time.
+func flatLine(at, query string) string {
+	return fmt.Sprintf(`{"agent":"reed","channel":"inn","timestamp":"2026-03-%sZ","user_message":%q,`+
+		`"agent_response":"ok"}`+"\n", at, query)
+}
