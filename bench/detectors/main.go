@@ -48,7 +48,8 @@ func main() {
 
 func importing(agent string, path ...string) func(context.Context, *set) error {
 	return func(ctx context.Context, s *set) error {
-		_, err := s.Intake().Import(ctx, []string{filepath.Join(*data, filepath.Join(path...))}, logs.Options{Agent: agent}, "")
+		_, err := s.Intake().Import(ctx, []string{filepath.Join(*data, filepath.Join(path...))},
+			logs.Options{Agent: agent}, "")
 		return err
 	}
 }

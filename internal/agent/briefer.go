@@ -25,7 +25,8 @@ func (b Briefer) Context(ctx context.Context, name, conversation string, to trac
 	})
 }
 
-// Briefing is all that a looping agent should read when a run starts: its pinned context, its observations and its pending item.
+// Briefing is all that a looping agent should read when a run starts:
+// its pinned context, its observations and its pending item.
 func (b Briefer) Briefing(ctx context.Context, name, conversation string) (string, error) {
 	given, err := b.Context(ctx, name, conversation, trace.Recipient{})
 	if err == nil {
@@ -38,7 +39,8 @@ func (b Briefer) Briefing(ctx context.Context, name, conversation string) (strin
 	return strings.TrimSpace(given.Text + "\n\n" + pending), err
 }
 
-// WithObservations returns a context with the agent's observations after its text. Those are not pinned, and nobody has approved them.
+// WithObservations returns a context with the agent's observations after its text.
+// Those are not pinned, and nobody has approved them.
 func (b Briefer) WithObservations(ctx context.Context, given Context) (Context, error) {
 	notes, err := b.Observations(ctx, given.Agent)
 	given.Text = strings.TrimSpace(given.Text + "\n\n" + notes)

@@ -12,7 +12,9 @@ import (
 
 func init() {
 	register(func(rt *Router) {
-		rt.Operator("GET /api/v1/status", endpoint(func(r *http.Request) (any, error) { return rt.server.Read().Status(r.Context()) }).serve)
+		rt.Operator("GET /api/v1/status", endpoint(func(r *http.Request) (any, error) {
+			return rt.server.Read().Status(r.Context())
+		}).serve)
 		rt.Operator("GET /api/v1/{view}", endpoint(rt.list).serve)
 		rt.Operator("GET /api/v1/{view}/{id}", endpoint(rt.get).serve)
 		rt.Agent("GET /api/v1/agents/{agent}/context", endpoint(rt.context).serve)
@@ -33,7 +35,8 @@ func (rt *Router) list(r *http.Request) (any, error) {
 		case name == "offset" && err == nil && n >= 0:
 			selection.Offset = n
 		case name == "limit" || name == "offset":
-			return nil, fmt.Errorf("%w: limit is a number from 1 to %d, and offset one from 0", trace.ErrInvalid, maxLimit)
+			return nil, fmt.Errorf("%w: limit is a number from 1 to %d, and offset one from 0", trace.ErrInvalid,
+				maxLimit)
 		default:
 			selection.Where[name] = values[0]
 		}

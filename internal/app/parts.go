@@ -18,7 +18,8 @@ import (
 	"whet/internal/trace"
 )
 
-// Each of these hands a part of Whet what it needs. A part keeps the settings that it was made with, so make one for each use.
+// Each of these hands a part of Whet what it needs.
+// A part keeps the settings that it was made with, so make one for each use.
 
 // Read returns what reads for pages and lists.
 func (a *App) Read() query.Reader {

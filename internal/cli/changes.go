@@ -26,7 +26,8 @@ func changesCommand(s *session) *cobra.Command {
 			if err := oneOf("status", status, "proposed", "applied", "rejected", "reverted", "superseded"); err != nil {
 				return err
 			}
-			rows, err := a.Read().List(ctx, "changes", query.Selection{Where: map[string]string{"agent": agent, "status": status}})
+			rows, err := a.Read().List(ctx, "changes",
+				query.Selection{Where: map[string]string{"agent": agent, "status": status}})
 			if err != nil {
 				return err
 			}

@@ -80,8 +80,9 @@ func (s *session) demo(ctx context.Context, dir workspace.Dir, listen string, st
 		return err
 	}
 	defer func() { err = errors.Join(err, a.Close()) }()
-	srv, err := server.Listen(ctx, a, server.Options{Listen: listen, Upstreams: map[string]string{demo.Upstream: model.URL},
-		Log: s.warnings()})
+	srv, err := server.Listen(ctx, a,
+		server.Options{Listen: listen, Upstreams: map[string]string{demo.Upstream: model.URL},
+			Log: s.warnings()})
 	if err != nil {
 		return err
 	}

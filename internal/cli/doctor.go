@@ -28,7 +28,8 @@ func doctorCommand(s *session) *cobra.Command {
 					s.out.paragraph("         ", "It offers "+strings.Join(c.Models, ", "))
 				}
 			})
-			if err == nil && slices.ContainsFunc(checks, func(c doctor.Check) bool { return c.Status == doctor.Problem }) {
+			isProblem := func(c doctor.Check) bool { return c.Status == doctor.Problem }
+			if err == nil && slices.ContainsFunc(checks, isProblem) {
 				return &exitError{code: exitFound}
 			}
 			return err

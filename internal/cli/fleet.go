@@ -115,7 +115,8 @@ func (f *fleetFlags) topics() *cobra.Command {
 }
 
 // serving returns a command that listens as `serve` does, and then calls run.
-func (f *fleetFlags) serving(cmd *cobra.Command, run func(context.Context, *server.Server, fleet.Node) error) *cobra.Command {
+func (f *fleetFlags) serving(cmd *cobra.Command,
+	run func(context.Context, *server.Server, fleet.Node) error) *cobra.Command {
 	var flags serveFlags
 	flags.addTo(cmd)
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error { return cmp.Or(f.check(cmd, args), flags.check()) }

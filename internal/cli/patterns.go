@@ -25,7 +25,8 @@ func patternsCommand(s *session) *cobra.Command {
 			if err := oneOf("status", status, "open", "addressed", "resolved", "regressed", "muted"); err != nil {
 				return err
 			}
-			rows, err := a.Read().List(ctx, "patterns", query.Selection{Where: map[string]string{"agent": agent, "status": status}})
+			rows, err := a.Read().List(ctx, "patterns",
+				query.Selection{Where: map[string]string{"agent": agent, "status": status}})
 			if err != nil {
 				return err
 			}

@@ -97,7 +97,8 @@ func (s *session) replay(ctx context.Context, a *app.App, r replay.Replayer, o r
 		err = errors.Join(err, writeErr)
 	}
 	if s.json {
-		rows, listErr := a.Read().List(ctx, "replays", query.Selection{Where: map[string]string{"run_id": results[0].RunID}})
+		rows, listErr := a.Read().List(ctx, "replays",
+			query.Selection{Where: map[string]string{"run_id": results[0].RunID}})
 		err = errors.Join(err, listErr, s.out.json(rows))
 	} else {
 		s.printReplays(results)

@@ -75,7 +75,9 @@ func (s *session) afterRun(ctx context.Context, a *app.App, run process.Run) {
 	if err != nil {
 		s.notes.line("whet: the cycle after the run failed: %v", err)
 	}
-	waiting, _ := a.Read().List(ctx, "changes", query.Selection{Where: map[string]string{"agent": run.Agent, "status": "proposed"}}) // only a hint
+	// only a hint
+	waiting, _ := a.Read().List(ctx, "changes",
+		query.Selection{Where: map[string]string{"agent": run.Agent, "status": "proposed"}})
 	if s.json {
 		_ = s.notes.json(run) // the exit code is the command's
 	} else if len(waiting) > 0 {

@@ -27,9 +27,11 @@ type serveFlags struct {
 }
 
 func (f *serveFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.listen, "listen", server.DefaultListen, "the address to listen on; port 0 picks a free one")
+	cmd.Flags().StringVar(&f.listen, "listen", server.DefaultListen,
+		"the address to listen on; port 0 picks a free one")
 	cmd.Flags().StringArrayVar(&f.upstreams, "upstream", nil, "add an upstream, as NAME=URL (repeatable)")
-	cmd.Flags().DurationVar(&f.drain, "drain", server.DefaultDrain, "how long open streams get to finish when the server stops")
+	cmd.Flags().DurationVar(&f.drain, "drain", server.DefaultDrain,
+		"how long open streams get to finish when the server stops")
 	cmd.Flags().StringVar(&f.logLevel, "log-level", "info", "debug (a line for every call), info, warn or error; with --json, logs are JSON")
 }
 
@@ -113,7 +115,8 @@ func (s *session) serve(ctx context.Context, srv *server.Server) error {
 		s.out.line("Dashboard  %s", srv.SignInURL())
 		s.out.line("Proxy      %s/proxy/AGENT/UPSTREAM, as in OPENAI_BASE_URL=%[1]s/proxy/my-agent/openai/v1", srv.URL)
 		if !srv.Loopback {
-			s.out.line("Other machines can connect, so agents must send X-Whet-Token, from %s or WHET_AGENT_TOKEN.", srv.Dir.Path("agent.token"))
+			s.out.line("Other machines can connect, so agents must send X-Whet-Token, from %s or WHET_AGENT_TOKEN.",
+				srv.Dir.Path("agent.token"))
 		}
 		s.notes.line("Press Ctrl-C to stop.")
 	}

@@ -95,7 +95,8 @@ func surface(t *testing.T) (lines []string) {
 		}
 	}
 	document := httptest.NewRecorder()
-	api.New(&server.Server{App: a}).ServeHTTP(document, httptest.NewRequest(http.MethodGet, "/api/v1/openapi.json", nil))
+	api.New(&server.Server{App: a}).ServeHTTP(document,
+		httptest.NewRequest(http.MethodGet, "/api/v1/openapi.json", nil))
 	for path, methods := range gjson.Get(document.Body.String(), "paths").Map() {
 		for method := range methods.Map() {
 			lines = append(lines, "route "+strings.ToUpper(method)+" "+path)

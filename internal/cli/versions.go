@@ -52,7 +52,8 @@ func versionsCommand(s *session) *cobra.Command {
 				s.out.line("%s is at version %d, with the %s of version %d.", v.Agent, v.Number, trace.Count(len(v.Entries), "change"), number)
 				return nil
 			}
-			rows, err := a.Read().List(ctx, "versions", query.Selection{Where: map[string]string{"agent": v.Agent, "version": fmt.Sprint(v.Number)}})
+			rows, err := a.Read().List(ctx, "versions",
+				query.Selection{Where: map[string]string{"agent": v.Agent, "version": fmt.Sprint(v.Number)}})
 			if err != nil {
 				return err
 			}

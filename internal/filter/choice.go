@@ -19,8 +19,10 @@ type Choice struct {
 func Choose(cfg *config.Config, c Choice) (Filter, error) {
 	f := New(config.FilterStrip)
 	if c.Agent != "" {
-		if _, ok := cfg.Agents[c.Agent]; !ok && c.Mode == "" { // it would only watch, and a misspelt name would go unnoticed
-			return f, fmt.Errorf("%w: whet.yaml has no agent %q; add it there, or choose a mode", trace.ErrInvalid, c.Agent)
+		// it would only watch, and a misspelt name would go unnoticed
+		if _, ok := cfg.Agents[c.Agent]; !ok && c.Mode == "" {
+			return f, fmt.Errorf("%w: whet.yaml has no agent %q; add it there, or choose a mode", trace.ErrInvalid,
+				c.Agent)
 		}
 		f.AgentProxy = cfg.Agent(c.Agent).AgentProxy
 	}

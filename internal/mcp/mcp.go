@@ -69,7 +69,8 @@ type contextInput struct {
 }
 
 func (s Server) context(ctx context.Context, in contextInput) (agent.Context, error) {
-	return s.App.Briefer().Context(ctx, s.Agent, cmp.Or(in.Conversation, s.Conversation), trace.Recipient{User: in.User})
+	return s.App.Briefer().Context(ctx, s.Agent, cmp.Or(in.Conversation, s.Conversation),
+		trace.Recipient{User: in.User})
 }
 
 const maxHits = 50
@@ -84,7 +85,8 @@ type searchOutput struct {
 }
 
 func (s Server) search(ctx context.Context, in searchInput) (searchOutput, error) {
-	hits, err := s.App.Searcher(nil).Search(ctx, search.Query{Text: in.Query, Agent: s.Agent, Limit: min(max(in.Limit, 0), maxHits)})
+	hits, err := s.App.Searcher(nil).Search(ctx,
+		search.Query{Text: in.Query, Agent: s.Agent, Limit: min(max(in.Limit, 0), maxHits)})
 	if len(hits) > 0 { // the hits by words stand if only the embedder failed
 		err = nil
 	}
@@ -148,5 +150,6 @@ type answerInput struct {
 }
 
 func (s Server) answer(ctx context.Context, in answerInput) (promote.Answer, error) {
-	return s.App.Desk().Answer(ctx, promote.Answer{Agent: s.Agent, PatternID: in.PatternID, Text: in.Text, Gate: in.Gate})
+	return s.App.Desk().Answer(ctx,
+		promote.Answer{Agent: s.Agent, PatternID: in.PatternID, Text: in.Text, Gate: in.Gate})
 }

@@ -15,7 +15,8 @@ type Editor struct {
 	Edited func(ctx context.Context, agent string) error
 }
 
-// commit commits an edit of the patterns with some ids, and then updates what follows from them. It returns the first one's full id.
+// commit commits an edit of the patterns with some ids, and then updates what follows from them.
+// It returns the first one's full id.
 func (e Editor) commit(ctx context.Context, ids []string, edit func(*store.Tx, []trace.Pattern) error) (string, error) {
 	patterns := make([]trace.Pattern, len(ids))
 	err := e.Store.Update(ctx, func(tx *store.Tx) (err error) {
@@ -41,7 +42,8 @@ func (e Editor) Merge(ctx context.Context, into string, others []string) (string
 	})
 }
 
-// Split takes signals out of a pattern, or parts all of its wordings if none is named. It returns the pattern's id and the new ones.
+// Split takes signals out of a pattern, or parts all of its wordings if none is named.
+// It returns the pattern's id and the new ones.
 func (e Editor) Split(ctx context.Context, id string, signals []string) (ids []string, err error) {
 	id, err = e.commit(ctx, []string{id}, func(tx *store.Tx, p []trace.Pattern) (err error) {
 		ids, err = Split(ctx, tx, p[0], signals)

@@ -21,7 +21,8 @@ type Happening struct {
 	Sent         *Sent
 }
 
-// Activity lists what happened, the latest first. agent may be "", and kind is "", "conversations", "signals", "changes" or "sent".
+// Activity lists what happened, the latest first.
+// agent may be "", and kind is "", "conversations", "signals", "changes" or "sent".
 func (q Reader) Activity(ctx context.Context, agent, kind string, page int) (Page[Happening], error) {
 	const size = 40
 	var (

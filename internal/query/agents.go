@@ -44,7 +44,8 @@ func (q Reader) SoleAgent(ctx context.Context, name string) (string, error) {
 	case len(agents) == 0:
 		return "", fmt.Errorf("%w: name the agent with --agent", trace.ErrInvalid)
 	case len(agents) > 1:
-		return "", fmt.Errorf("%w: name the agent with --agent; there are %s", trace.ErrInvalid, strings.Join(agents, ", "))
+		return "", fmt.Errorf("%w: name the agent with --agent; there are %s", trace.ErrInvalid,
+			strings.Join(agents, ", "))
 	}
 	return agents[0], nil
 }
@@ -72,7 +73,8 @@ func (q Reader) Chosen(ctx context.Context, name string) ([]string, error) {
 	return nil, fmt.Errorf("agent or team %q %w; `whet status` lists the agents", name, store.ErrNotFound)
 }
 
-// AgentHere returns the agent of the project around folder, else the workspace's only one, else a new one for that project.
+// AgentHere returns the agent of the project around folder, else the workspace's only one, else a new one for that
+// project.
 func (q Reader) AgentHere(ctx context.Context, folder string) (string, error) {
 	folder, err := filepath.Abs(folder)
 	if err != nil {

@@ -38,7 +38,8 @@ func (q Reader) Call(ctx context.Context, id string) (d CallDetail, err error) {
 	for _, insertion := range pin.Insertions {
 		var anchor trace.Message
 		into(&r, &anchor)(store.Message(ctx, q.Store, insertion.Blob))
-		if slices.ContainsFunc(d.Input.Messages, func(m trace.Message) bool { return slices.Equal(m.Parts, anchor.Parts) }) {
+		isAnchor := func(m trace.Message) bool { return slices.Equal(m.Parts, anchor.Parts) }
+		if slices.ContainsFunc(d.Input.Messages, isAnchor) {
 			d.Insertions = append(d.Insertions, insertion)
 		}
 	}

@@ -70,12 +70,14 @@ func (q Reader) delivery(ctx context.Context, c trace.Change) (string, error) {
 	}
 	sources, err := store.Column[string](ctx, q.Store, "SELECT source FROM sources WHERE agent = ?", c.Agent)
 	name := trace.ShellWord(c.Agent)
-	how := fmt.Sprintf("Add the output of `whet context --agent %s` to its prompt, or send its calls through `whet serve`.", name)
+	how := fmt.Sprintf("Add the output of `whet context --agent %s` to its prompt, "+
+		"or send its calls through `whet serve`.", name)
 	switch {
 	case c.Kind == trace.ChangeGenome:
 		how = "Start it with the output of `whet tune genome SPEC`."
 	case slices.Contains(sources, "claude-code"):
-		how = fmt.Sprintf("Its sessions get it from the hook: in the project, run `whet --dir %s hook install --agent %s` once.",
+		how = fmt.Sprintf("Its sessions get it from the hook: in the project, "+
+			"run `whet --dir %s hook install --agent %s` once.",
 			trace.ShellWord(string(q.Dir)), name)
 	case c.Kind == trace.ChangeGate:
 		how = fmt.Sprintf("Run `whet gate --agent %s` before each iteration.", name)
@@ -113,21 +115,27 @@ func (q Reader) ChangeRow(ctx context.Context, id string) (store.Row, error) {
 
 // Rules returns the rows of the applied rules, in the order in which agents get them. agent may be "".
 func (q Reader) Rules(ctx context.Context, agent string) ([]store.Row, error) {
-	return store.Rows(ctx, q.Store, `SELECT * FROM changes c WHERE kind = 'rule' AND status = 'applied' AND text <> '' AND ? IN ('', agent)
-		ORDER BY agent, (SELECT position FROM version_entry WHERE agent = c.agent AND change_id = c.id ORDER BY number DESC LIMIT 1)`, agent)
+	return store.Rows(ctx, q.Store, `SELECT * FROM changes c WHERE kind = 'rule' AND status = 'applied' AND text <> ''
+		AND ? IN ('', agent)
+		ORDER BY agent, (SELECT position FROM version_entry WHERE agent = c.agent AND change_id = c.id
+			ORDER BY number DESC LIMIT 1)`, agent)
 }
 
-// Inbox lists the changes that have a status: the waiting by their pattern's rank, and others the latest first. agent may be "".
-func (q Reader) Inbox(ctx context.Context, agent string, status trace.ChangeStatus, page int) (Page[ChangeDetail], error) {
+// Inbox lists the changes that have a status: the waiting by their pattern's rank, and others the latest first.
+// agent may be "".
+func (q Reader) Inbox(ctx context.Context, agent string, status trace.ChangeStatus,
+	page int) (Page[ChangeDetail], error) {
 	const size = 15
 	ids, err := store.Column[string](ctx, q.Store, `SELECT id FROM change WHERE status = ? AND ? IN ('', agent)
-		ORDER BY decided_at DESC, (SELECT score FROM pattern WHERE id = pattern_id) DESC, rowid LIMIT ?`, string(status), agent, through(page, size))
+		ORDER BY decided_at DESC, (SELECT score FROM pattern WHERE id = pattern_id) DESC, rowid LIMIT ?`,
+		string(status), agent, through(page, size))
 	if err != nil {
 		return Page[ChangeDetail]{}, err
 	}
 	return expand(pageOf(ids, page, size), func(id string) (ChangeDetail, error) {
 		d, err := q.Change(ctx, id, 0)
-		if err == nil && d.Pattern != nil { // a cheaper pick than store.Evidence, which would take most of the page's time
+		// a cheaper pick than store.Evidence, which would take most of the page's time
+		if err == nil && d.Pattern != nil {
 			d.Evidence, err = store.Pick(ctx, q.Store, store.Signals, `SELECT id FROM signal
 				WHERE id IN (SELECT min(id)
 					FROM (SELECT id, conversation_id, at FROM signal WHERE pattern_id = ? ORDER BY at DESC LIMIT 50)

@@ -72,24 +72,31 @@ func (q Reader) Conversations(ctx context.Context, f ConversationFilter, page in
 	if err != nil {
 		return Page[ListedConversation]{}, err
 	}
-	return expand(pageOf(found, page, size), func(c ListedConversation) (ListedConversation, error) { return q.summarise(ctx, c) })
+	return expand(pageOf(found, page, size), func(c ListedConversation) (ListedConversation, error) {
+		return q.summarise(ctx, c)
+	})
 }
 
 // summarise adds the counts, and the opening text unless a search has given an excerpt.
 func (q Reader) summarise(ctx context.Context, c ListedConversation) (ListedConversation, error) {
 	var first string
-	_, err := store.One(ctx, q.Store, func(*struct{}) []any { return []any{&c.TurnCount, &c.Signals, store.Text(&first)} }, `SELECT
-			(SELECT count(*) FROM turn WHERE conversation_id = ?1), (SELECT count(*) FROM signal WHERE conversation_id = ?1 AND severity <> 'info'),
+	fields := func(*struct{}) []any { return []any{&c.TurnCount, &c.Signals, store.Text(&first)} }
+	_, err := store.One(ctx, q.Store, fields, `SELECT
+			(SELECT count(*) FROM turn WHERE conversation_id = ?1),
+				(SELECT count(*) FROM signal WHERE conversation_id = ?1 AND severity <> 'info'),
 			(SELECT data FROM blobs WHERE hash = ifnull(
-				(SELECT query FROM turn WHERE conversation_id = ?1 AND query IS NOT NULL ORDER BY started_at, ord LIMIT 1),
+				(SELECT query FROM turn WHERE conversation_id = ?1 AND query IS NOT NULL
+					ORDER BY started_at, ord LIMIT 1),
 				(SELECT body FROM event WHERE conversation_id = ?1 ORDER BY at, ord LIMIT 1)))`, c.ID)
 	c.Excerpt = cmp.Or(c.Excerpt, trace.Clip(trace.OneLine(trace.Clip(first, 1000)), 200))
 	return c, err
 }
 
-func (q Reader) latestConversations(ctx context.Context, f ConversationFilter, limit int) (all []ListedConversation, err error) {
+func (q Reader) latestConversations(ctx context.Context, f ConversationFilter,
+	limit int) (all []ListedConversation, err error) {
 	where, args := f.where()
-	// The index by time is each agent's own. A user or a pattern has a better one, which the plus signs leave SQLite to take.
+	// The index by time is each agent's own.
+	// A user or a pattern has a better one, which the plus signs leave SQLite to take.
 	agents := []string{f.Agent}
 	rest := " AND ? IN ('', +agent) ORDER BY +ended_at DESC, id DESC LIMIT ?"
 	if f.User == "" && f.PatternID == "" {
@@ -108,8 +115,10 @@ func (q Reader) latestConversations(ctx context.Context, f ConversationFilter, l
 	return all, err
 }
 
-// matchingConversations filters the best hits. It leaves indexing to the server's cycle, so that a page never waits for it.
-func (q Reader) matchingConversations(ctx context.Context, f ConversationFilter, limit int) (all []ListedConversation, err error) {
+// matchingConversations filters the best hits.
+// It leaves indexing to the server's cycle, so that a page never waits for it.
+func (q Reader) matchingConversations(ctx context.Context, f ConversationFilter,
+	limit int) (all []ListedConversation, err error) {
 	const hitsEach = 10 // several hits share a conversation, and the filter drops some
 	query := search.Query{Text: q.Redactor.String(f.Text), Agent: f.Agent, Limit: hitsEach * limit}
 	hits, err := search.Find(ctx, q.Store, q.Embedder(), query)

@@ -39,7 +39,8 @@ type Diagnosis struct {
 
 // Diagnosis compares the cursors of the stages that detect and group with what is stored.
 func (q Reader) Diagnosis(ctx context.Context) (Diagnosis, error) {
-	for cursor, table := range map[string]string{scan.Cursor: "conversation", scan.EventCursor: "event", pattern.Cursor: "signal"} {
+	tables := map[string]string{scan.Cursor: "conversation", scan.EventCursor: "event", pattern.Cursor: "signal"}
+	for cursor, table := range tables {
 		read, err := store.Cursor(ctx, q.Store, cursor)
 		if err != nil {
 			return Diagnosis{}, err

@@ -27,7 +27,8 @@ func (q Reader) Totals(ctx context.Context, agent string) (Totals, error) {
 		(SELECT count(*) FROM trial WHERE open AND ?1 IN ('', agent)),
 		(SELECT count(*) FROM trial WHERE verdict = 'effective' AND decided_at > ?2 AND ?1 IN ('', agent)),
 		(SELECT count(*) FROM trial WHERE verdict = 'harmful' AND decided_at > ?2 AND ?1 IN ('', agent))
-		FROM pattern WHERE `+unresolved+` AND signals > 0 AND ?1 IN ('', agent)`, agent, time.Now().Add(-7*day).UnixMilli())
+		FROM pattern WHERE `+unresolved+` AND signals > 0 AND ?1 IN ('', agent)`, agent,
+		time.Now().Add(-7*day).UnixMilli())
 	if err == nil {
 		t.Agents, err = q.Agents(ctx)
 	}

@@ -27,7 +27,8 @@ func (q Reader) ranked(ctx context.Context, p trace.Pattern, w Window) (RankedPa
 	return RankedPattern{p, trend, p.Status == trace.PatternOpen && time.Since(p.FirstSeen) < 7*day}, err
 }
 
-// PatternFilter picks patterns. Empty fields pick all, but an empty Status leaves out the resolved, the muted and mere information.
+// PatternFilter picks patterns.
+// Empty fields pick all, but an empty Status leaves out the resolved, the muted and mere information.
 type PatternFilter struct {
 	Agent, Severity, Text string
 	Status                string // a status, or "all"
@@ -101,7 +102,8 @@ func (q Reader) PatternStory(ctx context.Context, id string) (s PatternStory, er
 	s.Evidence = s.Evidence[:min(len(s.Evidence), 8)]
 	into(&r, &s.Ranked)(q.ranked(ctx, s.Pattern, w))
 	into(&r, &s.Harm)(q.Harm(ctx, s.ID))
-	into(&r, &s.Joined)(store.Value[int](ctx, q.Store, "SELECT count(*) FROM pattern WHERE agent = ? AND merged_into = ?", s.Agent, s.ID))
+	into(&r, &s.Joined)(store.Value[int](ctx, q.Store,
+		"SELECT count(*) FROM pattern WHERE agent = ? AND merged_into = ?", s.Agent, s.ID))
 	into(&r, &s.Applied)(q.appliedSince(ctx, s.Agent, w.From))
 	s.Applied = slices.DeleteFunc(s.Applied, func(c trace.Change) bool { return c.PatternID != s.ID })
 	s.Tried = make([]ChangeDetail, len(s.Changes))

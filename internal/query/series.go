@@ -65,7 +65,8 @@ func (q Reader) window(ctx context.Context, agent string, length time.Duration) 
 		SELECT ifnull((SELECT min(ended_at) FROM conversation WHERE agent = ?1 AND ended_at >= since), last), last,
 			(SELECT ifnull(sum(conversations), 0) FROM agent_hour WHERE agent = ?1 AND hour >= since / 3600000)
 		FROM (SELECT last, iif(?2 > 0, last - ?2, 0) AS since FROM (SELECT coalesce(
-			(SELECT max(ended_at) FROM conversation WHERE agent = ?1), (SELECT max(last_seen) FROM pattern WHERE agent = ?1), 0) AS last))`,
+			(SELECT max(ended_at) FROM conversation WHERE agent = ?1),
+				(SELECT max(last_seen) FROM pattern WHERE agent = ?1), 0) AS last))`,
 		agent, cmp.Or(length, 30*day).Milliseconds())
 	const tooFew = 30
 	if length == Recent && err == nil && e.conversations < tooFew {
@@ -84,7 +85,8 @@ func (q Reader) window(ctx context.Context, agent string, length time.Duration) 
 	return w, err
 }
 
-// series fills a window from a query that gives a step's number, its total and its failures. ?1 is key, ?2 the start and ?3 the step.
+// series fills a window from a query that gives a step's number, its total and its failures.
+// ?1 is key, ?2 the start and ?3 the step.
 func (q Reader) series(ctx context.Context, w Window, key, fromRollup, fromRows string) (Series, error) {
 	query := fromRollup
 	if w.Step < time.Hour {
@@ -110,13 +112,16 @@ const hasFailed = "EXISTS (SELECT 1 FROM signal WHERE conversation_id = c.id AND
 
 func (q Reader) failures(ctx context.Context, agent string, w Window) (Series, error) {
 	return q.series(ctx, w, agent,
-		"SELECT (hour * 3600000 - ?2) / ?3, sum(conversations), sum(failed) FROM agent_hour WHERE agent = ?1 AND hour >= ?2 / 3600000 GROUP BY 1",
-		"SELECT (ended_at - ?2) / ?3, count(*), sum("+hasFailed+") FROM conversation c WHERE agent = ?1 AND ended_at >= ?2 GROUP BY 1")
+		"SELECT (hour * 3600000 - ?2) / ?3, sum(conversations), sum(failed) FROM agent_hour "+
+			"WHERE agent = ?1 AND hour >= ?2 / 3600000 GROUP BY 1",
+		"SELECT (ended_at - ?2) / ?3, count(*), sum("+hasFailed+") FROM conversation c "+
+			"WHERE agent = ?1 AND ended_at >= ?2 GROUP BY 1")
 }
 
 // trend counts a pattern's signals.
 func (q Reader) trend(ctx context.Context, patternID string, w Window) (Series, error) {
 	return q.series(ctx, w, patternID,
-		"SELECT (hour * 3600000 - ?2) / ?3, sum(signals), 0 FROM pattern_hour WHERE pattern_id = ?1 AND hour >= ?2 / 3600000 GROUP BY 1",
+		"SELECT (hour * 3600000 - ?2) / ?3, sum(signals), 0 FROM pattern_hour "+
+			"WHERE pattern_id = ?1 AND hour >= ?2 / 3600000 GROUP BY 1",
 		"SELECT (at - ?2) / ?3, count(*), 0 FROM signal WHERE pattern_id = ?1 AND at >= ?2 GROUP BY 1")
 }

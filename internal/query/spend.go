@@ -29,9 +29,11 @@ type Costs struct {
 
 func (q Reader) costs(ctx context.Context) (Costs, error) {
 	s, err := store.One(ctx, q.Store, func(s *Costs) []any {
-		return []any{&s.Calls, &s.Failed, &s.Cycles, &s.CostUSD, &s.PerCycleUSD, &s.PerChangeUSD, &s.TurnsSent, &s.ShareSent}
+		return []any{&s.Calls, &s.Failed, &s.Cycles, &s.CostUSD, &s.PerCycleUSD, &s.PerChangeUSD, &s.TurnsSent,
+			&s.ShareSent}
 	}, `SELECT calls, failed, cycles, cost, cost / cycles,
-			cost / (SELECT count(DISTINCT id) FROM change JOIN version_entry ON change_id = id WHERE author NOT IN ('operator', 'file')),
+			cost / (SELECT count(DISTINCT id) FROM change JOIN version_entry ON change_id = id
+				WHERE author NOT IN ('operator', 'file')),
 			sent, iif(sent = 0, 0, 1.0 * sent / (SELECT count(*) FROM turn))
 		FROM (SELECT count(*) AS calls, ifnull(sum(outcome <> 'ok'), 0) AS failed, count(DISTINCT cycle_id) AS cycles,
 			iif(count(cost_usd) = count(*), total(cost_usd), NULL) AS cost,

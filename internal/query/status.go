@@ -39,7 +39,8 @@ func (q Reader) Status(ctx context.Context) (Status, error) {
 	}
 	for _, name := range names {
 		s, err := store.One(ctx, q.Store, func(s *AgentStatus) []any {
-			return []any{&s.Agent, &s.Version, &s.Conversations, &s.OpenPatterns, &s.Waiting, &s.Applied, &s.Undelivered, &s.Behind}
+			return []any{&s.Agent, &s.Version, &s.Conversations, &s.OpenPatterns, &s.Waiting, &s.Applied,
+				&s.Undelivered, &s.Behind}
 		}, `SELECT ?1, latest,
 			(SELECT count(*) FROM conversation WHERE agent = ?1),
 			(SELECT count(*) FROM pattern WHERE agent = ?1 AND `+unresolved+` AND signals > 0),
@@ -48,7 +49,8 @@ func (q Reader) Status(ctx context.Context) (Status, error) {
 			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied' AND reached_at IS NULL),
 			(SELECT count(*) FROM conversation c WHERE agent = ?1 AND ended_at > ?2
 				AND (SELECT version FROM pin WHERE conversation_id = c.id ORDER BY ord DESC LIMIT 1) < latest)
-			FROM (SELECT ifnull(max(number), 0) AS latest FROM version WHERE agent = ?1)`, name, time.Now().Add(-agent.PinLapse).UnixMilli())
+			FROM (SELECT ifnull(max(number), 0) AS latest FROM version WHERE agent = ?1)`, name,
+			time.Now().Add(-agent.PinLapse).UnixMilli())
 		if err != nil {
 			return status, err
 		}

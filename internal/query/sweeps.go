@@ -25,10 +25,12 @@ type SweepAttempt struct {
 func (q Reader) SweepProgress(ctx context.Context, id string) (s SweepProgress, err error) {
 	var r reads
 	into(&r, &s.Row)(store.RowByID(ctx, q.Store, "sweeps", id))
-	into(&r, &s.Open)(store.Value[int](ctx, q.Store, "SELECT ifnull(findings, 0) - ifnull(fixed_by_linter, 0) FROM sweeps WHERE id = ?", id))
+	into(&r, &s.Open)(store.Value[int](ctx, q.Store,
+		"SELECT ifnull(findings, 0) - ifnull(fixed_by_linter, 0) FROM sweeps WHERE id = ?", id))
 	into(&r, &s.Attempts)(store.All(ctx, q.Store, func(t *SweepAttempt) []any {
 		return []any{&t.ID, &t.File, &t.Strategy, &t.Ending, &t.Reason, &t.Round, &t.Findings, &t.Fixed}
-	}, "SELECT id, file, strategy, outcome, reason, round, findings, fixed FROM sweep_attempt WHERE sweep_id = ? ORDER BY rowid", id))
+	}, "SELECT id, file, strategy, outcome, reason, round, findings, fixed FROM sweep_attempt WHERE sweep_id = ? "+
+		"ORDER BY rowid", id))
 	return s, r.err
 }
 

@@ -34,7 +34,8 @@ const (
 // Transcript reads a page of a conversation: the one that holds turnID, if that is set.
 func (q Reader) Transcript(ctx context.Context, id, turnID string, page int) (t Transcript, err error) {
 	found, err := store.Conversations(ctx, q.Store, store.ConversationFilter{IDs: []string{id}})
-	if t.Conversation, err = store.Only(found, err, "conversation", id, `whet sql "SELECT * FROM conversations"`); err != nil {
+	t.Conversation, err = store.Only(found, err, "conversation", id, `whet sql "SELECT * FROM conversations"`)
+	if err != nil {
 		return t, err
 	}
 	type mark struct{ turnID, thumbs string }
@@ -45,7 +46,8 @@ func (q Reader) Transcript(ctx context.Context, id, turnID string, page int) (t 
 		signals []trace.Signal
 		marks   []mark
 	)
-	into(&r, &ids)(store.Column[string](ctx, q.Store, "SELECT id FROM turn WHERE conversation_id = ? ORDER BY started_at, ord", id))
+	into(&r, &ids)(store.Column[string](ctx, q.Store, "SELECT id FROM turn WHERE conversation_id = ? "+
+		"ORDER BY started_at, ord", id))
 	into(&r, &events)(store.Value[int](ctx, q.Store, "SELECT count(*) FROM event WHERE conversation_id = ?", id))
 	if i := slices.Index(ids, turnID); i >= 0 {
 		page = i/turnsPerPage + 1

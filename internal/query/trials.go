@@ -30,7 +30,8 @@ func (q Reader) trials(ctx context.Context, agent, state string, page, size int)
 	return expand(pageOf(found, page, size), func(t trial.Trial) (TrialOf, error) {
 		of, r := TrialOf{Trial: &t}, reads{}
 		into(&r, &of.Change)(change.Get(ctx, q.Store, t.ChangeID))
-		into(&r, &of.Pattern)(store.Value[string](ctx, q.Store, "SELECT ifnull(max(title), '') FROM pattern WHERE id = ?", of.Change.PatternID))
+		into(&r, &of.Pattern)(store.Value[string](ctx, q.Store,
+			"SELECT ifnull(max(title), '') FROM pattern WHERE id = ?", of.Change.PatternID))
 		return of, r.err
 	})
 }

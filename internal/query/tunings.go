@@ -25,6 +25,7 @@ func (q Reader) TuningProgress(ctx context.Context, id string) (t TuningProgress
 	into(&r, &t.Row)(store.RowByID(ctx, q.Store, "tunings", id))
 	into(&r, &t.Runs)(store.All(ctx, q.Store, func(r *TuneRun) []any {
 		return []any{&r.ID, &r.Purpose, &r.Genome, &r.Failure, &r.Generation, &r.Fitness}
-	}, "SELECT id, purpose, genome, failure, generation, fitness FROM tune_run WHERE tuning_id = ? ORDER BY generation, rowid", id))
+	}, "SELECT id, purpose, genome, failure, generation, fitness FROM tune_run WHERE tuning_id = ? "+
+		"ORDER BY generation, rowid", id))
 	return t, r.err
 }

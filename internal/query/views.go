@@ -60,7 +60,8 @@ func (q Reader) List(ctx context.Context, view string, s Selection) ([]store.Row
 	query, args := "SELECT * FROM "+view+" WHERE 1", []any{}
 	for _, column := range slices.Sorted(maps.Keys(s.Where)) {
 		if !slices.Contains(columns, column) {
-			return nil, fmt.Errorf("%w: %s has no column %q; it has %s", trace.ErrInvalid, view, column, strings.Join(columns, ", "))
+			return nil, fmt.Errorf("%w: %s has no column %q; it has %s", trace.ErrInvalid, view, column,
+				strings.Join(columns, ", "))
 		}
 		if value := s.Where[column]; value != "" {
 			query += ` AND "` + column + `" IN (?, ?)`
@@ -71,7 +72,8 @@ func (q Reader) List(ctx context.Context, view string, s Selection) ([]store.Row
 	return store.Rows(ctx, q.Store, query, append(args, cmp.Or(s.Limit, -1), s.Offset)...)
 }
 
-// asNumber returns the number that is spelt exactly as text is, or else text. SQLite converts nothing for a view's computed column.
+// asNumber returns the number that is spelt exactly as text is, or else text.
+// SQLite converts nothing for a view's computed column.
 func asNumber(text string) any {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil && strconv.FormatInt(n, 10) == text {
 		return n

@@ -39,7 +39,8 @@ func Beside(ctx context.Context, work, main func(context.Context) error) error {
 
 // Shedding runs a gateway's or a worker's main, and meanwhile deletes what has been passed on and is older than keep.
 // passedOn names the cursor that says how far that is.
-func Shedding(ctx context.Context, a *app.App, log *slog.Logger, keep time.Duration, passedOn string, main func(context.Context) error) error {
+func Shedding(ctx context.Context, a *app.App, log *slog.Logger, keep time.Duration, passedOn string,
+	main func(context.Context) error) error {
 	return Beside(ctx, func(ctx context.Context) error {
 		for {
 			select {
@@ -54,16 +55,20 @@ func Shedding(ctx context.Context, a *app.App, log *slog.Logger, keep time.Durat
 	}, main)
 }
 
-// Gateway makes the server a fleet's gateway. serve is called once it has the versions, and what is left afterwards is published.
-func (s *Server) Gateway(ctx context.Context, node fleet.Node, keep time.Duration, serve func(context.Context) error) error {
+// Gateway makes the server a fleet's gateway.
+// serve is called once it has the versions, and what is left afterwards is published.
+func (s *Server) Gateway(ctx context.Context, node fleet.Node, keep time.Duration,
+	serve func(context.Context) error) error {
 	s.CaptureOnly = true
-	s.Metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "whet_spooled_conversations", Help: "Conversations that Kafka does not have whole yet."},
+	s.Metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "whet_spooled_conversations",
+		Help: "Conversations that Kafka does not have whole yet."},
 		func() float64 {
 			n, _ := fleet.Backlog(context.Background(), s.Store) // a store that fails is logged elsewhere
 			return float64(n)
 		}))
 	ready := make(chan struct{})
-	err := Beside(ctx, func(ctx context.Context) error { return node.Gateway(ctx, func() { close(ready) }) }, func(ctx context.Context) error {
+	follow := func(ctx context.Context) error { return node.Gateway(ctx, func() { close(ready) }) }
+	err := Beside(ctx, follow, func(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil

@@ -115,5 +115,7 @@ func (s *Server) pruneOnSchedule(ctx context.Context) error {
 	if p.Conversations > 0 {
 		s.Log.Info("pruned", "conversations", p.Conversations, "bytes", p.BytesBefore-p.BytesAfter)
 	}
-	return errors.Join(err, s.Store.Update(ctx, func(tx *store.Tx) error { return tx.SetLastRun(ctx, job, time.Now()) }))
+	return errors.Join(err, s.Store.Update(ctx, func(tx *store.Tx) error {
+		return tx.SetLastRun(ctx, job, time.Now())
+	}))
 }

@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// busyRate is the calls a second, for each processor, above which a server is busy. Below it, there is time for the cycle to keep up.
+// busyRate is the calls a second, for each processor, above which a server is busy.
+// Below it, there is time for the cycle to keep up.
 const busyRate = 200
 
 // traffic returns a function that reports whether the proxy has been busy since it was last asked.

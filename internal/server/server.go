@@ -64,7 +64,8 @@ type Server struct {
 
 // Listen takes the workspace's one place for a server, and opens its socket. The caller must Close it.
 func Listen(ctx context.Context, a *app.App, opts Options) (_ *Server, err error) {
-	s := &Server{App: a, Log: opts.Log, Metrics: prometheus.NewRegistry(), upstreams: opts.Upstreams, grace: cmp.Or(opts.Drain, DefaultDrain)}
+	s := &Server{App: a, Log: opts.Log, Metrics: prometheus.NewRegistry(), upstreams: opts.Upstreams,
+		grace: cmp.Or(opts.Drain, DefaultDrain)}
 	defer func() {
 		if err != nil {
 			s.Close()
@@ -74,7 +75,8 @@ func Listen(ctx context.Context, a *app.App, opts Options) (_ *Server, err error
 	defer cancel()
 	unlock, err := a.Dir.Lock(waited, "serve")
 	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("another server is running on this workspace, at %s; stop it, or choose another workspace with --dir", a.Dir.ServerURL())
+		return nil, fmt.Errorf("another server is running on this workspace, at %s; stop it, "+
+			"or choose another workspace with --dir", a.Dir.ServerURL())
 	} else if err != nil {
 		return nil, err
 	}
@@ -86,7 +88,8 @@ func Listen(ctx context.Context, a *app.App, opts Options) (_ *Server, err error
 		return nil, err
 	}
 	if s.AgentToken == s.OperatorToken {
-		return nil, errors.New("the agent token equals the operator token, so an agent could approve its own changes; set two different ones")
+		return nil, errors.New("the agent token equals the operator token, " +
+			"so an agent could approve its own changes; set two different ones")
 	}
 	return s, s.bind(ctx, opts.Listen)
 }

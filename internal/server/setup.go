@@ -73,7 +73,8 @@ func (s *Server) loadSetup(ctx context.Context) (*proxy.Setup, error) {
 	if state == last && cfg == s.setup.Config && erasure == s.setup.Erasure {
 		return s.setup, nil
 	}
-	setup := &proxy.Setup{Config: cfg, Redactor: s.Redactor(), State: state, Erasure: erasure, Upstreams: map[string]*url.URL{}}
+	setup := &proxy.Setup{Config: cfg, Redactor: s.Redactor(), State: state, Erasure: erasure,
+		Upstreams: map[string]*url.URL{}}
 	for name, raw := range cfg.AllUpstreams(s.upstreams) {
 		if setup.Upstreams[name], err = config.ParseUpstream(name, raw); err != nil {
 			return s.setup, err

@@ -34,7 +34,8 @@ func (s site) addActions() {
 		return agentURL(r.PathValue("id")) + "?done=restore", err
 	})
 	s.action("/turns/{id}/mark", func(r *http.Request) (string, error) {
-		turn, err := s.Intake().MarkTurn(r.Context(), r.PathValue("id"), r.PostFormValue("thumbs"), r.PostFormValue("note"))
+		turn, err := s.Intake().MarkTurn(r.Context(), r.PathValue("id"), r.PostFormValue("thumbs"),
+			r.PostFormValue("note"))
 		return turnURL(turn.ConversationID, turn.ID), err
 	})
 	s.action("/turns/{id}/replay", func(r *http.Request) (string, error) {

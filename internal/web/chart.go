@@ -92,7 +92,8 @@ func stepLayout(w query.Window) string {
 }
 
 // overTime adds a bar for each step that has data, which leads to that step's conversations, and marks the changes.
-func (c *chart) overTime(s query.Series, changes []trace.Change, filter url.Values, read func(query.Bucket) (float64, string)) *chart {
+func (c *chart) overTime(s query.Series, changes []trace.Change, filter url.Values,
+	read func(query.Bucket) (float64, string)) *chart {
 	name := func(i int) string { return s.At(i).Format(stepLayout(s.Window)) }
 	c.Key, c.Label = c.Label, c.Label+", over time in UTC"
 	c.label(s.Steps, name)

@@ -19,14 +19,20 @@ import (
 func (s site) addPages() {
 	page(s, "/{$}", "overview", s.overview)
 	page(s, "/patterns", "patterns", func(v view) (query.Page[query.RankedPattern], error) {
-		return s.Read().RankedPatterns(v.ctx(), query.PatternFilter{Agent: v.agent(), Status: v.Get("status"), Severity: v.Get("severity"),
-			Text: v.Get("q"), Sort: v.Get("sort")}, v.page())
+		return s.Read().RankedPatterns(v.ctx(),
+			query.PatternFilter{Agent: v.agent(), Status: v.Get("status"), Severity: v.Get("severity"),
+				Text: v.Get("q"), Sort: v.Get("sort")}, v.page())
 	})
-	page(s, "/patterns/{id}", "pattern", func(v view) (query.PatternStory, error) { return s.Read().PatternStory(v.ctx(), v.id()) })
+	page(s, "/patterns/{id}", "pattern", func(v view) (query.PatternStory, error) {
+		return s.Read().PatternStory(v.ctx(), v.id())
+	})
 	page(s, "/inbox", "inbox", func(v view) (query.Page[query.ChangeDetail], error) {
-		return s.Read().Inbox(v.ctx(), v.agent(), cmp.Or(trace.ChangeStatus(v.Get("status")), trace.ChangeProposed), v.page())
+		return s.Read().Inbox(v.ctx(), v.agent(), cmp.Or(trace.ChangeStatus(v.Get("status")), trace.ChangeProposed),
+			v.page())
 	})
-	page(s, "/changes/{id}", "change", func(v view) (query.ChangeDetail, error) { return s.Read().Change(v.ctx(), v.id(), 8) })
+	page(s, "/changes/{id}", "change", func(v view) (query.ChangeDetail, error) {
+		return s.Read().Change(v.ctx(), v.id(), 8)
+	})
 	page(s, "/trials", "trials", func(v view) (query.Page[query.TrialOf], error) {
 		return s.Read().Trials(v.ctx(), v.agent(), v.Get("state"), v.page())
 	})
@@ -54,9 +60,13 @@ func (s site) addPages() {
 	page(s, "/reviews", "reviews", s.list("reviews"))
 	page(s, "/reviews/{id}", "review", func(v view) (store.Row, error) { return store.RowByID(v.ctx(), s.Store, "reviews", v.id()) })
 	page(s, "/tunings", "tunings", s.list("tunings"))
-	page(s, "/tunings/{id}", "tuning", func(v view) (query.TuningProgress, error) { return s.Read().TuningProgress(v.ctx(), v.id()) })
+	page(s, "/tunings/{id}", "tuning", func(v view) (query.TuningProgress, error) {
+		return s.Read().TuningProgress(v.ctx(), v.id())
+	})
 	page(s, "/sweeps", "sweeps", s.sweeps)
-	page(s, "/sweeps/{id}", "sweep", func(v view) (query.SweepProgress, error) { return s.Read().SweepProgress(v.ctx(), v.id()) })
+	page(s, "/sweeps/{id}", "sweep", func(v view) (query.SweepProgress, error) {
+		return s.Read().SweepProgress(v.ctx(), v.id())
+	})
 	s.guard("GET /turns/{id}", func(w http.ResponseWriter, r *http.Request) error {
 		turn, err := store.Turn(r.Context(), s.Store, r.PathValue("id"))
 		if err == nil {
@@ -79,14 +89,16 @@ func (s site) overview(v view) (query.Overview, error) {
 	} else if text != "" {
 		var err error
 		if length, err = config.ParseDuration(text); err != nil || length <= 0 {
-			return query.Overview{}, fmt.Errorf("%w: the range must be all, or a length such as 24h or 7d", trace.ErrInvalid)
+			return query.Overview{}, fmt.Errorf("%w: the range must be all, or a length such as 24h or 7d",
+				trace.ErrInvalid)
 		}
 	}
 	return s.Read().Overview(v.ctx(), v.agent(), length, v.page())
 }
 
 func (s site) conversations(v view) (none query.Page[query.ListedConversation], err error) {
-	f := query.ConversationFilter{Agent: v.agent(), User: v.Get("user"), PatternID: v.Get("pattern"), Show: v.Get("show"), Text: v.Get("q")}
+	f := query.ConversationFilter{Agent: v.agent(), User: v.Get("user"), PatternID: v.Get("pattern"),
+		Show: v.Get("show"), Text: v.Get("q")}
 	for name, bound := range map[string]*time.Time{"from": &f.From, "to": &f.To} {
 		if text := v.Get(name); text != "" {
 			if *bound, err = parseTime(text); err != nil {

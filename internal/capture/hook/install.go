@@ -52,7 +52,8 @@ func EditSettings(file, command string, dryRun bool) (SettingsEdit, error) {
 func Command(dir workspace.Dir, name string) (string, error) {
 	self, err := os.Executable()
 	if strings.Contains(self, "go-build") {
-		err = errors.New("`go run` deletes this program when it ends, so no hook can name it; use `go install ./cmd/whet` first")
+		err = errors.New("`go run` deletes this program when it ends, so no hook can name it; " +
+			"use `go install ./cmd/whet` first")
 	}
 	command := trace.ShellWord(self) + " hook --dir " + trace.ShellWord(string(dir))
 	if name != "" {
@@ -72,10 +73,12 @@ func Reach(ctx context.Context, q store.Querier, name, folder string) (string, e
 	}
 	switch namesake := trace.AgentName(filepath.Base(folder)); {
 	case len(agents) == 0:
-		return "That workspace is empty. If you approved changes in another, install again with --dir and its path.", nil
+		return "That workspace is empty. If you approved changes in another, " +
+			"install again with --dir and its path.", nil
 	case name != "":
 		v, err := change.Current(ctx, q, trace.AgentName(name))
-		return fmt.Sprintf("This project is its agent %s, which has %s.", name, trace.Count(len(v.Entries), "applied change")), err
+		return fmt.Sprintf("This project is its agent %s, which has %s.", name,
+			trace.Count(len(v.Entries), "applied change")), err
 	case slices.Contains(agents, namesake):
 		return fmt.Sprintf("This project will be a new agent there, since %s's logs are from another path. "+
 			"If it is the same project, install again with --agent %s.",

@@ -20,14 +20,19 @@ func (in Intake) Import(ctx context.Context, paths []string, opts logs.Options, 
 	return report, errors.Join(err, in.setIdentity(report.Agents, identity))
 }
 
-// Follow is Import that goes on with whatever is added, until ctx ends. tell gets the report of each pass that has news.
-func (in Intake) Follow(ctx context.Context, paths []string, opts logs.Options, identity string, tell func(logs.Report, error)) error {
+// Follow is Import that goes on with whatever is added, until ctx ends.
+// tell gets the report of each pass that has news.
+func (in Intake) Follow(ctx context.Context, paths []string, opts logs.Options, identity string,
+	tell func(logs.Report, error)) error {
 	if slices.Contains(paths, "-") {
-		return fmt.Errorf("%w: --follow needs files or folders; to capture a program's output as it runs, use `whet run`", trace.ErrInvalid)
+		return fmt.Errorf("%w: --follow needs files or folders; to capture a program's output as it runs, "+
+			"use `whet run`", trace.ErrInvalid)
 	}
 	var known []string
 	logs.Follow(ctx, in.Store, in.Config, paths, opts, func(report logs.Report, err error) {
-		met := slices.DeleteFunc(slices.Clone(report.Agents), func(name string) bool { return slices.Contains(known, name) })
+		met := slices.DeleteFunc(slices.Clone(report.Agents), func(name string) bool {
+			return slices.Contains(known, name)
+		})
 		known = append(known, met...)
 		tell(report, errors.Join(err, in.setIdentity(met, identity)))
 	})
@@ -54,7 +59,8 @@ func (in Intake) setIdentity(agents []string, text string) (err error) {
 		return nil
 	}
 	for _, name := range agents {
-		err = errors.Join(err, workspace.WriteFile(agent.IdentityPath(in.Dir, name), []byte(in.Redactor().String(text))))
+		err = errors.Join(err,
+			workspace.WriteFile(agent.IdentityPath(in.Dir, name), []byte(in.Redactor().String(text))))
 	}
 	return err
 }

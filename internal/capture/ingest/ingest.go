@@ -53,9 +53,10 @@ func (in Intake) Receive(ctx context.Context, e otlp.Export, agent string) error
 	if err := journal.Drain(ctx, in.Dir, in.Store); err != nil { // the proxy may have seen the same calls
 		return err
 	}
-	intake := otlp.Intake{Store: in.Store, Redactor: in.Redactor(), Rows: in.Rows, Source: otlp.Source, Agent: func(logged string) string {
+	named := func(logged string) string {
 		return cmp.Or(trace.AgentName(in.Redactor().Name(logged)), logs.DefaultAgent)
-	}}
+	}
+	intake := otlp.Intake{Store: in.Store, Redactor: in.Redactor(), Rows: in.Rows, Source: otlp.Source, Agent: named}
 	for i := range e.Spans {
 		e.Spans[i].Agent = cmp.Or(agent, e.Spans[i].Agent)
 	}
@@ -78,7 +79,8 @@ func (in Intake) Rows() *assemble.Assembler { return assemble.New(in.Redactor(),
 func (in Intake) MarkTurn(ctx context.Context, turnID, thumbs, note string) (trace.Turn, error) {
 	turn, err := store.Turn(ctx, in.Store, turnID)
 	if err == nil {
-		_, err = in.Post(ctx, posted.Feedback{Place: posted.Place{TurnID: turn.ID}, Thumbs: thumbs, Text: note, User: "operator"})
+		_, err = in.Post(ctx,
+			posted.Feedback{Place: posted.Place{TurnID: turn.ID}, Thumbs: thumbs, Text: note, User: "operator"})
 	}
 	return turn, err
 }

@@ -59,7 +59,8 @@ func (d Doctor) Run(ctx context.Context) []Check {
 	all := []Check{checked("database", "sound", store.Explain(err))}
 	losses, err := store.Losses(ctx, d.Store)
 	if len(losses) > 0 {
-		all = append(all, Check{Name: "capture", Status: checkNote, Detail: "some calls were not captured; `whet status` says why"})
+		all = append(all, Check{Name: "capture", Status: checkNote,
+			Detail: "some calls were not captured; `whet status` says why"})
 	} else {
 		all = append(all, checked("capture", "nothing was lost", err))
 	}
@@ -71,11 +72,13 @@ func (d Doctor) Run(ctx context.Context) []Check {
 		if settings := cfg.Agent(name); settings.ModelCalls {
 			consenting = append(consenting, name)
 		} else if settings.AutoApply != nil {
-			all = append(all, Check{Name: "agent " + name, Status: checkNote, Detail: "auto_apply does nothing without `model_calls: true`"})
+			all = append(all, Check{Name: "agent " + name, Status: checkNote,
+				Detail: "auto_apply does nothing without `model_calls: true`"})
 		}
 	}
 	if cfg.Model == nil && len(cfg.StageModels) == 0 {
-		return append(all, Check{Name: "model", Status: checkNote, Detail: "none is set, so detectors and templates do the work"})
+		return append(all, Check{Name: "model", Status: checkNote,
+			Detail: "none is set, so detectors and templates do the work"})
 	}
 	if cfg.Model != nil {
 		all = append(all, d.checkModel(ctx, "model", *cfg.Model))
@@ -107,7 +110,8 @@ func (d Doctor) checkModel(ctx context.Context, check string, model config.Model
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
 	names, err := llm.New(d.Store, d.Config).Models(ctx, model)
-	f := checked(check, fmt.Sprintf("%s answers; Whet assumes a window of %s", model.Name, trace.Count(model.Window(), "token")), err)
+	f := checked(check, fmt.Sprintf("%s answers; Whet assumes a window of %s", model.Name,
+		trace.Count(model.Window(), "token")), err)
 	// Aliases and tags mean that a server may accept a name that it does not list.
 	listed := func(name string) bool { return strings.HasPrefix(name, model.Name) }
 	f.Models = names

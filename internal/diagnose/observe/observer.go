@@ -23,7 +23,8 @@ func (o Observer) options(agent string) Options {
 	return Options{Agent: agent, Tokens: int(o.Config.Agent(agent).ObservationTokens)}
 }
 
-// WriteAll writes observations.md and insights.md for those of the agents that have run. tokens, if set, overrides the budget.
+// WriteAll writes observations.md and insights.md for those of the agents that have run.
+// tokens, if set, overrides the budget.
 func (o Observer) WriteAll(ctx context.Context, agents []string, tokens int) (_ []Notes, err error) {
 	all := []Notes{}
 	for _, name := range agents {

@@ -33,7 +33,8 @@ const searchWait = 3 * time.Second
 // If the embedder fails, the hits by words are returned along with its error.
 func (s Searcher) Search(ctx context.Context, query Query) ([]Hit, error) {
 	if len(trace.Words(query.Text)) == 0 || query.Limit < 0 {
-		return nil, fmt.Errorf("%w: a search needs at least one word, and a limit that is not negative", trace.ErrInvalid)
+		return nil, fmt.Errorf("%w: a search needs at least one word, and a limit that is not negative",
+			trace.ErrInvalid)
 	}
 	embedder := s.Embedder
 	query.Text = s.Redactor.String(query.Text)

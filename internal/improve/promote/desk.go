@@ -44,7 +44,8 @@ func (d Desk) Answer(ctx context.Context, answer Answer) (Answer, error) {
 	case answer.Text == "" && answer.Gate == "":
 		return answer, fmt.Errorf("%w: the answer is empty; say what was done, or give a gate", trace.ErrInvalid)
 	case trace.Printable(answer.Gate) != strings.ReplaceAll(answer.Gate, "\r\n", "\n"):
-		return answer, fmt.Errorf("%w: the gate has control characters, which a person could not read before approving it; remove them", trace.ErrInvalid)
+		return answer, fmt.Errorf("%w: the gate has control characters, "+
+			"which a person could not read before approving it; remove them", trace.ErrInvalid)
 	}
 	if err := gate.Validate(ctx, answer.Gate); err != nil {
 		return answer, err

@@ -13,5 +13,7 @@ func Give(ctx context.Context, st *store.Store, spec *Spec) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return spec.Space.JSON(genome), st.Update(ctx, func(tx *store.Tx) error { return change.MarkReached(ctx, tx, []string{id}) })
+	return spec.Space.JSON(genome), st.Update(ctx, func(tx *store.Tx) error {
+		return change.MarkReached(ctx, tx, []string{id})
+	})
 }

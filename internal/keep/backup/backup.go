@@ -77,7 +77,8 @@ func copyOpen(ctx context.Context, from workspace.Dir, st *store.Store, to works
 	})
 }
 
-// createWhole fills a folder beside the target, checks it and renames it, so that a crash never leaves half a workspace.
+// createWhole fills a folder beside the target, checks it and renames it, so that a crash never leaves half a
+// workspace.
 func createWhole(ctx context.Context, to workspace.Dir, fill func(partial workspace.Dir) error) error {
 	if entries, err := os.ReadDir(string(to)); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s is in use, and nothing is ever overwritten; move it away, or name a new folder", to)
@@ -108,7 +109,8 @@ func createWhole(ctx context.Context, to workspace.Dir, fill func(partial worksp
 
 const partialPrefix = ".whet-copy-"
 
-// removeAbandoned deletes the copies that a killed backup left in a folder a day ago or more. They hold text that forget would not name.
+// removeAbandoned deletes the copies that a killed backup left in a folder a day ago or more.
+// They hold text that forget would not name.
 func removeAbandoned(folder string) {
 	entries, _ := os.ReadDir(folder) // a folder that cannot be read may still be written to
 	for _, entry := range entries {

@@ -23,9 +23,11 @@ func (e Eraser) Forget(ctx context.Context, user, conversation string) (f Forgot
 		return f, err
 	}
 	erasing := e.eraseText(ctx)
-	backups, err := store.Column[string](ctx, e.Store, "SELECT 'the backup ' || target FROM aliases WHERE name LIKE 'backup:%'")
+	backups, err := store.Column[string](ctx, e.Store,
+		"SELECT 'the backup ' || target FROM aliases WHERE name LIKE 'backup:%'")
 	f.OutOfReach = slices.Concat(backups, []string{
-		"the logs that were imported, exports, `inspect --out` folders, other copies of the workspace, and the git history of agents/",
+		"the logs that were imported, exports, `inspect --out` folders, other copies of the workspace, " +
+			"and the git history of agents/",
 		"what was sent to a model's provider",
 		"in a fleet: Kafka's topics, the archive, and the other nodes' workspaces",
 	})
@@ -35,14 +37,16 @@ func (e Eraser) Forget(ctx context.Context, user, conversation string) (f Forgot
 // eraseText follows forgetStored.
 func (e Eraser) eraseText(ctx context.Context) error {
 	if err := errors.Join(e.SyncFiles(ctx), e.removeQuotingFiles(), e.reclaim(ctx)); err != nil {
-		return fmt.Errorf("the conversations are deleted, but their text is still on disk until this command is run again: %w", err)
+		return fmt.Errorf("the conversations are deleted, "+
+			"but their text is still on disk until this command is run again: %w", err)
 	}
 	return nil
 }
 
 // removeQuotingFiles removes the generated files that quote conversations. They are written again from what is left.
 func (e Eraser) removeQuotingFiles() (err error) {
-	quoting := []string{"run/inspect", "run/" + replay.SuiteReport, "agents/*/observations.md", "agents/*/insights.md", "agents/*/pending.json"}
+	quoting := []string{"run/inspect", "run/" + replay.SuiteReport, "agents/*/observations.md", "agents/*/insights.md",
+		"agents/*/pending.json"}
 	for _, pattern := range quoting {
 		names, globErr := fs.Glob(os.DirFS(string(e.Dir)), pattern) // the workspace's own path is no pattern
 		err = errors.Join(err, globErr)

@@ -20,7 +20,8 @@ const prunable = ` FROM conversation WHERE ended_at < ?
 	AND id NOT IN (SELECT conversation_id FROM trial_entry JOIN trial USING (change_id) WHERE open AND failed IS NULL)
 	AND seq <= ?`
 
-// old lists the prunable conversations that ended before a time and have not changed since a point in the sequence, the oldest first.
+// old lists the prunable conversations that ended before a time and have not changed since a point in the sequence,
+// the oldest first.
 func old(ctx context.Context, q store.Querier, before time.Time, upTo int64) ([]string, error) {
 	return store.Column[string](ctx, q, "SELECT id"+prunable+" ORDER BY ended_at", before.UnixMilli(), upTo)
 }
@@ -35,7 +36,8 @@ func pruneRows(ctx context.Context, st *store.Store, ids []string) error {
 	return nil
 }
 
-// pruneLooseRows deletes the events and signals from before a time that have no conversation, and returns how many those were.
+// pruneLooseRows deletes the events and signals from before a time that have no conversation, and returns how many
+// those were.
 func pruneLooseRows(ctx context.Context, tx *store.Tx, before time.Time) (int64, error) {
 	events, err1 := tx.Exec(ctx, "DELETE FROM event WHERE conversation_id = '' AND at < ?", before.UnixMilli())
 	signals, err2 := tx.Exec(ctx, "DELETE FROM signal WHERE conversation_id = '' AND at < ?", before.UnixMilli())

@@ -9,7 +9,8 @@ import (
 )
 
 // Write writes a turn into a folder, by default one in the workspace that git ignores.
-func Write(ctx context.Context, dir workspace.Dir, q store.Querier, turnID, folder string) (turn Turn, written string, err error) {
+func Write(ctx context.Context, dir workspace.Dir, q store.Querier,
+	turnID, folder string) (turn Turn, written string, err error) {
 	if turn, err = Lay(ctx, q, turnID); err != nil {
 		return turn, "", err
 	}
