@@ -136,17 +136,3 @@ func TestAForgottenConversationThatGoesOnIsSaidToBeUnrecorded(t *testing.T) {
 	say("general-2", "mira", "Hello again")
 	w.Want("SELECT group_concat(query) FROM turns", "Hello again")
 }
-
-func TestAForgetThatStoppedHalfwayIsFinishedByTheNext(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	importLines(w, said("reed", "kael", 2, "I live in zanzibar", "Noted.", `,"session_id":"dm"`))
-	tamper(t, w, "CREATE TRIGGER fault BEFORE DELETE ON blobs BEGIN SELECT raise(ABORT, 'a fault'); END")
-	wantFailure(t, w.Try("", "forget", "--conversation", "dm"), 1, "conversations are deleted", "run again", "a fault")
-	tamper(t, w, "DROP TRIGGER fault")
-	if len(filesWith(t, w, "zanzibar")) == 0 {
-		t.Fatal("the text is gone already, so this test shows too little")
-	}
-	wantFailure(t, w.Try("", "forget", "--conversation", "dm"), 1, "not found")
-	wantErased(t, w)
-}

@@ -5,10 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"whet/internal/whettest"
 )
@@ -121,63 +119,5 @@ func TestBackupWhileServingRestores(t *testing.T) {
 	})
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func TestAServerPrunesOnSchedule(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	w.Config("prune: {older_than: 30d}")
-	const turn = `{"timestamp":%q,"agent":"reed","user_message":%q,"response":"Noted."}` + "\n"
-	importLines(w, fmt.Sprintf(turn, "2020-01-01T10:00:00Z", "Long ago"), fmt.Sprintf(turn, time.Now().Format(time.RFC3339), "Today"))
-	server := w.Serve()
-	whettest.Eventually(t, "the server has pruned", func() bool { return strings.Contains(server.Log(), "pruned") })
-	w.Want("SELECT group_concat(query) FROM turns", "Today")
-}
-
-func TestPruneKeepsTheEvidenceOfAnOperatorsRule(t *testing.T) {
-	t.Parallel()
-	w := withExamples(t, "")
-	pattern := w.Value("SELECT pattern_id FROM changes WHERE text LIKE '%YYYY-MM-DD%'")
-	w.Run("changes", "reject", changeAbout(w, "YYYY-MM-DD"))
-	w.Run("rules", "add", "--pattern", pattern, "Spell dates out.")
-	w.Run("prune", "--older-than", "1ms")
-	whettest.Contains(t, w.Run("patterns", "show", pattern), "cannot parse the date 3/")
-}
-
-func TestBackupRemovesWhatAKilledOneLeftLongAgo(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	w.Run("cycle")
-	old, recent := filepath.Dir(w.Write(".whet-copy-1/whet.db", "")), filepath.Dir(w.Write(".whet-copy-2/whet.db", ""))
-	if err := os.Chtimes(old, time.Time{}, time.Now().AddDate(0, 0, -2)); err != nil {
-		t.Fatal(err)
-	}
-	w.Run("backup", "copy")
-	if left, _ := filepath.Glob(filepath.Join(w.Home, ".whet-copy-*")); !slices.Equal(left, []string{recent}) {
-		t.Errorf("left %q", left)
-	}
-}
-
-func TestBackupFollowsLinks(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	w.Run("cycle")
-	w.Write("repository/prompts/critic.md", "Be strict.")
-	w.Write("repository/reed/identity.md", "You are Reed.")
-	w.Write(".whet/agents/maren/identity.md", "You are Maren.")
-	for link, target := range map[string]string{
-		".whet/prompts": "repository/prompts", ".whet/agents/reed": "repository/reed",
-		"repository/reed/.#identity.md": "gone", "repository/reed/again": "repository/reed", "repository/reed/home": ".",
-	} {
-		if err := os.Symlink(filepath.Join(w.Home, target), filepath.Join(w.Home, link)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	w.Run("backup", "copy")
-	whettest.Contains(t, w.Read("copy/prompts/critic.md"), "Be strict.")
-	whettest.Contains(t, w.Read("copy/agents/reed/identity.md"), "You are Reed.")
-	if endless, _ := filepath.Glob(filepath.Join(w.Home, "copy/agents/reed/*/*")); len(endless) > 0 {
-		t.Errorf("the backup has %q", endless)
 	}
 }

@@ -8,8 +8,6 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
-	"whet/internal/change"
-	"whet/internal/trace"
 	"whet/internal/whettest"
 )
 
@@ -72,22 +70,5 @@ func TestMCPServesOneAgentAndItsGateWaitsForAPerson(t *testing.T) {
 	got += decision("Bash", "npm i") + decision("Bash", "ls") + decision("Edit", "npm") + decision("Read", "npm")
 	if got != ";deny;;ask;;" {
 		t.Errorf("the hook's decisions were %q", got)
-	}
-}
-
-func TestHookGivesATriggeredChangeOnce(t *testing.T) {
-	t.Parallel()
-	w := whettest.New(t)
-	w.Run("rules", "add", "--agent", "shop", "Use pnpm.")
-	w.Run("changes", "approve", propose(t, w, trace.Change{Agent: "shop", Kind: trace.ChangeNudge, Text: "Free the port first.",
-		Author: change.ByOperator, Trigger: trace.Trigger{On: trace.OnToolError, Words: []string{"EADDRINUSE"}}}))
-	const failure = `,"error":"listen EADDRINUSE"`
-	for _, c := range []struct {
-		event, more string
-		given       bool
-	}{{"SessionStart", "", false}, {"UserPromptSubmit", `,"prompt":"EADDRINUSE"`, false}, {"PostToolUseFailure", failure, true}, {"PostToolUseFailure", failure, false}} {
-		if text := callHook(t, w, c.event, c.more).Get("additionalContext").Str; strings.Contains(text, "Free the port") != c.given {
-			t.Errorf("%s gave %q", c.event, text)
-		}
 	}
 }

@@ -34,6 +34,9 @@ func Local(t testing.TB, handler http.Handler) *Server {
 	return &Server{t: t, URL: server.URL}
 }
 
+// At is for Do and Open on a server that the test runs itself.
+func At(t testing.TB, url string) *Server { return &Server{t: t, URL: url} }
+
 // Start runs any command that first prints its URL as JSON.
 func (w *Whet) Start(args ...string) *Server {
 	w.t.Helper()

@@ -1,0 +1,29 @@
+package demo_test
+
+import (
+	"strings"
+	"testing"
+
+	"whet/internal/demo"
+	"whet/internal/server"
+	"whet/internal/whettest"
+	"whet/internal/whettest/fixture"
+	"whet/internal/whettest/live"
+)
+
+func TestTheStoryEndsInAVerdictThatIsStored(t *testing.T) {
+	model := fixture.Must(demo.StartModel(t.Context()))(t)
+	defer model.Close()
+	w := live.New(t, demo.Config)
+	s := w.Serve(server.Options{Upstreams: map[string]string{demo.Upstream: model.URL}})
+	var story []string
+	fixture.Check(t, demo.Run(t.Context(), s.Running, func(heading string, lines ...string) {
+		story = append(append(story, heading), lines...)
+	}))
+	proven := w.Value("SELECT change_id FROM trials WHERE verdict = 'effective' AND method = 'randomised'")
+	if proven == "" {
+		t.Fatalf("no trial was effective in the story %q", story)
+	}
+	whettest.Contains(t, strings.Join(story, "\n"), "simulated",
+		w.Value("SELECT text FROM changes WHERE id = ?", proven))
+}

@@ -1,0 +1,95 @@
+package server_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"whet/internal/server"
+	"whet/internal/whettest"
+	"whet/internal/whettest/fixture"
+	"whet/internal/whettest/live"
+)
+
+const chat = "/proxy/reed/local/v1/chat/completions"
+
+func asking(text string) string { return `{"messages":[` + whettest.Say("user", text) + `]}` }
+
+func saysFine(w http.ResponseWriter, _ whettest.Request) {
+	_, _ = io.WriteString(w, whettest.ChatReply(whettest.Say("assistant", "Fine.")))
+}
+
+func before(upstream *whettest.Upstream) server.Options {
+	return server.Options{Upstreams: map[string]string{"local": upstream.URL}}
+}
+
+func TestTheProxyStoresAgainWhatWasErasedUnderIt(t *testing.T) {
+	t.Parallel()
+	w := live.New(t, "")
+	s := w.Serve(before(whettest.NewUpstream(t, saysFine)))
+	s.Do("POST", chat, asking("Hello"), "X-Whet-User", "kael")
+	fixture.Must(w.App.Eraser().Forget(t.Context(), "kael", ""))(t)
+	s.Do("POST", chat, asking("Hello"), "X-Whet-User", "mira")
+	s.Stop()
+	w.Want("SELECT group_concat(user || ' ' || query) FROM turns", "mira Hello")
+	if left, _ := filepath.Glob(w.Dir.Path("run", "lease-*")); len(left) > 0 {
+		t.Errorf("a server that stopped left %v", left)
+	}
+}
+
+func TestACallThatIsCutOffIsRecorded(t *testing.T) {
+	t.Parallel()
+	w, over := live.New(t, ""), make(chan struct{})
+	defer close(over)
+	opts := before(whettest.NewUpstream(t, func(w http.ResponseWriter, _ whettest.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = io.WriteString(w, `data: {"choices":[{"index":0,"delta":{"content":"Half"}}]}`+"\n\n")
+		w.(http.Flusher).Flush()
+		<-over
+	}))
+	opts.Drain = time.Millisecond
+	s := w.Serve(opts)
+	s.Open(chat, `{"stream":true,`+asking("Hello")[1:]).Until("Half")
+	s.Stop()
+	w.Want("SELECT status || ' ' || response FROM calls", "cancelled Half")
+}
+
+func TestAWorkspaceHasOneServerAtATime(t *testing.T) {
+	t.Parallel()
+	w := live.New(t, "")
+	first := w.Serve(server.Options{})
+	_, err := server.Listen(t.Context(), w.App, server.Options{Listen: "127.0.0.1:0"})
+	whettest.Contains(t, fmt.Sprint(err), "another server is running", first.URL)
+	first.Stop()
+	if url := w.Dir.ServerURL(); url != "" {
+		t.Errorf("a server that stopped is still said to be at %s", url)
+	}
+	whettest.Contains(t, w.Serve(server.Options{}).Do("GET", "/healthz", "").Body, "ok")
+}
+
+func TestAnEditedConfigAndANewRuleReachTheProxy(t *testing.T) {
+	t.Parallel()
+	w, upstream := live.New(t, ""), whettest.NewUpstream(t, saysFine)
+	s := w.Serve(server.Options{})
+	w.Write("whet.yaml", "upstreams: {local: "+upstream.URL+"}")
+	w.AddRule("reed", "", "Keep it short.")
+	whettest.Eventually(t, "the rule is sent upstream", func() bool {
+		return s.Do("POST", chat, asking("Hello")).Status == http.StatusOK &&
+			strings.Contains(upstream.Last().Body, "Keep it short.")
+	})
+}
+
+func TestAServerPrunesOnSchedule(t *testing.T) {
+	t.Parallel()
+	w := live.New(t, "prune: {older_than: 30d}")
+	w.Add(fixture.Conversation{At: time.Now().AddDate(-1, 0, 0), Turns: fixture.Chat("Long ago", "Noted.")})
+	w.Add(fixture.Conversation{Turns: fixture.Chat("Today", "Noted.")})
+	w.Serve(server.Options{})
+	whettest.Eventually(t, "the server has pruned", func() bool {
+		return w.Value("SELECT group_concat(query) FROM turns") == "Today"
+	})
+}
