@@ -16,6 +16,7 @@ import (
 )
 
 func TestDiagnosisOfAirlineLogs(t *testing.T) {
+	whettest.Bulk(t)
 	t.Parallel()
 	w := whettest.New(t)
 	w.Run("import", "--agent", "air", whettest.Data(t, "tau-airline", "gpt-4o-airline.json.gz"))
@@ -28,6 +29,7 @@ func TestDiagnosisOfAirlineLogs(t *testing.T) {
 }
 
 func TestDiagnosisOfClaudeCodeLogs(t *testing.T) {
+	whettest.Bulk(t)
 	t.Parallel()
 	w := whettest.New(t)
 	w.Run("import", whettest.Data(t, "claude-code"))
