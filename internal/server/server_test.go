@@ -17,7 +17,7 @@ import (
 
 const chat = "/proxy/reed/local/v1/chat/completions"
 
-func asking(text string) string { return `{"messages":[` + whettest.Say("user", text) + `]}` }
+const hello = `{"messages":[{"role":"user","content":"Hello"}]}`
 
 func saysFine(w http.ResponseWriter, _ whettest.Request) {
 	_, _ = io.WriteString(w, whettest.ChatReply(whettest.Say("assistant", "Fine.")))
@@ -31,9 +31,9 @@ func TestTheProxyStoresAgainWhatWasErasedUnderIt(t *testing.T) {
 	t.Parallel()
 	w := live.New(t, "")
 	s := w.Serve(before(whettest.NewUpstream(t, saysFine)))
-	s.Do("POST", chat, asking("Hello"), "X-Whet-User", "kael")
+	s.Do("POST", chat, hello, "X-Whet-User", "kael")
 	fixture.Must(w.App.Eraser().Forget(t.Context(), "kael", ""))(t)
-	s.Do("POST", chat, asking("Hello"), "X-Whet-User", "mira")
+	s.Do("POST", chat, hello, "X-Whet-User", "mira")
 	s.Stop()
 	w.Want("SELECT group_concat(user || ' ' || query) FROM turns", "mira Hello")
 	if left, _ := filepath.Glob(w.Dir.Path("run", "lease-*")); len(left) > 0 {
@@ -53,7 +53,7 @@ func TestACallThatIsCutOffIsRecorded(t *testing.T) {
 	}))
 	opts.Drain = time.Millisecond
 	s := w.Serve(opts)
-	s.Open(chat, `{"stream":true,`+asking("Hello")[1:]).Until("Half")
+	s.Open(chat, `{"stream":true,`+hello[1:]).Until("Half")
 	s.Stop()
 	w.Want("SELECT status || ' ' || response FROM calls", "cancelled Half")
 }
@@ -78,7 +78,7 @@ func TestAnEditedConfigAndANewRuleReachTheProxy(t *testing.T) {
 	w.Write("whet.yaml", "upstreams: {local: "+upstream.URL+"}")
 	w.AddRule("reed", "", "Keep it short.")
 	whettest.Eventually(t, "the rule is sent upstream", func() bool {
-		return s.Do("POST", chat, asking("Hello")).Status == http.StatusOK &&
+		return s.Do("POST", chat, hello).Status == http.StatusOK &&
 			strings.Contains(upstream.Last().Body, "Keep it short.")
 	})
 }
