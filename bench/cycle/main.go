@@ -93,7 +93,7 @@ func (l *load) grow(ctx context.Context, turns int) (time.Duration, error) {
 		}
 	}
 	started := time.Now()
-	report, err := l.Cycle(ctx, nil)
+	report, err := l.Cycle(nil).RunAll(ctx)
 	took := time.Since(started)
 	failures, countErr := store.Value[int](ctx, l.Store, "SELECT sum(signals) FROM pattern WHERE kind = 'tool_error'")
 	if err = errors.Join(err, countErr); err == nil && (report.Turns < turns || failures != l.turns/errorRate) {

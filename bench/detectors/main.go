@@ -82,7 +82,7 @@ func measure(ctx context.Context, dir string, load func(context.Context, *set) e
 	if err := load(ctx, s); err != nil {
 		return err
 	}
-	if _, err := s.Cycle(ctx, nil); err != nil {
+	if _, err := s.Cycle(nil).RunAll(ctx); err != nil {
 		return err
 	}
 	return s.report(ctx)

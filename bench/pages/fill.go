@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"whet/internal/app"
+	"whet/internal/change"
 	"whet/internal/store"
+	"whet/internal/trace"
 )
 
 const (
@@ -87,7 +89,8 @@ func fill(ctx context.Context, a *app.App, turns int) error {
 			SELECT 'c_' || id, agent, 'rule', 'proposed', id, '', '', 'Avoid ' || title, 'everyone', '', 'template', '', first_seen FROM pattern ORDER BY score DESC LIMIT 40`)
 	})
 	for i := 0; i < 8 && err == nil; i++ {
-		_, err = a.AddRule(ctx, app.Rule{PatternID: fmt.Sprintf("p_%03d", i), Text: fmt.Sprint("Check the order first, way ", i)})
+		_, err = a.Clerk().Add(ctx, change.Addition{Change: trace.Change{PatternID: fmt.Sprintf("p_%03d", i),
+			Text: fmt.Sprint("Check the order first, way ", i)}})
 	}
 	return err
 }

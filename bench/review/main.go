@@ -99,7 +99,7 @@ func measure(ctx context.Context, a *app.App, name string, cases []labelled.Conv
 		if err != nil {
 			return err
 		}
-		reports, err := a.Review(ctx, app.ModelRun{Agent: c.Agent}, review.KindReview, review.Options{})
+		reports, err := a.Ask(app.ModelRun{Agent: c.Agent}).Review(ctx, review.KindReview, review.Options{})
 		if len(reports) != 1 {
 			return errors.Join(fmt.Errorf("%s got no report", c.Agent), err)
 		} else if err != nil {

@@ -22,7 +22,8 @@ func main() {
 		fmt.Printf("%s  %-36s %s\n", rig.Verdict(met), s.Name, fmt.Sprintf(format, args...))
 	}
 	fmt.Printf("%d trials of up to %d conversations, holdback %g, a look after every conversation\n", trials, conversations, sim.Holdback)
-	for _, s := range []sim.Scenario{sim.Steady, sim.Drift, sim.Beside, sim.Delays, sim.MixShift} {
+	for _, s := range []sim.Scenario{sim.Steady, sim.Drift, sim.Beside, sim.Delays, sim.MixShift,
+		sim.SteadyThird, sim.SteadySoon} {
 		r := sim.Run(s, trials, conversations)
 		report(s, len(r.Effective) <= maxFalse && len(r.Harmful) <= maxFalse, "effective %d, harmful %d (at most %d each); ineffective %d",
 			len(r.Effective), len(r.Harmful), maxFalse, len(r.Ineffective))
@@ -35,6 +36,12 @@ func main() {
 	r = sim.Run(sim.Helps, trials, conversations)
 	median := sim.Median(r.Effective, trials)
 	report(sim.Helps, median <= 250, "effective %d times, at a median of %d conversations (at most 250); harmful %d", len(r.Effective), median, len(r.Harmful))
+	for _, s := range []sim.Scenario{sim.HelpsThird, sim.HelpsSoon} {
+		r = sim.Run(s, trials, conversations)
+		report(s, len(r.Effective) >= trials*9/10 && len(r.Ineffective) <= maxFalse,
+			"effective %d times, at a median of %d conversations; ineffective %d, harmful %d",
+			len(r.Effective), sim.Median(r.Effective, trials), len(r.Ineffective), len(r.Harmful))
+	}
 	r = sim.Run(sim.Hurts, trials, conversations)
 	median = sim.Median(r.Harmful, trials)
 	report(sim.Hurts, median <= 300, "reverted %d times, at a median of %d conversations (at most 300)", len(r.Harmful), median)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"whet/internal/change"
 	"whet/internal/config"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -55,7 +54,7 @@ func Give(ctx context.Context, st *store.Store, ask Ask) (given Context, err err
 			}
 		}
 		if ask.Conversation == "" {
-			return change.MarkReached(ctx, tx, given.Changes)
+			return tx.MarkReached(ctx, given.Changes, request.Now)
 		}
 		_, err = tx.Put(ctx, &trace.Batch{Pins: []trace.Pin{pin}})
 		return err

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"whet/internal/change"
 	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/workspace"
@@ -19,6 +20,8 @@ type Files struct {
 	Dir      workspace.Dir
 	Store    *store.Store
 	Redactor *redact.Redactor
+	// Decider rejects an edit that its author has edited again, or undone.
+	Decider change.Decider
 }
 
 // Sync proposes what people have edited, and rewrites what versions have outdated.

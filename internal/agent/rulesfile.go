@@ -127,7 +127,7 @@ func (f Files) proposeEdits(ctx context.Context, tx *store.Tx, agent string, bef
 			added = slices.Delete(added, j, j+1)
 		}
 		if old.Status == trace.ChangeProposed {
-			if _, err := change.Reject(ctx, tx, old.ID, "edited again in "+rulesFile); err != nil {
+			if err := f.reject(ctx, tx, "edited again in "+rulesFile, old.ID); err != nil {
 				return err
 			}
 			edit.Replaces = old.Replaces
@@ -157,11 +157,19 @@ func (f Files) proposeEdit(ctx context.Context, tx *store.Tx, agent string, c tr
 	}
 	for _, e := range version.Entries {
 		if e.Kind == trace.ChangeRule && c.Text != "" && sameText(e.Text, c.Text) {
-			return tx.Run(ctx, `UPDATE change SET status = 'rejected', reason = 'undone in the file'
-				WHERE replaces = ? AND status = 'proposed' AND author = ?`, e.ID, change.ByFile)
+			undone, err := store.Column[string](ctx, tx,
+				"SELECT id FROM change WHERE replaces = ? AND status = 'proposed' AND author = ?", e.ID, change.ByFile)
+			return errors.Join(err, f.reject(ctx, tx, "undone in the file", undone...))
 		}
 	}
 	_, _, err = change.Propose(ctx, tx, c)
+	return err
+}
+
+func (f Files) reject(ctx context.Context, tx *store.Tx, reason string, ids ...string) (err error) {
+	for i := 0; i < len(ids) && err == nil; i++ {
+		_, err = f.Decider.Decide(ctx, tx, change.Decision{Action: change.Reject, ID: ids[i], By: change.By{Reason: reason}})
+	}
 	return err
 }
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"net/http"
 
-	"whet/internal/app"
+	"whet/internal/change"
 	"whet/internal/store"
 )
 
@@ -19,12 +19,27 @@ func (rt *Router) showChange(r *http.Request) (any, error) {
 	return rt.server.Read().ChangeRow(r.Context(), r.PathValue("id"))
 }
 
+// Decision is what an operator may say along with any verb.
+type Decision struct {
+	Text    string  `json:"text,omitempty" jsonschema:"The new text of an edit. With approve, it replaces the proposed text."`
+	NoTrial bool    `json:"no_trial,omitempty" jsonschema:"With approve: never withhold it from a conversation."`
+	Trial   bool    `json:"trial,omitempty" jsonschema:"With approve: put it on trial with the outcome as its target."`
+	Reason  string  `json:"reason,omitempty" jsonschema:"Why, for the record of decisions."`
+	Seen    *string `json:"seen,omitempty" jsonschema:"The text that you read. If the change has another, the answer is 409."`
+}
+
 func (rt *Router) decide(r *http.Request) (any, error) {
-	decision, err := readBody[app.Decision](r)
+	d, err := readBody[Decision](r)
 	if err != nil {
 		return nil, err
 	}
-	c, err := rt.server.Decide(r.Context(), r.PathValue("id"), r.PathValue("verb"), decision)
+	action, err := change.ActionNamed(r.PathValue("verb"))
+	if err != nil {
+		return nil, err
+	}
+	c, err := rt.server.Clerk().Decide(r.Context(), change.Decision{Action: action, ID: r.PathValue("id"),
+		By: change.By{Reason: d.Reason}, Seen: d.Seen, Text: d.Text,
+		Trial: change.Trial{NoHoldback: d.NoTrial, OnOutcome: d.Trial}})
 	if err := errors.Join(err, rt.server.Refresh(r.Context())); err != nil {
 		return nil, err
 	}

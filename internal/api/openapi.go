@@ -13,7 +13,6 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"whet/internal/agent"
-	"whet/internal/app"
 	"whet/internal/filter"
 	"whet/internal/store"
 )
@@ -62,7 +61,7 @@ func (rt *Router) openAPI(ctx context.Context) (object, error) {
 	}
 	for _, verb := range []string{"approve", "reject", "revert", "edit"} {
 		d.add("post", "/changes/{id}/"+verb, operation{summary: strings.ToUpper(verb[:1]) + verb[1:] + " a change",
-			body: d.schemaOf(reflect.TypeFor[app.Decision]()), answer: ref("changes")})
+			body: d.schemaOf(reflect.TypeFor[Decision]()), answer: ref("changes")})
 	}
 	d.add("get", "/agents/{agent}/context", operation{summary: "Get the text to add to an agent's prompt", forAgents: true,
 		query: []string{"conversation", "user", "role", "channel"}, answer: d.schemaOf(reflect.TypeFor[agent.Context]())})
@@ -106,9 +105,6 @@ func (d *document) schemaOf(t reflect.Type) object {
 	if err != nil {
 		d.err = err
 		return nil
-	}
-	if t == reflect.TypeFor[app.Decision]() {
-		schema.Required = nil // each verb reads only some of them
 	}
 	d.schemas[t.Name()] = schema
 	return ref(t.Name())

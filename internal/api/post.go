@@ -27,6 +27,7 @@ var collections = []collection{
 	collectionOf[posted.FollowUp]("follow-ups", "events", "Record what a person had to add after a reply"),
 	collectionOf[posted.Outcome]("outcomes", "conversations", "Set a conversation's reward"),
 	collectionOf[posted.Signal]("signals", "signals", "Report something that went wrong"),
+	collectionOf[posted.Reading]("readings", "conversations", "Say that an evaluator has read a conversation"),
 }
 
 func init() {

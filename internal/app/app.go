@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"whet/internal/agent"
 	"whet/internal/capture/journal"
 	"whet/internal/config"
 	"whet/internal/cycle"
@@ -32,6 +31,7 @@ type App struct {
 
 	temporary string // a folder that Close removes
 	settings  atomic.Pointer[settings]
+	pauses    cycle.Pauses
 }
 
 // settings is whet.yaml as it was last read.
@@ -138,26 +138,8 @@ func (a *App) CatchUp(ctx context.Context) error {
 
 // SyncFiles proposes what people have edited in the plain files, and rewrites those that versions have outdated.
 func (a *App) SyncFiles(ctx context.Context) error {
-	if err := (agent.Files{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor()}).Sync(ctx); err != nil {
+	if err := a.files().Sync(ctx); err != nil {
 		return fmt.Errorf("update the plain files: %w", err)
 	}
 	return nil
-}
-
-// Env returns what the stages need. progress may be nil.
-func (a *App) Env(progress func(string)) cycle.Env {
-	if progress == nil {
-		progress = func(string) {}
-	}
-	return cycle.Env{Dir: a.Dir, Store: a.Store, Config: a.Config(), Redactor: a.Redactor(), Progress: progress}
-}
-
-// Cycle runs every stage once. progress may be nil.
-func (a *App) Cycle(ctx context.Context, progress func(string)) (cycle.Report, error) {
-	return cycle.Run(ctx, a.Env(progress), cycle.Free, cycle.Slow)
-}
-
-// FreeCycle runs the stages that call no model.
-func (a *App) FreeCycle(ctx context.Context) (cycle.Report, error) {
-	return cycle.Run(ctx, a.Env(nil), cycle.Free)
 }

@@ -6,6 +6,7 @@ import (
 	"whet/internal/agent"
 	"whet/internal/capture/hook"
 	"whet/internal/capture/ingest"
+	"whet/internal/cycle"
 	"whet/internal/diagnose/observe"
 	"whet/internal/diagnose/search"
 	"whet/internal/improve/gate"
@@ -14,6 +15,7 @@ import (
 	"whet/internal/improve/tune"
 	"whet/internal/keep/erase"
 	"whet/internal/pattern"
+	"whet/internal/prove/replay"
 	"whet/internal/query"
 	"whet/internal/trace"
 )
@@ -24,7 +26,7 @@ import (
 // Read returns what reads for pages and lists.
 func (a *App) Read() query.Reader {
 	return query.Reader{Dir: a.Dir, Workspace: a.Workspace, Store: a.Store, Config: a.Config(), Redactor: a.Redactor(),
-		Embedder: a.Env(nil).Embedder, Replayer: a.Env(nil).Replayer}
+		Embedder: a.embedder, Replayer: func() replay.Replayer { return a.Replayer(nil) }}
 }
 
 // Intake returns what stores logs, posted items and OTLP.
@@ -35,7 +37,7 @@ func (a *App) Intake() ingest.Intake {
 // Briefer returns what gives agents their text where no proxy does.
 func (a *App) Briefer() agent.Briefer {
 	return agent.Briefer{
-		Files:        agent.Files{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor()},
+		Files:        a.files(),
 		Config:       a.Config(),
 		Observations: observe.Observer{Dir: a.Dir, Store: a.Store, Config: a.Config()}.ForPrompt,
 		Pending:      a.Desk().Reminder,
@@ -63,9 +65,8 @@ func (a *App) Patterns() pattern.Editor {
 
 // Searcher returns what searches and embeds turns. progress may be nil.
 func (a *App) Searcher(progress func(string)) search.Searcher {
-	env := a.Env(progress)
 	return search.Searcher{Dir: a.Dir, Store: a.Store, Config: a.Config(), Redactor: a.Redactor(),
-		Embedder: env.Embedder(), Index: env.Index, Progress: env.Progress}
+		Embedder: a.embedder(), Progress: orQuiet(progress)}
 }
 
 // Sweeper returns a sweeper, which still needs its Say and Progress.
@@ -82,7 +83,7 @@ func (a *App) Tuner(spec *tune.Spec, seed uint64, say func(string)) *tune.Tuner 
 	return &tune.Tuner{Dir: a.Dir, Store: a.Store, Config: a.Config(), Spec: spec, Seed: seed, Say: say,
 		Rows: a.Intake().JobRows,
 		Observe: func(ctx context.Context) (string, error) {
-			if _, err := a.FreeCycle(ctx); err != nil {
+			if _, err := a.Cycle(nil).Run(ctx, cycle.Free); err != nil {
 				return "", err
 			}
 			return a.Briefer().Observations(ctx, spec.Agent)
@@ -91,5 +92,6 @@ func (a *App) Tuner(spec *tune.Spec, seed uint64, say func(string)) *tune.Tuner 
 
 // Eraser returns what forgets and prunes.
 func (a *App) Eraser() erase.Eraser {
-	return erase.Eraser{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor(), SyncFiles: a.SyncFiles}
+	return erase.Eraser{Dir: a.Dir, Store: a.Store, Redactor: a.Redactor(), Decider: a.decider(),
+		SyncFiles: a.SyncFiles}
 }

@@ -41,7 +41,8 @@ func refuseAudience(a trace.Audience) error {
 }
 
 const columns = `id, agent, kind, status, pattern_id, name, trigger, text, audience, replaces, confidence, author,
-	rationale, change.reason, change.created_at, decided_at, reached_at, fold, shared`
+	rationale, change.reason, change.created_at, decided_at,
+	(SELECT at FROM delivery WHERE delivery.change_id = id), fold, shared`
 
 func fields(c *trace.Change) []any {
 	return []any{&c.ID, &c.Agent, &c.Kind, &c.Status, &c.PatternID, &c.Name, jsonScanner{&c.Trigger}, &c.Text, &c.Audience,
@@ -90,7 +91,8 @@ func Propose(ctx context.Context, tx *store.Tx, c trace.Change, sources ...strin
 		VALUES (?, ?, ?, 'proposed', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, c.ID, c.Agent, string(c.Kind), c.PatternID, c.Name,
 		encodeTrigger(c.Trigger), c.Text, string(c.Audience), c.Replaces, c.Confidence, c.Author, c.Rationale, time.Now().UnixMilli(), string(fold), c.Shared)
 	if err == nil && n > 0 {
-		err = tx.Run(ctx, "INSERT OR IGNORE INTO change_source SELECT ?, value FROM json_each(?) WHERE value <> ''", c.ID, store.List(sources))
+		err = tx.Run(ctx, "INSERT OR IGNORE INTO change_source (change_id, conversation_id) "+
+			"SELECT ?, value FROM json_each(?) WHERE value <> ''", c.ID, store.List(sources))
 	}
 	if err != nil {
 		return c, false, err
@@ -114,10 +116,4 @@ func tidy(text string) string {
 // Sources lists the conversations that a change was derived from.
 func Sources(ctx context.Context, q store.Querier, id string) ([]string, error) {
 	return store.Column[string](ctx, q, "SELECT conversation_id FROM change_source WHERE change_id = ?", id)
-}
-
-// MarkReached records that the agent was given these changes.
-func MarkReached(ctx context.Context, tx *store.Tx, ids []string) error {
-	return tx.Run(ctx, "UPDATE change SET reached_at = ? WHERE reached_at IS NULL AND id IN (SELECT value FROM json_each(?))",
-		time.Now().UnixMilli(), store.List(ids))
 }

@@ -2,6 +2,7 @@ package change
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -37,84 +38,49 @@ func Version(ctx context.Context, q store.Querier, agent string, number int64) (
 	return v, err
 }
 
-// Restore makes a new version with the list of an earlier one.
-func Restore(ctx context.Context, tx *store.Tx, agent string, number int64) (trace.Version, error) {
-	earlier, err := Version(ctx, tx, agent, number)
-	if err != nil {
-		return earlier, err
-	}
-	earlier.Entries = slices.DeleteFunc(earlier.Entries, func(e trace.Entry) bool { return e.Text == Erased })
-	v, err := Current(ctx, tx, agent)
-	if err != nil {
-		return v, err
-	}
-	if slices.EqualFunc(v.Entries, earlier.Entries, func(a, b trace.Entry) bool { return a.ID == b.ID }) {
-		return v, refuse("%s already runs with the changes of version %d", agent, number)
-	}
-	// A holdback belongs to a trial, and only the changes that stay applied still have theirs.
-	for i, e := range earlier.Entries {
-		earlier.Entries[i].Holdback = 0
-		if j := indexOf(v.Entries, e.ID); j >= 0 {
-			earlier.Entries[i].Holdback = v.Entries[j].Holdback
-		}
-	}
-	reason := fmt.Sprintf("restored version %d", number)
-	return commit(ctx, tx, v, earlier.Entries, reason, reason)
+func indexOf(entries []trace.Entry, id string) int {
+	return slices.IndexFunc(entries, func(e trace.Entry) bool { return e.ID == id })
 }
 
-// SetHoldback makes a new version in which an applied change is withheld from another share of conversations.
-func SetHoldback(ctx context.Context, tx *store.Tx, c trace.Change, holdback float64, reason string) error {
-	v, err := Current(ctx, tx, c.Agent)
-	i := indexOf(v.Entries, c.ID)
-	if err != nil || i < 0 || v.Entries[i].Holdback == holdback {
-		return err
-	}
-	entries := slices.Clone(v.Entries)
-	entries[i].Holdback = holdback
-	_, err = commit(ctx, tx, v, entries, reason, "")
-	return err
-}
-
-// commit stores the version after v, and brings the statuses of changes and their patterns in line with it.
-// reason goes with the version, and dropReason with each change that it reverts.
-func commit(ctx context.Context, tx *store.Tx, v trace.Version, entries []trace.Entry, reason, dropReason string) (trace.Version, error) {
-	next := trace.Version{Agent: v.Agent, Number: v.Number + 1, CreatedAt: time.Now().UTC(), Reason: reason, Entries: entries}
-	if err := tx.Run(ctx, "INSERT INTO version VALUES (?, ?, ?, ?)", next.Agent, next.Number, next.CreatedAt.UnixMilli(), reason); err != nil {
-		return next, err
-	}
+// commit stores the version after v. It brings in line with it the status of each change that enters or leaves, and
+// their trials and patterns. title goes with the version, and reason with the changes that the decision was about.
+func (d Decider) commit(ctx context.Context, tx *store.Tx, v trace.Version, entries []trace.Entry,
+	title, reason string) (trace.Version, error) {
+	next := trace.Version{Agent: v.Agent, Number: v.Number + 1, CreatedAt: time.Now().UTC(), Reason: title,
+		Entries: entries}
+	errs := []error{tx.Run(ctx, "INSERT INTO version (agent, number, created_at, reason) VALUES (?, ?, ?, ?)",
+		next.Agent, next.Number, next.CreatedAt.UnixMilli(), title)}
 	var patterns []string
 	for i, e := range entries {
-		if err := tx.Run(ctx, "INSERT INTO version_entry VALUES (?, ?, ?, ?, ?)", next.Agent, next.Number, i, e.ID, e.Holdback); err != nil {
-			return next, err
-		}
+		errs = append(errs, tx.Run(ctx, `INSERT INTO version_entry (agent, number, position, change_id, holdback)
+			VALUES (?, ?, ?, ?, ?)`, next.Agent, next.Number, i, e.ID, e.Holdback))
 		if indexOf(v.Entries, e.ID) >= 0 {
 			continue
 		}
-		patterns = append(patterns, e.PatternID)
-		if err := setStatus(ctx, tx, e.ID, trace.ChangeApplied, ""); err != nil {
-			return next, err
+		why := reason
+		if e.Status != trace.ChangeProposed { // it only comes back
+			why = ""
 		}
+		patterns = append(patterns, e.PatternID)
+		errs = append(errs, setStatus(ctx, tx, e.ID, trace.ChangeApplied, why))
 	}
 	for _, e := range v.Entries {
 		if indexOf(entries, e.ID) >= 0 {
 			continue
 		}
-		status, why := trace.ChangeReverted, dropReason
+		e.Status, e.Reason = trace.ChangeReverted, reason
 		if i := slices.IndexFunc(entries, func(later trace.Entry) bool { return later.Replaces == e.ID }); i >= 0 {
-			status, why = trace.ChangeSuperseded, "replaced by "+entries[i].ID
+			e.Status, e.Reason = trace.ChangeSuperseded, "replaced by "+entries[i].ID
 		}
-		if i := slices.IndexFunc(entries, func(later trace.Entry) bool { return slices.Contains(later.Fold.Changes, e.ID) }); i >= 0 {
-			status, why = trace.ChangeSuperseded, "folded into "+entries[i].ID
+		folds := func(later trace.Entry) bool { return slices.Contains(later.Fold.Changes, e.ID) }
+		if i := slices.IndexFunc(entries, folds); i >= 0 {
+			e.Status, e.Reason = trace.ChangeSuperseded, "folded into "+entries[i].ID
 		} else { // a folded rule still answers its pattern
 			patterns = append(patterns, e.PatternID)
 		}
-		if err := setStatus(ctx, tx, e.ID, status, why); err != nil {
-			return next, err
-		}
+		errs = append(errs, setStatus(ctx, tx, e.ID, e.Status, e.Reason), d.Trials.End(ctx, tx, e.Change))
 	}
-	return next, tx.Run(ctx, `UPDATE pattern SET status = iif(
-			EXISTS (SELECT 1 FROM change WHERE pattern_id = pattern.id AND status = 'applied' AND text <> ''), 'addressed', 'open')
-		WHERE id IN (SELECT value FROM json_each(?)) AND status <> 'muted'`, store.List(patterns))
+	return next, errors.Join(append(errs, d.Patterns(ctx, tx, patterns))...)
 }
 
 // Around returns the agent's version without a change and with it: as it would be

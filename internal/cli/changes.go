@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/change"
 	"whet/internal/fleet"
 	"whet/internal/query"
 	"whet/internal/trace"
@@ -38,8 +39,8 @@ func changesCommand(s *session) *cobra.Command {
 	cmd.Flags().StringVar(&agent, "agent", "", "only this agent's")
 	cmd.Flags().StringVar(&status, "status", "", "only those that are proposed, applied, rejected, reverted or superseded")
 	cmd.AddCommand(showChangeCommand(s), approveCommand(s), editCommand(s),
-		dropCommand(s, "reject", "Turn a proposed change down; it is not proposed again"),
-		dropCommand(s, "revert", "Take an applied change back"))
+		dropCommand(s, change.Reject, "Turn a proposed change down; it is not proposed again"),
+		dropCommand(s, change.Revert, "Take an applied change back"))
 	return cmd
 }
 
@@ -128,21 +129,34 @@ func (s *session) printList(heading string, items []string) {
 }
 
 func approveCommand(s *session) *cobra.Command {
-	var how app.Approval
+	d := change.Decision{Action: change.Approve}
 	cmd := &cobra.Command{
 		Use:     "approve ID",
 		Short:   "Apply a proposed change to new conversations",
 		Example: "  whet changes approve c_7h3q",
 		Args:    cobra.ExactArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			c, err := a.Approve(ctx, args[0], how)
+			d.ID = args[0]
+			c, err := a.Clerk().Decide(ctx, d)
 			return s.printDecision(ctx, a, c, err)
 		}),
 	}
-	cmd.Flags().BoolVar(&how.NoTrial, "no-trial", false, "never withhold it from a conversation")
-	cmd.Flags().StringVar((*string)(&how.Audience), "audience", "",
+	trialFlags(cmd, &d.Trial)
+	reasonFlag(cmd, &d.By)
+	cmd.Flags().StringVar((*string)(&d.Audience), "audience", "",
 		"give it to others than proposed: everyone, role:NAME, channel:NAME or user:NAME")
 	return cmd
+}
+
+// trialFlags gives a command that applies a change the flags that say how it is tested.
+func trialFlags(cmd *cobra.Command, how *change.Trial) {
+	cmd.Flags().BoolVar(&how.NoHoldback, "no-trial", false, "never withhold it from a conversation")
+	cmd.Flags().BoolVar(&how.OnOutcome, "trial", false, "withhold it from a share of conversations, and judge it by outcomes")
+	cmd.MarkFlagsMutuallyExclusive("trial", "no-trial")
+}
+
+func reasonFlag(cmd *cobra.Command, by *change.By) {
+	cmd.Flags().StringVar(&by.Reason, "reason", "", "why, for the record")
 }
 
 func editCommand(s *session) *cobra.Command {
@@ -164,7 +178,7 @@ func editCommand(s *session) *cobra.Command {
 			if text, err = s.text(ctx, text, d.Text); err != nil {
 				return err
 			}
-			c, err := a.Decide(ctx, d.ID, "edit", app.Decision{Approval: app.Approval{Text: text}})
+			c, err := a.Clerk().Decide(ctx, change.Decision{Action: change.Edit, ID: d.ID, Seen: &d.Text, Text: text})
 			return s.printDecision(ctx, a, c, err)
 		}),
 	}
@@ -172,19 +186,20 @@ func editCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func dropCommand(s *session, verb, short string) *cobra.Command {
-	var reason string
+func dropCommand(s *session, action change.Action, short string) *cobra.Command {
+	verb, d := string(action), change.Decision{Action: action}
 	cmd := &cobra.Command{
 		Use:     verb + " ID",
 		Short:   short,
 		Example: "  whet changes " + verb + ` c_7h3q --reason "too broad"`,
 		Args:    cobra.ExactArgs(1),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
-			c, err := a.Decide(ctx, args[0], verb, app.Decision{Reason: reason})
+			d.ID = args[0]
+			c, err := a.Clerk().Decide(ctx, d)
 			return s.printDecision(ctx, a, c, err)
 		}),
 	}
-	cmd.Flags().StringVar(&reason, "reason", "", "why, for the record")
+	reasonFlag(cmd, &d.By)
 	return cmd
 }
 

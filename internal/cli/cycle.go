@@ -62,7 +62,7 @@ func (s *session) printDetectors(detectors []query.Detector) error {
 }
 
 func (s *session) runCycle(ctx context.Context, a *app.App, _ []string) error {
-	report, err := a.Cycle(ctx, s.notes.progress)
+	report, err := a.Cycle(s.notes.progress).RunAll(ctx)
 	s.notes.endProgress()
 	if s.json {
 		return errors.Join(err, s.out.json(report))

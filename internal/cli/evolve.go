@@ -23,7 +23,7 @@ func evolveCommand(s *session) *cobra.Command {
 	}
 	cmd.Flags().IntVar(&maxCalls, "max-calls", 0, "stop extraction, and then synthesis, after this many calls each")
 	return s.modelCommand(cmd, func(ctx context.Context, a *app.App, run app.ModelRun, _ []string) (func() error, error) {
-		results, err := a.Evolve(ctx, run, maxCalls)
+		results, err := a.Ask(run).Evolve(ctx, maxCalls)
 		return show(s, results, func(r evolve.Result) {
 			s.out.line("%s: read %s, noted %s, discarded %d without evidence, and proposed %s.", strings.Join(r.Agents, ", "),
 				trace.Count(r.Turns, "new turn"), trace.Count(r.Items, "item"), r.Voided, trace.Count(len(r.Proposed), "change"))
@@ -52,7 +52,7 @@ func distillCommand(s *session) *cobra.Command {
 		Short:   "Propose one prompt that holds an agent's settled rules",
 		Example: "  whet distill --agent reed",
 	}, func(ctx context.Context, a *app.App, run app.ModelRun, _ []string) (func() error, error) {
-		results, err := a.Distill(ctx, run)
+		results, err := a.Ask(run).Distill(ctx)
 		return show(s, results, func(r distill.Result) {
 			if r.ChangeID == "" {
 				s.out.line("%s: nothing was proposed. %s", r.Agent, r.Note)

@@ -69,7 +69,7 @@ trigger occurs, run gates before tools, and import and run a cycle in the backgr
 			Args: cobra.ExactArgs(1),
 			RunE: s.writing(func(ctx context.Context, a *app.App, args []string) error {
 				importErr := a.Intake().ImportSession(ctx, agent, args[0])
-				_, err := a.Cycle(ctx, nil)
+				_, err := a.Cycle(nil).RunAll(ctx)
 				return errors.Join(importErr, err)
 			}),
 		})

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,7 @@ func knowledgeCommand(s *session) *cobra.Command {
 		Example: "  whet knowledge --agent reed",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			surveys, err := a.Knowledge(ctx, agent)
+			surveys, err := a.Ask(app.ModelRun{Agent: agent}).Knowledge(ctx)
 			if err != nil {
 				return err
 			}
@@ -45,7 +46,8 @@ func addKnowledgeCommand(s *session) *cobra.Command {
 			if agent, err = s.agent(ctx, a, agent); err != nil {
 				return err
 			}
-			in, err := a.AddKnowledge(ctx, agent, args[0])
+			in, err := knowledge.Add(ctx, a.Models(nil), a.Clerk().Decider, trace.AgentName(agent), args[0])
+			err = errors.Join(err, a.SyncFiles(ctx))
 			for _, warning := range in.Warnings {
 				s.notes.line("warning: %s", warning)
 			}
@@ -75,7 +77,10 @@ func patchCommand(s *session) *cobra.Command {
 			if agent, err = a.Read().SoleAgent(ctx, agent); err != nil {
 				return err
 			}
-			patch, err := a.KnowledgePatch(ctx, agent)
+			if _, err := a.Read().Chosen(ctx, agent); err != nil {
+				return err
+			}
+			patch, err := knowledge.Patch(ctx, a.Store, trace.AgentName(agent))
 			switch {
 			case err != nil:
 				return err
@@ -104,7 +109,7 @@ func describeCommand(s *session) *cobra.Command {
 		Example: "  whet knowledge describe",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			ids, err := a.DescribeStems(ctx, agent)
+			ids, err := a.Ask(app.ModelRun{Agent: agent}).DescribeStems(ctx)
 			switch {
 			case err != nil:
 				return err
@@ -127,7 +132,7 @@ func graduateCommand(s *session) *cobra.Command {
 		Short:   "Propose stems for the facts that were recorded at run time",
 		Example: "  whet knowledge graduate --agent reed",
 	}, func(ctx context.Context, a *app.App, run app.ModelRun, _ []string) (func() error, error) {
-		results, err := a.Graduate(ctx, run)
+		results, err := a.Ask(run).Graduate(ctx)
 		return show(s, results, func(g knowledge.Graduation) {
 			s.out.line("%s: read %s, of which %d were known already.", g.Agent, trace.Count(g.Curations, "new curation"), g.Duplicates)
 			s.printProposed(ctx, a, g.Proposed)

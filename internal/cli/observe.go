@@ -23,7 +23,7 @@ func observeCommand(s *session) *cobra.Command {
 		Example: "  whet observe --agent reed --tokens 500",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
-			if _, err := cycle.Run(ctx, a.Env(s.notes.progress), cycle.Detection); err != nil {
+			if _, err := a.Cycle(s.notes.progress).Run(ctx, cycle.Detection); err != nil {
 				s.notes.line("warning: %v", err)
 			}
 			agents, err := a.Read().AgentsNamed(ctx, agent)

@@ -36,7 +36,7 @@ func replayCommand(s *session) *cobra.Command {
   whet replay --playbook`,
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) (err error) {
 			o.Turns = args
-			r := a.Env(s.notes.progress).Replayer()
+			r := a.Replayer(s.notes.progress)
 			r.Target = target
 			switch {
 			case o.Times < 1 || o.Sample < 0:

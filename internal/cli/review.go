@@ -70,7 +70,7 @@ func reportCommand(s *session, kind string, options *review.Options, cmd *cobra.
 	var flags reportFlags
 	flags.addTo(cmd)
 	return s.modelCommand(cmd, func(ctx context.Context, a *app.App, run app.ModelRun, _ []string) (func() error, error) {
-		reports, err := a.Review(ctx, run, kind, *options)
+		reports, err := a.Ask(run).Review(ctx, kind, *options)
 		return func() error {
 			if len(reports) == 0 && err == nil && !s.json {
 				s.notes.line("There is nothing new to report. Earlier reports are in the view `reviews`.")
@@ -90,7 +90,7 @@ func challengeCommand(s *session) *cobra.Command {
 	}
 	flags.addTo(cmd)
 	return s.modelCommand(cmd, func(ctx context.Context, a *app.App, run app.ModelRun, args []string) (func() error, error) {
-		report, err := a.Challenge(ctx, run, args[0])
+		report, err := a.Ask(run).Challenge(ctx, args[0])
 		return func() error {
 			if err != nil {
 				return nil
@@ -139,7 +139,7 @@ func criticCommand(s *session) *cobra.Command {
 	}
 	cmd.Flags().IntVar(&limit, "limit", 10, "how many conversations of each agent, those with the most signals first")
 	return s.modelCommand(cmd, func(ctx context.Context, a *app.App, run app.ModelRun, _ []string) (func() error, error) {
-		results, err := a.Criticise(ctx, run, limit)
+		results, err := a.Ask(run).Criticise(ctx, limit)
 		return func() error {
 			if s.json {
 				return s.out.json(results)

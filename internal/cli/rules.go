@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/change"
 )
 
 func init() { register(groupImprove, rulesCommand) }
@@ -31,7 +32,8 @@ func rulesCommand(s *session) *cobra.Command {
 }
 
 func addRuleCommand(s *session) *cobra.Command {
-	var rule app.Rule
+	var add change.Addition
+	rule := &add.Change
 	cmd := &cobra.Command{
 		Use:     "add TEXT",
 		Short:   "Apply a rule of your own to every new conversation",
@@ -49,13 +51,23 @@ func addRuleCommand(s *session) *cobra.Command {
 					return err
 				}
 			}
-			c, err := a.AddRule(ctx, rule)
+			c, err := a.Clerk().Add(ctx, add)
 			return s.printDecision(ctx, a, c, err)
 		}),
 	}
 	cmd.Flags().StringVar(&rule.Agent, "agent", "", "the agent that gets it")
 	cmd.Flags().StringVar(&rule.PatternID, "pattern", "", "the pattern that it should stop, which puts it on trial")
 	cmd.Flags().StringVar((*string)(&rule.Audience), "audience", "everyone", "everyone, role:NAME, channel:NAME or user:NAME")
-	cmd.Flags().BoolVar(&rule.NoTrial, "no-trial", false, "never withhold it from a conversation")
+	additionFlags(cmd, &add)
 	return cmd
+}
+
+// additionFlags gives a command that adds the operator's own change the flags that say how it is applied.
+func additionFlags(cmd *cobra.Command, add *change.Addition) {
+	trialFlags(cmd, &add.Trial)
+	reasonFlag(cmd, &add.By)
+	cmd.Flags().BoolVar(&add.Propose, "propose", false, "leave it waiting for approval")
+	for _, ofApproval := range []string{"trial", "no-trial", "reason"} {
+		cmd.MarkFlagsMutuallyExclusive("propose", ofApproval)
+	}
 }

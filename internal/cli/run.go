@@ -70,7 +70,7 @@ WHET_CONVERSATION and WHET_CONTEXT_FILE, a file of what Whet has learned about i
 func (s *session) afterRun(ctx context.Context, a *app.App, run process.Run) {
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	_, err := a.Cycle(ctx, s.notes.progress)
+	_, err := a.Cycle(s.notes.progress).RunAll(ctx)
 	s.notes.endProgress()
 	if err != nil {
 		s.notes.line("whet: the cycle after the run failed: %v", err)

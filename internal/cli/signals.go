@@ -8,6 +8,7 @@ import (
 	"whet/internal/app"
 	"whet/internal/capture/posted"
 	"whet/internal/query"
+	"whet/internal/trace"
 )
 
 func init() { register(groupCapture, signalsCommand) }
@@ -43,12 +44,12 @@ func signalsCommand(s *session) *cobra.Command {
 	cmd.Flags().StringVar(&source, "source", "", "only those from this source, such as detector or person")
 	cmd.Flags().StringVar(&pattern, "pattern", "", "only those in this pattern")
 	cmd.Flags().IntVar(&limit, "limit", 50, "how many to list; 0, and the default with --json, is all")
-	cmd.AddCommand(addSignalCommand(s))
+	cmd.AddCommand(addSignalCommand(s), readCommand(s))
 	return cmd
 }
 
 func addSignalCommand(s *session) *cobra.Command {
-	signal := posted.Signal{Source: posted.SourcePerson}
+	signal := posted.Signal{Source: trace.SourcePerson}
 	cmd := &cobra.Command{
 		Use:     "add EVIDENCE",
 		Short:   "Report something that went wrong",
@@ -81,5 +82,38 @@ func addSignalCommand(s *session) *cobra.Command {
 	cmd.Flags().StringVar(&signal.Conversation, "conversation", "", "where it happened: the conversation's id in your logs")
 	cmd.Flags().StringVar(&signal.TurnID, "turn", "", "where it happened: a turn's id")
 	cmd.Flags().StringVar(&signal.CallID, "call", "", "where it happened: a call's id")
+	return cmd
+}
+
+func readCommand(s *session) *cobra.Command {
+	var agent, kind string
+	cmd := &cobra.Command{
+		Use:   "read CONVERSATION...",
+		Short: "Say that you have read conversations, and reported any failure in them",
+		Long: "Say that you have read conversations, and reported any failure in them. " +
+			"A trial of a reported failure counts only the conversations that were read.",
+		Example: "  whet signals read --agent reed --kind rude chat-17 chat-18",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: s.reading(func(ctx context.Context, a *app.App, names []string) (err error) {
+			if agent, err = s.agent(ctx, a, agent); err != nil {
+				return err
+			}
+			readings := make([]posted.Item, len(names))
+			for i, name := range names {
+				readings[i] = posted.Reading{Place: posted.Place{Agent: agent, ConversationID: name}, Kind: kind}
+			}
+			rows, err := a.Intake().Post(ctx, readings...)
+			switch {
+			case err != nil:
+				return err
+			case s.json:
+				return s.out.json(rows)
+			}
+			s.out.line("Noted %s as read.", trace.Count(len(rows), "conversation"))
+			return nil
+		}),
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "the agent (default: the only one)")
+	cmd.Flags().StringVar(&kind, "kind", "", "the kind of signal that you looked for (default: all that you report)")
 	return cmd
 }

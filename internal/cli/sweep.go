@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/cycle"
 	"whet/internal/improve/sweep"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -59,7 +60,7 @@ func sweepCommand(s *session) *cobra.Command {
 			return err
 		}
 		if err == nil {
-			_, err = a.FreeCycle(ctx)
+			_, err = a.Cycle(nil).Run(ctx, cycle.Free)
 		}
 		return errors.Join(err, s.printSweep(context.WithoutCancel(ctx), a, id))
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/cycle"
 	"whet/internal/improve/tune"
 	"whet/internal/store"
 )
@@ -37,7 +38,7 @@ func tuneCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = a.FreeCycle(ctx)
+			_, err = a.Cycle(nil).Run(ctx, cycle.Free)
 			return errors.Join(err, s.printTuning(ctx, a, id))
 		}),
 	}

@@ -40,7 +40,7 @@ func upCommand(s *session) *cobra.Command {
 					return err
 				}
 			}
-			_, err = a.Cycle(ctx, s.notes.progress)
+			_, err = a.Cycle(s.notes.progress).RunAll(ctx)
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}

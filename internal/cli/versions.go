@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet/internal/app"
+	"whet/internal/change"
 	"whet/internal/query"
 	"whet/internal/trace"
 )
@@ -31,7 +32,8 @@ func versionsCommand(s *session) *cobra.Command {
 		}),
 	}
 	cmd.PersistentFlags().StringVar(&agent, "agent", "", "the agent")
-	cmd.AddCommand(&cobra.Command{
+	var by change.By
+	restore := &cobra.Command{
 		Use:     "restore VERSION",
 		Short:   "Make a new version with the changes of an earlier one; 0 has none",
 		Example: "  whet versions restore 3 --agent reed",
@@ -44,7 +46,7 @@ func versionsCommand(s *session) *cobra.Command {
 			if agent, err = s.agent(ctx, a, agent); err != nil {
 				return err
 			}
-			v, err := a.Restore(ctx, agent, number)
+			v, err := a.Clerk().Restore(ctx, agent, number, by)
 			if err != nil {
 				return err
 			}
@@ -59,6 +61,8 @@ func versionsCommand(s *session) *cobra.Command {
 			}
 			return s.out.json(rows[0])
 		}),
-	})
+	}
+	reasonFlag(restore, &by)
+	cmd.AddCommand(restore)
 	return cmd
 }

@@ -40,7 +40,9 @@ type Agent struct {
 
 	Holdback     Holdback `yaml:"holdback"`
 	TrialHorizon Duration `yaml:"trial_horizon"`
-	Replay       Replay   `yaml:"replay"`
+	// Evaluated lists the kinds of signal for which an outside evaluator reads every conversation within the horizon.
+	Evaluated []string `yaml:"evaluated"`
+	Replay    Replay   `yaml:"replay"`
 	// IdleGap is the silence that ends a conversation in a flat log.
 	IdleGap Duration `yaml:"idle_gap"`
 }

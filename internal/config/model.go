@@ -48,6 +48,8 @@ type Triggers struct {
 	Finished bool  `yaml:"finished"`
 	Daily    *bool `yaml:"daily"`
 	Weekly   *bool `yaml:"weekly"`
+	// Trial has a model read the conversations of a trial whose target only a model can see.
+	Trial *bool `yaml:"trial"`
 }
 
 // On reads a switch of Triggers.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"whet/internal/config"
+	"whet/internal/store"
 	"whet/internal/webhook"
 	"whet/internal/workspace"
 )
@@ -14,31 +16,36 @@ import (
 // webhookWait lets a command hear a prompt answer before it exits. A slower delivery goes on behind the cycle.
 const webhookWait = time.Second
 
-func runWebhook(ctx context.Context, env Env, _ *Report) error {
-	hook := env.Config.Webhook
-	if hook == nil {
-		return nil
+func notify(dir workspace.Dir, st *store.Store, hook *config.Webhook, progress func(string)) work {
+	return func(ctx context.Context, _ *Report) error {
+		if hook == nil {
+			return nil
+		}
+		return deliver(ctx, dir, st, *hook, progress)
 	}
-	if due, err := webhook.Queue(ctx, env.Store, *hook, time.Now()); err != nil || !due {
+}
+
+func deliver(ctx context.Context, dir workspace.Dir, st *store.Store, hook config.Webhook, progress func(string)) error {
+	if due, err := webhook.Queue(ctx, st, hook, time.Now()); err != nil || !due {
 		return err
 	}
-	unlock, err := env.Dir.TryLock("webhook")
+	unlock, err := dir.TryLock("webhook")
 	if errors.Is(err, workspace.ErrLocked) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	dashboard, _ := os.ReadFile(env.Dir.Path("run", "serve.url")) // without a server there is nothing to link to
+	dashboard, _ := os.ReadFile(dir.Path("run", "serve.url")) // without a server there is nothing to link to
 	done := make(chan error, 1)
 	go func() {
-		err := webhook.Deliver(ctx, env.Store, *hook, strings.TrimSpace(string(dashboard)), time.Now())
+		err := webhook.Deliver(ctx, st, hook, strings.TrimSpace(string(dashboard)), time.Now())
 		unlock()
 		done <- err
 	}()
 	select {
 	case err := <-done:
 		if err != nil {
-			env.Progress("the webhook failed, and will be tried again: " + err.Error())
+			progress("the webhook failed, and will be tried again: " + err.Error())
 		}
 	case <-time.After(webhookWait):
 	}

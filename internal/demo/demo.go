@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"whet/internal/app"
 	"whet/internal/change"
 	"whet/internal/prove/trial"
 	"whet/internal/server"
@@ -81,7 +80,7 @@ func (s *story) talk(ctx context.Context, n int) error {
 			return err
 		}
 	}
-	_, err := s.server.Cycle(ctx, nil)
+	_, err := s.server.Cycle(nil).RunAll(ctx)
 	return errors.Join(err, s.server.Refresh(ctx))
 }
 
@@ -90,7 +89,7 @@ func (s *story) approve(ctx context.Context, c trace.Change) error {
 	if err != nil || d.Pattern == nil {
 		return err
 	}
-	if _, err := s.server.Approve(ctx, c.ID, app.Approval{}); err != nil {
+	if _, err := s.server.Clerk().Decide(ctx, change.Decision{Action: change.Approve, ID: c.ID}); err != nil {
 		return err
 	}
 	s.tell(fmt.Sprintf("Found in %d of %d conversations: %s", d.Pattern.Conversations, s.conversations, d.Pattern.Title),
@@ -103,9 +102,9 @@ func (s *story) watch(ctx context.Context, waiting []string) ([]string, error) {
 	if err := s.talk(ctx, batch); err != nil {
 		return nil, err
 	}
-	decided, err := trial.List(ctx, s.server.Store, "WHERE verdict = 'harmful' OR verdict = 'effective' AND NOT open OR verdict = 'ineffective'")
-	for _, t := range decided {
-		if i := slices.Index(waiting, t.ChangeID); i >= 0 {
+	trials, err := trial.List(ctx, s.server.Store, trial.Filter{})
+	for _, t := range trials {
+		if i := slices.Index(waiting, t.ChangeID); i >= 0 && (!t.Open || t.Finding.Verdict == trial.Ineffective) {
 			waiting = slices.Delete(waiting, i, i+1)
 			s.tell(fmt.Sprintf("Rule %s is %s", t.ChangeID, t.Finding.Verdict), t.Summary)
 		}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"whet/internal/diagnose/scan"
 	"whet/internal/prove/trial"
 	"whet/internal/trace"
 )
@@ -15,7 +14,7 @@ import (
 // Detect runs the detectors on the raw topic until ctx ends. It passes on every signal, the
 // conversations behind them, a share of the healthy ones, and what trials count.
 func (n Node) Detect(ctx context.Context, sample float64, lookBack time.Duration) error {
-	cfg := n.Env().Config
+	cfg := n.Config()
 	horizon := cfg.Agent("").TrialHorizon
 	for name := range cfg.Agents {
 		horizon = max(horizon, cfg.Agent(name).TrialHorizon)
@@ -33,8 +32,7 @@ func (n Node) Detect(ctx context.Context, sample float64, lookBack time.Duration
 }
 
 func (n Node) report(ctx context.Context, client *kgo.Client, sample float64) error {
-	env := n.Env()
-	scanner := scan.Scanner{Dir: env.Dir, Store: env.Store, Config: env.Config, Redactor: env.Redactor}
+	scanner := n.Scanner()
 	if _, err := scanner.Conversations(ctx, func(int) {}); err != nil {
 		return err
 	}
@@ -55,7 +53,7 @@ func (n Node) report(ctx context.Context, client *kgo.Client, sample float64) er
 	if err != nil {
 		return err
 	}
-	return trial.Gather(ctx, n.Store, env.Config, time.Now(), func(agent string, reports []trial.Report) error {
+	return n.Judge().Gather(ctx, time.Now(), func(agent string, reports []trial.Report) error {
 		return send([]Record{{Agent: agent, Reports: reports}})
 	})
 }

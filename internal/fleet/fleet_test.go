@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
@@ -16,11 +15,14 @@ import (
 
 	"whet/internal/agent"
 	"whet/internal/change"
-	"whet/internal/cycle"
+	"whet/internal/config"
+	"whet/internal/diagnose/scan"
+	"whet/internal/prove/trial"
 	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/whettest"
 	"whet/internal/whettest/fixture"
+	"whet/internal/whettest/stages"
 )
 
 func brokers(t *testing.T) Kafka {
@@ -36,9 +38,10 @@ func brokers(t *testing.T) Kafka {
 func start(t *testing.T, k Kafka, role func(Node, context.Context) error) *fixture.Workspace {
 	t.Helper()
 	w := fixture.New(t, "")
-	n := Node{Kafka: k, Store: w.Store, Log: slog.New(slog.DiscardHandler), Env: func() cycle.Env {
-		return cycle.Env{Dir: w.Dir, Store: w.Store, Config: w.Config, Redactor: w.Redactor}
-	}}
+	n := Node{Kafka: k, Store: w.Store, Log: slog.New(slog.DiscardHandler),
+		Config:  func() *config.Config { return w.Config },
+		Scanner: func() scan.Scanner { return stages.Scanner(w) },
+		Judge:   func() trial.Judge { return stages.Judge(w) }}
 	var running sync.WaitGroup
 	running.Go(func() {
 		if err := role(n, t.Context()); err != nil && t.Context().Err() == nil {
@@ -81,16 +84,13 @@ func TestGatewaysRenderWhatTheControlNodeDoes(t *testing.T) {
 	ctx, k := t.Context(), brokers(t)
 	control, gateway := start(t, k, Node.Control), start(t, k, asGateway)
 	for _, c := range everyKind() {
-		c.Agent = fixture.Agent
-		control.Update(func(tx *store.Tx) error {
-			_, _, proposeErr := change.Propose(ctx, tx, c)
-			_, err := change.Approve(ctx, tx, c.ID, 0)
-			return errors.Join(proposeErr, err)
+		stages.Propose(t, control, c)
+		control.Update(func(tx *store.Tx) error { // one is withheld, so that a holdback travels too
+			_, err := stages.Judge(control).Decider.Decide(ctx, tx,
+				change.Decision{Action: change.Approve, ID: c.ID, Trial: change.Trial{OnOutcome: c.ID == "c2"}})
+			return err
 		})
 	}
-	control.Update(func(tx *store.Tx) error {
-		return change.SetHoldback(ctx, tx, trace.Change{ID: "c2", Agent: fixture.Agent}, 0.5, "on trial")
-	})
 	want := fixture.Must(agent.Load(ctx, control.Store, nil))(t)
 	var got *agent.State
 	whettest.Eventually(t, "the gateway has the version", func() bool {

@@ -55,6 +55,9 @@ func (o *outbox) addConversation(ctx context.Context, id string) error {
 	if b.Pins, err = conversationPins(ctx, o.q, id); err != nil {
 		return err
 	}
+	if b.Readings, err = store.Evaluations(ctx, o.q, id); err != nil {
+		return err
+	}
 	steps, err := o.steps(ctx, &c, b.Events)
 	if err != nil {
 		return err

@@ -11,7 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"whet/internal/cycle"
+	"whet/internal/config"
+	"whet/internal/diagnose/scan"
+	"whet/internal/prove/trial"
 	"whet/internal/store"
 )
 
@@ -19,9 +21,11 @@ import (
 type Node struct {
 	Kafka Kafka
 	Store *store.Store
-	// Env returns the workspace with its present settings.
-	Env func() cycle.Env
-	Log *slog.Logger
+	// These return their part with the present settings.
+	Config  func() *config.Config
+	Scanner func() scan.Scanner
+	Judge   func() trial.Judge
+	Log     *slog.Logger
 
 	profiles profiles
 }
@@ -63,7 +67,7 @@ const pageSize = 500
 // drain publishes what fill finds in each new stretch of a table, and only then moves the cursor.
 func (n Node) drain(ctx context.Context, table string, fill func(o *outbox, from, to int64) error, send func([]Record) error) error {
 	return n.Store.Follow(ctx, "fleet:"+table, table, pageSize, func(from, to int64) (func(*store.Tx) error, error) {
-		o := &outbox{q: n.Store, cfg: n.Env().Config, marks: map[string]int64{}, profiles: n.profiles}
+		o := &outbox{q: n.Store, cfg: n.Config(), marks: map[string]int64{}, profiles: n.profiles}
 		err := fill(o, from, to)
 		if err == nil {
 			err = send(o.records)

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"whet/internal/change"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -36,14 +37,15 @@ func absorb(ctx context.Context, tx *store.Tx, into, from string) error {
 	return errors.Join(
 		tx.Run(ctx, "UPDATE signal SET pattern_id = ? WHERE pattern_id = ?", into, from),
 		tx.Run(ctx, "UPDATE pattern_key SET pattern_id = ? WHERE pattern_id = ?", into, from),
-		tx.Run(ctx, "UPDATE change SET pattern_id = ? WHERE pattern_id = ?", into, from),
+		change.MovePattern(ctx, tx, from, into),
 		tx.Run(ctx, "UPDATE pattern SET merged_into = ?1 WHERE merged_into = ?2 AND agent = (SELECT agent FROM pattern WHERE id = ?2)", into, from),
-		tx.Run(ctx, "UPDATE pattern SET merged_into = ?, title = '', template = '', status = 'open' WHERE id = ?", into, from),
+		tx.Run(ctx, "UPDATE pattern SET merged_into = ?, title = '', template = '' WHERE id = ?", into, from),
+		setStatus(ctx, tx, from, standing.reopened),
 		tx.Run(ctx, "UPDATE pattern SET stale = 1 WHERE id = ?", into))
 }
 
 // Merge gives one pattern the signals, wordings and changes of others, whose ids then lead to it.
-func Merge(ctx context.Context, tx *store.Tx, into trace.Pattern, others []trace.Pattern) error {
+func Merge(ctx context.Context, tx *store.Tx, into trace.Pattern, others []trace.Pattern, by change.By) error {
 	for _, p := range others {
 		switch {
 		case p.ID == into.ID:
@@ -51,17 +53,24 @@ func Merge(ctx context.Context, tx *store.Tx, into trace.Pattern, others []trace
 		case p.Agent != into.Agent:
 			return fmt.Errorf("%s belongs to %s and %s to %s; only one agent's patterns can be merged", into.ID, into.Agent, p.ID, p.Agent)
 		}
-		if err := absorb(ctx, tx, into.ID, p.ID); err != nil {
+		merged := change.By{Operator: by.Operator, Reason: cmp.Or(by.Reason, "into "+into.ID)}
+		err := errors.Join(absorb(ctx, tx, into.ID, p.ID), change.Log(ctx, tx, "merge", p.Agent, p.ID, merged))
+		if err != nil {
 			return err
 		}
 	}
-	return tx.Run(ctx, `UPDATE pattern SET status = 'addressed' WHERE id = ? AND status = 'open'
-		AND EXISTS (SELECT 1 FROM change WHERE pattern_id = pattern.id AND status = 'applied')`, into.ID)
+	if into.Status != trace.PatternOpen {
+		return nil
+	}
+	return Follow(ctx, tx, []string{into.ID})
 }
 
 // Split takes signals out of a pattern, with all that are worded like them, and returns the new patterns' ids.
 // With no signal named, each wording becomes a pattern again.
-func Split(ctx context.Context, tx *store.Tx, p trace.Pattern, signalIDs []string) ([]string, error) {
+func Split(ctx context.Context, tx *store.Tx, p trace.Pattern, signalIDs []string, by change.By) ([]string, error) {
+	if err := change.Log(ctx, tx, "split", p.Agent, p.ID, by); err != nil {
+		return nil, err
+	}
 	signals, err := store.Signals(ctx, tx, store.SignalFilter{PatternID: p.ID})
 	if err != nil {
 		return nil, err
@@ -135,14 +144,10 @@ func move(ctx context.Context, tx *store.Tx, id, key string, signals []trace.Sig
 	w := wordingOf(s)
 	return errors.Join(
 		create(ctx, tx, id, s),
-		tx.Run(ctx, "INSERT INTO pattern_key VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?6, 1, ?7) ON CONFLICT DO UPDATE SET pattern_id = ?2",
+		tx.Run(ctx, `INSERT INTO pattern_key
+			(key, pattern_id, founded, agent, family, size, shape, template, placed, conversation_id)
+			VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?6, 1, ?7) ON CONFLICT DO UPDATE SET pattern_id = ?2`,
 			key, id, s.Agent, w.Family, w.size(), w.Shape, s.ConversationID),
 		tx.Run(ctx, "UPDATE signal SET pattern_id = ? WHERE id IN (SELECT value FROM json_each(?))",
 			id, store.List(distinct(signals, func(s trace.Signal) string { return s.ID }))))
-}
-
-// SetStatus mutes, resolves or reopens a pattern. One that is reopened while a change is applied is addressed.
-func SetStatus(ctx context.Context, tx *store.Tx, id string, status trace.PatternStatus) error {
-	return tx.Run(ctx, `UPDATE pattern SET status = iif(?2 = 'open'
-		AND EXISTS (SELECT 1 FROM change WHERE pattern_id = ?1 AND status = 'applied' AND text <> ''), 'addressed', ?2) WHERE id = ?1`, id, string(status))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"whet/internal/change"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -11,6 +12,7 @@ import (
 // Editor makes an operator's edits to patterns, which are named by their ids or the start of those.
 type Editor struct {
 	Store *store.Store
+	By    change.By
 	// Edited hears whose patterns were edited, once they are ranked again.
 	Edited func(ctx context.Context, agent string) error
 }
@@ -38,7 +40,7 @@ func (e Editor) commit(ctx context.Context, ids []string, edit func(*store.Tx, [
 // Merge gives the first pattern the signals and changes of the others, and returns its id.
 func (e Editor) Merge(ctx context.Context, into string, others []string) (string, error) {
 	return e.commit(ctx, append([]string{into}, others...), func(tx *store.Tx, p []trace.Pattern) error {
-		return Merge(ctx, tx, p[0], p[1:])
+		return Merge(ctx, tx, p[0], p[1:], e.By)
 	})
 }
 
@@ -46,7 +48,7 @@ func (e Editor) Merge(ctx context.Context, into string, others []string) (string
 // It returns the pattern's id and the new ones.
 func (e Editor) Split(ctx context.Context, id string, signals []string) (ids []string, err error) {
 	id, err = e.commit(ctx, []string{id}, func(tx *store.Tx, p []trace.Pattern) (err error) {
-		ids, err = Split(ctx, tx, p[0], signals)
+		ids, err = Split(ctx, tx, p[0], signals, e.By)
 		return err
 	})
 	return append([]string{id}, ids...), err
@@ -55,6 +57,6 @@ func (e Editor) Split(ctx context.Context, id string, signals []string) (ids []s
 // Mark mutes, resolves or reopens a pattern, and returns its id.
 func (e Editor) Mark(ctx context.Context, id string, status trace.PatternStatus) (string, error) {
 	return e.commit(ctx, []string{id}, func(tx *store.Tx, p []trace.Pattern) error {
-		return SetStatus(ctx, tx, p[0].ID, status)
+		return Mark(ctx, tx, p[0], status, e.By)
 	})
 }

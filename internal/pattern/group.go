@@ -77,7 +77,9 @@ func learn(ctx context.Context, tx *store.Tx, key string, w Wording, s trace.Sig
 	if s.PatternID != "" { // reworded since it was grouped, and it may have founded that pattern
 		id = trace.ShortID("p", s.ID, key)
 	}
-	n, err := tx.Exec(ctx, "INSERT OR IGNORE INTO pattern_key VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?6, 0, ?7)",
+	n, err := tx.Exec(ctx, `INSERT OR IGNORE INTO pattern_key
+		(key, pattern_id, founded, agent, family, size, shape, template, placed, conversation_id)
+		VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?6, 0, ?7)`,
 		key, id, s.Agent, w.Family, w.size(), w.Shape, s.ConversationID)
 	if err != nil || n == 0 {
 		return false, err
@@ -134,21 +136,4 @@ func generalise(ctx context.Context, tx *store.Tx, r relatives) error {
 		}
 	}
 	return nil
-}
-
-// regress marks a resolved pattern that s brings back. A conversation that ran without the pattern's change proves nothing,
-// and nor does one signal where a trial showed that the change leaves some: the trial watches the rate.
-func regress(ctx context.Context, tx *store.Tx, patternID string, s trace.Signal) error {
-	const (
-		leavesSome = `EXISTS (SELECT 1 FROM trials t JOIN change c ON c.id = change_id
-			WHERE c.pattern_id = ?1 AND status = 'applied' AND verdict = 'effective' AND treated_failures > 0)`
-		hasChange = "EXISTS (SELECT 1 FROM change WHERE pattern_id = ?1 AND status = 'applied')"
-		// The pin that counts is the last one before the signal, or else the first after it.
-		ranWithChange = `EXISTS (SELECT 1 FROM change c WHERE pattern_id = ?1 AND status = 'applied' AND reached_at <= ?2 AND (
-			c.kind = 'gate' OR NOT EXISTS (SELECT 1 FROM pin WHERE conversation_id = ?3)
-			OR (SELECT whet_text(data) ->> c.id FROM pin LEFT JOIN blobs ON hash = arms
-				WHERE conversation_id = ?3 ORDER BY ord > ?2, abs(ord - ?2) LIMIT 1) = 'treated'))`
-	)
-	return tx.Run(ctx, `UPDATE pattern SET status = 'regressed' WHERE id = ?1 AND status = 'resolved'
-		AND NOT `+leavesSome+" AND iif("+hasChange+", "+ranWithChange+", ?2 > ifnull(last_seen, 0))", patternID, s.At.UnixMilli(), s.ConversationID)
 }

@@ -73,5 +73,6 @@ func joinNearest(ctx context.Context, tx *store.Tx, p trace.Pattern, model strin
 	if err == nil && nearest != "" {
 		err = join(ctx, tx, []string{nearest, p.ID})
 	}
-	return errors.Join(err, tx.Run(ctx, "INSERT OR REPLACE INTO pattern_vector VALUES (?, ?, ?)", p.ID, model, vector))
+	return errors.Join(err, tx.Run(ctx,
+		"INSERT OR REPLACE INTO pattern_vector (pattern_id, model, vector) VALUES (?, ?, ?)", p.ID, model, vector))
 }

@@ -72,6 +72,12 @@ func Freeze(ctx context.Context, q store.Querier, patternID string) (Matcher, er
 		return m, err
 	}
 	signals, err := latest(ctx, q, p.ID)
+	// An evaluator words each finding afresh. Where its own name for them leads to this pattern alone, that is surer.
+	if err == nil && len(signals) > 0 && signals[0].Reader() == trace.ByEvaluator &&
+		p.Kind != trace.KindReported && p.Kind != trace.KindFeedback {
+		m.WholeKind, err = store.Value[bool](ctx, q,
+			"SELECT count(*) = 1 FROM pattern WHERE agent = ? AND kind = ? AND signals > 0", p.Agent, p.Kind)
+	}
 	if err == nil {
 		m.Subjects, err = store.Column[string](ctx, q, "SELECT DISTINCT name FROM tool_call WHERE id IN (SELECT value FROM json_each(?)) ORDER BY 1",
 			store.List(distinct(signals, func(s trace.Signal) string { return s.ToolCallID })))

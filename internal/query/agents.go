@@ -3,11 +3,11 @@ package query
 import (
 	"context"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"whet/internal/agent"
 	"whet/internal/capture/logs"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -15,11 +15,7 @@ import (
 
 // Agents lists those that have been seen or are configured.
 func (q Reader) Agents(ctx context.Context) ([]string, error) {
-	agents, err := store.Column[string](ctx, q.Store,
-		"SELECT agent FROM sources UNION SELECT agent FROM change UNION SELECT agent FROM pattern")
-	agents = slices.AppendSeq(agents, maps.Keys(q.Config.Agents))
-	slices.Sort(agents)
-	return slices.Compact(agents), err
+	return agent.Names(ctx, q.Store, q.Config)
 }
 
 // IsNewAgent reports whether a name is neither seen nor configured though others are seen, and returns those others.

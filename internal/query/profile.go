@@ -45,7 +45,7 @@ func (q Reader) Profile(ctx context.Context, name string, page int) (Profile, er
 	into(&r, &p.Identity)(agent.Identity(ctx, q.Dir, q.Store, name))
 	into(&r, &p.Version)(change.Current(ctx, q.Store, name))
 	into(&r, &p.Spend)(q.Spend(ctx))
-	into(&r, &trials)(trial.List(ctx, q.Store, "WHERE agent = ?", name))
+	into(&r, &trials)(trial.List(ctx, q.Store, trial.Filter{Agent: name}))
 	into(&r, &versions)(store.All(ctx, q.Store, func(v *ListedVersion) []any {
 		return []any{&v.Number, store.Time(&v.CreatedAt), &v.Reason, &v.Subject}
 	}, `SELECT number, created_at, reason,

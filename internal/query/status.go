@@ -46,7 +46,8 @@ func (q Reader) Status(ctx context.Context) (Status, error) {
 			(SELECT count(*) FROM pattern WHERE agent = ?1 AND `+unresolved+` AND signals > 0),
 			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'proposed'),
 			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied'),
-			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied' AND reached_at IS NULL),
+			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied'
+				AND id NOT IN (SELECT change_id FROM delivery)),
 			(SELECT count(*) FROM conversation c WHERE agent = ?1 AND ended_at > ?2
 				AND (SELECT version FROM pin WHERE conversation_id = c.id ORDER BY ord DESC LIMIT 1) < latest)
 			FROM (SELECT ifnull(max(number), 0) AS latest FROM version WHERE agent = ?1)`, name,

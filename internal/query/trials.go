@@ -22,8 +22,11 @@ func (q Reader) Trials(ctx context.Context, agent, state string, page int) (Page
 }
 
 func (q Reader) trials(ctx context.Context, agent, state string, page, size int) (Page[TrialOf], error) {
-	found, err := trial.List(ctx, q.Store, `WHERE ?1 IN ('', agent) AND (?2 IN ('', verdict) OR ?2 = 'running' AND open)
-		ORDER BY open DESC, decided_at DESC, first_version DESC, change_id LIMIT ?3`, agent, state, through(page, size))
+	f := trial.Filter{Agent: agent, Open: state == "running", Limit: through(page, size)}
+	if !f.Open {
+		f.Verdict = trial.Verdict(state)
+	}
+	found, err := trial.List(ctx, q.Store, f)
 	if err != nil {
 		return Page[TrialOf]{}, err
 	}

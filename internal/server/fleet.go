@@ -9,13 +9,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"whet/internal/app"
-	"whet/internal/cycle"
 	"whet/internal/fleet"
 )
 
 // Node returns the workspace as a member of a fleet.
 func Node(a *app.App, kafka fleet.Kafka, log *slog.Logger) fleet.Node {
-	return fleet.Node{Kafka: kafka, Store: a.Store, Env: func() cycle.Env { return a.Env(nil) }, Log: log}
+	return fleet.Node{Kafka: kafka, Store: a.Store, Config: a.Config, Scanner: a.Scanner, Judge: a.Judge, Log: log}
 }
 
 // Beside runs work until main returns, and stops main if work fails.

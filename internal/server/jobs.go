@@ -37,6 +37,7 @@ func (s *Server) upkeepJobs() []job {
 	}
 	return []job{
 		{name: "cycle", every: time.Second, run: s.cycler(cycle.Free), rest: 9},
+		{name: "filter hits", every: 2 * time.Second, run: s.cycler(cycle.Urgent)},
 		{name: "model stages", every: 2 * time.Second, run: s.cycler(cycle.Slow)},
 		{name: "prune", every: 2 * time.Second, run: s.pruneOnSchedule},
 		{name: "forget", every: time.Hour, run: s.Eraser().CollectLitter}, // a forgotten conversation may go on
@@ -89,7 +90,7 @@ func (s *Server) cycler(lane cycle.Lane) func(context.Context) error {
 		seen = seq
 		last = time.Now()
 		pacer := pacer{busy, last}
-		report, err := cycle.Run(ctx, s.Env(func(string) { pacer.pace(ctx) }), lane)
+		report, err := s.Cycle(nil).Paced(pacer.pace).Run(ctx, lane)
 		for _, id := range report.Proposed {
 			s.Log.Info("a change waits for approval", "change", id)
 		}

@@ -97,6 +97,7 @@ func (tx *Tx) dropForgotten(ctx context.Context, b *trace.Batch) error {
 	}
 	before := b.Rows()
 	b.Conversations = slices.DeleteFunc(b.Conversations, func(c trace.Conversation) bool { return isGone(c.ID) })
+	b.Readings = slices.DeleteFunc(b.Readings, func(r trace.Reading) bool { return isGone(r.ConversationID) })
 	b.Pins = slices.DeleteFunc(b.Pins, func(p trace.Pin) bool { return isGone(p.ConversationID) })
 	b.Turns = slices.DeleteFunc(b.Turns, func(t trace.Turn) bool { return isGone(t.ConversationID) })
 	b.Calls = slices.DeleteFunc(b.Calls, func(c trace.Call) bool { return isGone(c.ConversationID) })

@@ -24,8 +24,8 @@ func (w *writer) pin(p *trace.Pin) {
 		p.ConversationID, p.Ord, p.Agent, p.Version, w.text(p.Text), w.text(arms), p.Inherited, p.UsedAt.UnixMilli(),
 		string(insertions), w.seq, w.text(string(rewrite)))
 	if arms != "" && !noted {
-		w.exec(`UPDATE change SET reached_at = ? WHERE reached_at IS NULL
-			AND id IN (SELECT key FROM json_each(?) WHERE value = 'treated')`, p.UsedAt.UnixMilli(), arms)
+		w.exec(`INSERT OR IGNORE INTO delivery (change_id, at) SELECT key, ? FROM json_each(?) WHERE value = 'treated'`,
+			p.UsedAt.UnixMilli(), arms)
 	}
 }
 

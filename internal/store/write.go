@@ -67,6 +67,7 @@ func (tx *Tx) Put(ctx context.Context, b *trace.Batch) (Added, error) {
 	each(b.ToolCalls, w.toolCall)
 	each(b.Events, w.event)
 	each(b.Signals, w.signal)
+	each(b.Readings, w.reading)
 	if w.err != nil {
 		return Added{}, fmt.Errorf("store captured rows: %w", w.err)
 	}

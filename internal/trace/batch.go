@@ -12,6 +12,7 @@ type Batch struct {
 	ToolCalls     []ToolCall     `json:"tool_calls,omitempty"`
 	Events        []Event        `json:"events,omitempty"`
 	Signals       []Signal       `json:"signals,omitempty"`
+	Readings      []Reading      `json:"readings,omitempty"`
 	Aliases       []Alias        `json:"aliases,omitempty"`
 }
 
@@ -46,11 +47,12 @@ func (b *Batch) Append(other *Batch) {
 	b.ToolCalls = append(b.ToolCalls, other.ToolCalls...)
 	b.Events = append(b.Events, other.Events...)
 	b.Signals = append(b.Signals, other.Signals...)
+	b.Readings = append(b.Readings, other.Readings...)
 	b.Aliases = append(b.Aliases, other.Aliases...)
 }
 
 // Rows counts the rows in the batch.
 func (b *Batch) Rows() int {
 	return len(b.Blobs) + len(b.Nodes) + len(b.Conversations) + len(b.Pins) + len(b.Turns) +
-		len(b.Calls) + len(b.ToolCalls) + len(b.Events) + len(b.Signals) + len(b.Aliases)
+		len(b.Calls) + len(b.ToolCalls) + len(b.Events) + len(b.Signals) + len(b.Readings) + len(b.Aliases)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"whet/internal/app"
+	"whet/internal/change"
 	"whet/internal/prove/replay"
 	"whet/internal/trace"
 )
@@ -17,19 +18,17 @@ func (s site) addActions() {
 	s.action("/changes/{id}/{verb}", s.decide)
 	s.action("/changes", s.decideMany)
 	s.action("/patterns/{id}/rule", func(r *http.Request) (string, error) {
-		_, err := s.AddRule(r.Context(), app.Rule{PatternID: r.PathValue("id"), Text: r.PostFormValue("text")})
-		return back(r, "rule"), err
+		return s.addRule(r, trace.Change{PatternID: r.PathValue("id")})
 	})
 	s.action("/patterns/{id}/status", s.markPattern)
 	s.action("/agents/{id}/rules", func(r *http.Request) (string, error) {
-		_, err := s.AddRule(r.Context(), app.Rule{Agent: r.PathValue("id"), Text: r.PostFormValue("text")})
-		return back(r, "rule"), err
+		return s.addRule(r, trace.Change{Agent: r.PathValue("id")})
 	})
 	s.action("/agents/{id}/settings", s.saveSettings)
 	s.action("/agents/{id}/versions/{number}/restore", func(r *http.Request) (string, error) {
 		number, err := versionNumber(r)
 		if err == nil {
-			_, err = s.Restore(r.Context(), r.PathValue("id"), number)
+			_, err = s.Clerk().Restore(r.Context(), r.PathValue("id"), number, change.By{Reason: r.PostFormValue("reason")})
 		}
 		return agentURL(r.PathValue("id")) + "?done=restore", err
 	})
@@ -42,7 +41,7 @@ func (s site) addActions() {
 		return s.replay(r, replay.Selection{Turns: []string{r.PathValue("id")}})
 	})
 	s.action("/turns/{id}/challenge", func(r *http.Request) (string, error) {
-		report, err := s.Challenge(r.Context(), app.ModelRun{}, r.PathValue("id"))
+		report, err := s.Ask(app.ModelRun{}).Challenge(r.Context(), r.PathValue("id"))
 		return "/reviews/" + report.ID, err
 	})
 	s.action("/changes/{id}/replay", func(r *http.Request) (string, error) {
@@ -72,18 +71,27 @@ func back(r *http.Request, done string) string {
 	return path + "?" + query.Encode()
 }
 
-// decisionIn reads a form. One that decides several changes has a suffix on the fields of each.
-func decisionIn(r *http.Request, suffix string) app.Decision {
-	return app.Decision{
-		Reason:   r.PostFormValue("reason"),
-		Approval: app.Approval{Text: r.PostFormValue("text" + suffix), NoTrial: r.PostFormValue("no_trial"+suffix) != ""},
+func (s site) addRule(r *http.Request, rule trace.Change) (string, error) {
+	rule.Text = r.PostFormValue("text")
+	_, err := s.Clerk().Add(r.Context(), change.Addition{Change: rule})
+	return back(r, "rule"), err
+}
+
+// decideOne reads a decision from a form. One that decides several changes has a suffix on the fields of each.
+func (s site) decideOne(r *http.Request, id, verb, suffix string) error {
+	action, err := change.ActionNamed(verb)
+	if err != nil {
+		return err
 	}
+	_, err = s.Clerk().Decide(r.Context(), change.Decision{Action: action, ID: id,
+		By: change.By{Reason: r.PostFormValue("reason")}, Text: r.PostFormValue("text" + suffix),
+		Trial: change.Trial{NoHoldback: r.PostFormValue("no_trial"+suffix) != ""}})
+	return err
 }
 
 func (s site) decide(r *http.Request) (string, error) {
 	verb := r.PathValue("verb")
-	_, err := s.Decide(r.Context(), r.PathValue("id"), verb, decisionIn(r, ""))
-	return back(r, verb), err
+	return back(r, verb), s.decideOne(r, r.PathValue("id"), verb, "")
 }
 
 // decideMany decides each selected change on its own, so that one refusal does not stop the rest.
@@ -94,7 +102,7 @@ func (s site) decideMany(r *http.Request) (string, error) {
 	}
 	var refusals []error
 	for _, id := range ids {
-		if _, err := s.Decide(r.Context(), id, verb, decisionIn(r, "."+id)); err != nil {
+		if err := s.decideOne(r, id, verb, "."+id); err != nil {
 			refusals = append(refusals, fmt.Errorf("%s: %w", id, err))
 		}
 	}
@@ -115,7 +123,7 @@ func (s site) markPattern(r *http.Request) (string, error) {
 
 func (s site) replay(r *http.Request, o replay.Selection) (string, error) {
 	o.Times = replay.DefaultTimes
-	results, err := s.Env(nil).Replayer().Replay(r.Context(), o)
+	results, err := s.Replayer(nil).Replay(r.Context(), o)
 	if len(results) == 0 {
 		return "/replays", err
 	}

@@ -28,17 +28,14 @@ type interval struct {
 
 // trialChart is nil until something is counted. For a harmful change it shows the measure that was harmed.
 func trialChart(t *trial.Trial) *comparison {
-	measure := trial.Target
-	if t.Finding.Verdict == trial.Harmful {
-		measure = t.Finding.Harm
-	}
-	counts, without := *t.Tally.Of(measure), "Held back"
+	measure := t.Finding.Harm // which is the target unless there was harm
+	counts, without := t.Tally.Counts[measure], "Held back"
 	if t.Method == trial.Observational {
 		counts.HeldBack = t.Design.Before.Triggered
 		counts.HeldBackFailures = t.Design.Before.Failures
 		without = "Before"
 	}
-	if t.Tally.Target.Total() == 0 {
+	if counts.Treated == 0 && t.Tally.Target().Total() == 0 {
 		return nil
 	}
 	treated := rate(counts.TreatedFailures, counts.Treated)
@@ -52,7 +49,7 @@ func trialChart(t *trial.Trial) *comparison {
 		}
 		return a
 	}
-	c := &comparison{Measure: trial.MeasureNames[measure], Arms: []arm{
+	c := &comparison{Measure: t.Failure(measure), Arms: []arm{
 		newArm(without, "without", counts.HeldBackFailures, counts.HeldBack),
 		newArm("With the change", "with", counts.TreatedFailures, counts.Treated),
 	}}

@@ -131,6 +131,13 @@ func (d Dir) Token(ctx context.Context, role string) (string, error) {
 // ErrLocked means that another process holds a lock.
 var ErrLocked = errors.New("locked by another process")
 
+// The locks of a cycle's lanes. Whoever needs several takes them in this order.
+const (
+	SlowLane   = "cycle-slow"
+	UrgentLane = "cycle-urgent"
+	FreeLane   = "cycle"
+)
+
 // Lock waits for the named lock, which all processes on the workspace share and which dies with its holder.
 func (d Dir) Lock(ctx context.Context, name string) (unlock func(), err error) {
 	for {

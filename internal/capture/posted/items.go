@@ -163,8 +163,11 @@ func (f Feedback) add(p *post) (Ref, error) {
 		}
 		p.rows.Alias(byThumbs+p.ConversationID, "")
 	}
+	if voted { // it is a verdict on the reply, and on the conversation as far as thumbs can tell
+		p.read(trace.KindFeedback, "")
+	}
 	if f.Thumbs == "down" {
-		p.signal(SourcePerson, "feedback", trace.Warning, cmp.Or(f.Text, "Thumbs down, with no comment"), "")
+		p.signal(trace.SourcePerson, trace.KindFeedback, trace.Warning, cmp.Or(f.Text, "Thumbs down, with no comment"), "")
 	}
 	return p.event("feedback", f.Text, trace.Meta("").With("thumbs", f.Thumbs).With("turn_id", p.TurnID).With("user", f.User))
 }
@@ -202,12 +205,6 @@ func (o Outcome) add(p *post) (Ref, error) {
 	return Ref{"conversations", p.ConversationID}, p.tx.Run(p.ctx, "DELETE FROM aliases WHERE name = ?", byThumbs+p.ConversationID)
 }
 
-// The sources of the signals that are handed in.
-const (
-	SourcePerson = "person"
-	SourceAgent  = "agent"
-)
-
 // Signal is something that went wrong, as a person or the agent saw it.
 type Signal struct {
 	Place
@@ -229,8 +226,8 @@ func (s Signal) add(p *post) (Ref, error) {
 	if err := p.mention(nil); err != nil {
 		return Ref{}, err
 	}
-	kind := cmp.Or(trace.Clip(p.redactor.Name(trace.OneLine(s.Kind)), maxKind), "reported")
-	return p.signal(cmp.Or(s.Source, SourceAgent), kind, severity, s.Evidence, s.Remedy), nil
+	kind := cmp.Or(p.kind(s.Kind), trace.KindReported)
+	return p.signal(cmp.Or(s.Source, trace.SourceAgent), kind, severity, s.Evidence, s.Remedy), nil
 }
 
 func (p *post) signal(source, kind string, severity trace.Severity, evidence, remedy string) Ref {

@@ -1,4 +1,5 @@
-// Package posted stores what agents and people hand in directly: turns, events, metrics, feedback, outcomes and signals.
+// Package posted stores what agents and people hand in directly: turns, events, metrics, feedback, outcomes,
+// signals and readings.
 package posted
 
 import (
@@ -56,6 +57,7 @@ type post struct {
 	redactor *redact.Redactor
 	rows     *assemble.Assembler
 	signals  []trace.Signal
+	readings []trace.Reading
 }
 
 // Store adds all of the items, or none.
@@ -96,7 +98,7 @@ func (p *post) store(item Item) (ref Ref, err error) {
 		return ref, err
 	}
 	b := p.rows.Take()
-	b.Signals = p.signals
+	b.Signals, b.Readings = p.signals, p.readings
 	rows := b.Rows()
 	if _, err = p.tx.Put(p.ctx, b); err == nil && b.Rows() < rows {
 		err = fmt.Errorf("conversation %w: it or its user was forgotten; give it a new name to record it again", store.ErrNotFound)

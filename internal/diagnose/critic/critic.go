@@ -17,7 +17,7 @@ import (
 )
 
 // Stage is the critic's name in the ledger, under `stage_models` and as a source of signals.
-const Stage = "critic"
+const Stage = trace.SourceCritic
 
 const (
 	seenTurns = 30
@@ -92,31 +92,14 @@ type examination struct {
 
 // Examine shows the critic a conversation up to last. also, if set, commits with the result, and so only if the call succeeded.
 func Examine(ctx context.Context, env consult.Env, last trace.Turn, also func(*store.Tx) error) (Result, error) {
-	x := examination{Env: env, agent: last.Agent}
-	result := Result{Agent: last.Agent, ConversationID: last.ConversationID, Ending: withheld}
-	turns, err := store.Turns(ctx, env.Store, store.TurnFilter{ConversationID: last.ConversationID,
-		Before: &store.Position{At: last.StartedAt, Ord: last.Ord + 1}, Order: store.Latest, Limit: seenTurns})
-	if err == nil {
-		err = x.prepare(ctx, env.Sendable(turns))
-	}
+	x, f, err := examine(ctx, env, last)
+	result := Result{Agent: last.Agent, ConversationID: last.ConversationID, Ending: f.ending, ChangeID: f.change.ID}
 	if err != nil {
 		return result, err
 	}
-	var f finding
-	if len(x.Turns) > 0 {
-		a, err := consult.Ask[answer](ctx, env, consult.Question{Agent: x.agent, Stage: Stage, Prompts: prompts, Prompt: "critic", Data: x.brief,
-			Turns: slices.Concat(x.Turns, x.cited), Enums: map[string][]string{"kind": x.Taxonomy.Kinds()}})
-		if err != nil {
-			return result, err
-		}
-		if f, err = x.weigh(ctx, a); err != nil {
-			return result, err
-		}
-		result.Ending, result.ChangeID = f.ending, f.change.ID
-	}
 	return result, env.Update(ctx, func(tx *store.Tx) error {
-		// Older turns count as read too, or a long conversation would stay due for ever.
-		err := errors.Join(f.commit(ctx, tx), tx.Run(ctx, `INSERT OR IGNORE INTO examined (stage, id, conversation_id, seq)
+		// Older turns count as examined too, or a long conversation would stay due for ever.
+		err := errors.Join(x.commit(ctx, tx, f), tx.Run(ctx, `INSERT OR IGNORE INTO examined (stage, id, conversation_id, seq)
 			SELECT ?, id, conversation_id, seq FROM turn
 			WHERE conversation_id = ? AND (started_at, ord) <= (?, ?)`, Stage, last.ConversationID, last.StartedAt.UnixMilli(), last.Ord))
 		if err == nil && also != nil {
@@ -124,6 +107,27 @@ func Examine(ctx context.Context, env consult.Env, last trace.Turn, also func(*s
 		}
 		return err
 	})
+}
+
+// examine makes the call, and stores nothing.
+func examine(ctx context.Context, env consult.Env, last trace.Turn) (*examination, finding, error) {
+	x := &examination{Env: env, agent: last.Agent}
+	turns, err := store.Turns(ctx, env.Store, store.TurnFilter{ConversationID: last.ConversationID,
+		Before: &store.Position{At: last.StartedAt, Ord: last.Ord + 1}, Order: store.Latest, Limit: seenTurns})
+	if err == nil {
+		err = x.prepare(ctx, env.Sendable(turns))
+	}
+	if err != nil || len(x.Turns) == 0 {
+		return x, finding{ending: withheld}, err
+	}
+	a, err := consult.Ask[answer](ctx, env, consult.Question{Agent: x.agent, Stage: Stage, Prompts: prompts,
+		Prompt: "critic", Data: x.brief, Turns: slices.Concat(x.Turns, x.cited),
+		Enums: map[string][]string{"kind": x.Taxonomy.Kinds()}})
+	if err != nil {
+		return x, finding{ending: withheld}, err
+	}
+	f, err := x.weigh(ctx, a)
+	return x, f, err
 }
 
 // prepare fills the brief. turns has the latest first. Each part has a share of the model's window, and the turns get the rest.
@@ -209,7 +213,8 @@ func (x *examination) loadHits(ctx context.Context, each int) error {
 func failedRules(ctx context.Context, q store.Querier, s trace.Signal) ([]string, error) {
 	return store.Column[string](ctx, q, `SELECT id FROM change WHERE pattern_id = ?1 AND pattern_id <> '' AND status = 'applied' AND kind = 'rule'
 		AND iif(EXISTS (SELECT 1 FROM pin WHERE conversation_id = ?2),
-			id IN (SELECT change_id FROM pins WHERE conversation_id = ?2 AND arm = 'treated'), reached_at <= ?3) ORDER BY id`,
+			id IN (SELECT change_id FROM pins WHERE conversation_id = ?2 AND arm = 'treated'),
+			(SELECT at FROM delivery WHERE change_id = change.id) <= ?3) ORDER BY id`,
 		s.PatternID, s.ConversationID, s.At.UnixMilli())
 }
 

@@ -164,7 +164,12 @@ func (x *examination) cautions(quote, rule string) (found []string) {
 	return found
 }
 
-func (f finding) commit(ctx context.Context, tx *store.Tx) error {
+func (x *examination) commit(ctx context.Context, tx *store.Tx, f finding) error {
+	if f.ending != void {
+		if err := consult.MarkRead(ctx, tx, x.Turns); err != nil {
+			return err
+		}
+	}
 	if f.signal.ID != "" {
 		if _, err := tx.Put(ctx, &trace.Batch{Signals: []trace.Signal{f.signal}}); err != nil {
 			return err

@@ -79,7 +79,7 @@ func (r *Report) learn(ctx context.Context, env consult.Env, scenes *consult.Sce
 	}
 	missed := env.Clean(d.Missed, 400)
 	s := trace.Signal{ID: trace.SignalID(Source, "follow_up", f.id), Agent: t.Agent, ConversationID: t.ConversationID, TurnID: t.ID, At: t.StartedAt,
-		Source: Source, Kind: "follow_up", Severity: trace.Warning, Evidence: trace.Clip(f.text, 1000) + whyMark + missed,
+		Source: Source, Kind: trace.KindFollowUp, Severity: trace.Warning, Evidence: trace.Clip(f.text, 1000) + whyMark + missed,
 		Detail: trace.Detail{Summary: env.Clean(d.Missed, 200)}}
 	c := trace.Change{ID: trace.ShortID("c", f.id), Agent: t.Agent, Text: env.Clean(d.Text, 1000), Author: Source,
 		Rationale: "From a person's follow-up. " + missed}

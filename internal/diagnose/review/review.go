@@ -25,7 +25,7 @@ const (
 
 const (
 	// Source is the source of the reviewer's signals.
-	Source = "reviewer"
+	Source = trace.SourceReviewer
 	// reported marks the turns that have been in a report, whether or not a model read them.
 	reported   = "report"
 	batchTurns = 20
@@ -174,16 +174,19 @@ func (rv *reviewer) batch(ctx context.Context, window []consult.Turn, room int) 
 		return err
 	}
 	var b trace.Batch
+	read := window
 	for _, f := range answer.Findings {
 		if call, ok := consult.Locate(rv.Turns, f.Turn, f.Quote); ok {
 			b.Signals = append(b.Signals, rv.Taxonomy.Find(f.Kind).Signal(Source, call, f.Quote, rv.Clean(f.Issue, 400)))
 		} else {
 			rv.report.Voided++
+			read = nil // it saw something, and could not show where: that is no pass
 		}
 	}
 	err = rv.Update(ctx, func(tx *store.Tx) error {
 		_, err := tx.Put(ctx, &b)
-		return errors.Join(err, consult.MarkExamined(ctx, tx, KindReview, consult.Sources(window)...))
+		return errors.Join(err, consult.MarkRead(ctx, tx, read),
+			consult.MarkExamined(ctx, tx, KindReview, consult.Sources(window)...))
 	})
 	if err == nil {
 		rv.report.Checked += len(window)

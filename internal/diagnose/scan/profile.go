@@ -24,7 +24,7 @@ func Profile(ctx context.Context, q store.Querier, agent, identity string, turns
 	p.Opposed, err = store.Column[string](ctx, q, `SELECT DISTINCT cause
 		FROM change c JOIN pattern p ON p.id = pattern_id
 		WHERE c.agent = ? AND c.status IN ('applied', 'superseded') AND cause <> ''
-			AND (c.status = 'applied' OR reached_at IS NOT NULL)`, agent)
+			AND (c.status = 'applied' OR c.id IN (SELECT change_id FROM delivery))`, agent)
 	if err != nil {
 		return p, err
 	}

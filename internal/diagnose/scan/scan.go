@@ -10,6 +10,7 @@ import (
 
 	"whet/internal/config"
 	"whet/internal/detect"
+	"whet/internal/pattern"
 	"whet/internal/redact"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -33,6 +34,30 @@ type Scanner struct {
 	Store    *store.Store
 	Config   *config.Config
 	Redactor *redact.Redactor
+	// Pace, if set, is called between pages of conversations.
+	Pace func(context.Context)
+}
+
+// Sees reports whether the detector for a kind of signal runs for an agent. A kind that has none of its own is seen.
+func (sc Scanner) Sees(agent, kind string) bool {
+	return !slices.ContainsFunc(detect.Detectors, func(d *detect.Detector) bool {
+		_, on := d.For(sc.Config.Agent(agent))
+		return d.Name == kind && !on
+	})
+}
+
+// Scanned returns up to where in the sequence the detectors have read.
+func (Scanner) Scanned(ctx context.Context, q store.Querier) (conversations, events int64, err error) {
+	if conversations, err = store.Cursor(ctx, q, Cursor); err == nil {
+		events, err = store.Cursor(ctx, q, EventCursor)
+	}
+	return conversations, events, err
+}
+
+func (sc Scanner) pace(ctx context.Context) {
+	if sc.Pace != nil {
+		sc.Pace(ctx)
+	}
 }
 
 // Conversations runs the detectors on the turns that have changed since the last scan, and returns how many those were.
@@ -46,10 +71,12 @@ func (sc Scanner) Conversations(ctx context.Context, progress func(turns int)) (
 			err = found.scan(ctx, agents, &page[i])
 			if (i+1)%pageSize == 0 { // all that one transaction wrote is in one page, which can be thousands
 				progress(turns + found.changed)
+				sc.pace(ctx)
 			}
 		}
 		turns += found.changed
 		progress(turns)
+		sc.pace(ctx)
 		return func(tx *store.Tx) error { return found.commit(ctx, tx) }, err
 	})
 	return turns, err
@@ -132,9 +159,7 @@ func (f *findings) commit(ctx context.Context, tx *store.Tx) error {
 		tx.Run(ctx, `DELETE FROM signal WHERE conversation_id IN (SELECT value FROM json_each(?)) AND source = ?
 			AND turn_id IN (SELECT value FROM json_each(?)) AND id NOT IN (SELECT value FROM json_each(?))`,
 			store.List(f.conversations), trace.SourceDetector, store.List(f.judged), ids(f.signals)),
-		// An outcome may have arrived, which bears on rank.
-		tx.Run(ctx, `UPDATE pattern SET stale = 1 WHERE id IN (SELECT pattern_id FROM signal WHERE conversation_id IN (SELECT value FROM json_each(?)))`,
-			store.List(f.conversations)),
+		pattern.Outdate(ctx, tx, f.conversations),
 		put(ctx, tx, f.signals),
 	}
 	for id, mark := range f.marks {

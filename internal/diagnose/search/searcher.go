@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"whet/internal/agent"
 	"whet/internal/config"
 	"whet/internal/model/embed"
 	"whet/internal/redact"
@@ -21,9 +22,40 @@ type Searcher struct {
 	Config   *config.Config
 	Redactor *redact.Redactor
 	Embedder *embed.Embedder // nil if none is named
-	// Index indexes what is new, and then embeds turns for about as long as given, or to the end for 0.
-	Index    func(context.Context, time.Duration) error
 	Progress func(string)
+	// Pace, if set, is called between batches.
+	Pace func(context.Context)
+}
+
+// EmbedLimit keeps an endpoint that hangs from holding up the stages that follow.
+const EmbedLimit = 30 * time.Second
+
+// Index brings the index up to date, and then embeds turns for about as long as given, or to the end for 0.
+func (s Searcher) Index(ctx context.Context, limit time.Duration) error {
+	afterBatch := func(done string) {
+		s.Progress(done)
+		if s.Pace != nil {
+			s.Pace(ctx)
+		}
+	}
+	err := Index(ctx, s.Store, func(n int) { afterBatch("indexed " + trace.Count(n, "passage")) })
+	if err != nil || s.Embedder == nil {
+		return err
+	}
+	agents, err := agent.Names(ctx, s.Store, s.Config)
+	if err != nil {
+		return err
+	}
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit+EmbedLimit)
+		defer cancel()
+	}
+	started := time.Now()
+	return Embed(ctx, s.Store, s.Embedder, agents, func(done int) bool {
+		afterBatch("embedded " + trace.Count(done, "turn"))
+		return limit == 0 || time.Since(started) < limit
+	})
 }
 
 // searchWait is how long a search first embeds turns that are new.

@@ -51,8 +51,8 @@ func (r Runner) Run(ctx context.Context, agent, folder string) ([]Result, error)
 	version, err := change.Current(ctx, r.Store, agent)
 	results := []Result{}
 	var (
-		batch     trace.Batch
-		unreached []string
+		batch trace.Batch
+		ran   []string
 	)
 	for _, e := range version.Entries {
 		if e.Kind != trace.ChangeGate || e.Text == "" {
@@ -60,20 +60,31 @@ func (r Runner) Run(ctx context.Context, agent, folder string) ([]Result, error)
 		}
 		result := r.check(ctx, e.Change, folder)
 		results = append(results, result)
-		if e.ReachedAt.IsZero() {
-			unreached = append(unreached, e.ID)
-		}
+		ran = append(ran, e.ID)
 		if result.Status != Passed {
 			batch.Events = append(batch.Events, trace.Event{ID: trace.NewID(), Agent: agent, At: time.Now(), Kind: "gate",
 				Body: batch.AddText(result.Output), Meta: trace.Meta("").With("name", result.Name).With("status", string(result.Status))})
 		}
 	}
-	if err != nil || len(batch.Events)+len(unreached) == 0 {
+	if err != nil || len(ran) == 0 {
 		return results, err
 	}
-	return results, r.Store.Update(ctx, func(tx *store.Tx) error {
-		_, err := tx.Put(ctx, &batch)
-		return errors.Join(err, change.MarkReached(ctx, tx, unreached))
+	return results, r.record(ctx, &batch, ran, time.Now())
+}
+
+// record stores the events, and that the gates ran in this minute, by which a trial knows what had them.
+// A hook runs gates before every tool call, so it writes only what is new.
+func (r Runner) record(ctx context.Context, batch *trace.Batch, ran []string, now time.Time) error {
+	minute := now.Unix() / 60
+	noted, err := store.Value[int](ctx, r.Store, `SELECT count(*) FROM gate_run
+		WHERE minute = ? AND change_id IN (SELECT value FROM json_each(?))`, minute, store.List(ran))
+	if err != nil || noted == len(ran) && len(batch.Events) == 0 {
+		return err
+	}
+	return r.Store.Update(ctx, func(tx *store.Tx) error {
+		_, err := tx.Put(ctx, batch)
+		return errors.Join(err, tx.MarkReached(ctx, ran, now), tx.Run(ctx,
+			"INSERT OR IGNORE INTO gate_run (change_id, minute) SELECT value, ? FROM json_each(?)", minute, store.List(ran)))
 	})
 }
 

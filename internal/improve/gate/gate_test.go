@@ -32,5 +32,5 @@ func TestOnlyAppliedGatesRunAndWhatDoesNotPassIsRecorded(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 	w.Want("SELECT count(*) || sum(text LIKE '%tulip%') || sum(text = 'exit code 3') FROM events", "301")
-	w.Want("SELECT group_concat(id ORDER BY id) FROM change WHERE reached_at IS NOT NULL", "c0,c1,c2,c3")
+	w.Want("SELECT group_concat(id ORDER BY id) FROM changes WHERE reached_at IS NOT NULL", "c0,c1,c2,c3")
 }

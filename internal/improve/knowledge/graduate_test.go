@@ -38,7 +38,7 @@ func TestCurationsGraduateOnce(t *testing.T) {
 		w := fixture.New(t, model.YAML+fmt.Sprintf("agents: {reed: {model_calls: %t}}", consent))
 		ctx, env := t.Context(), stages.Consult(w)
 		office := w.Write("office.md", "# Office\nThe office opens at 9 on weekdays.\nThe canteen seats 40 people.\n")
-		fixture.Must(Add(ctx, env, fixture.Agent, office))(t)
+		fixture.Must(Add(ctx, env, stages.Judge(w).Decider, fixture.Agent, office))(t)
 		curate(t, w, nil, "Travel is filed under Operations.", "Travel is filed under operations!",
 			"On weekdays the office opens at 9.", "The canteen seats 40 people no more.")
 		first := fixture.Must(Graduate(ctx, env, fixture.Agent))(t)

@@ -37,7 +37,7 @@ type Indexed struct {
 type source struct{ name, path, text string }
 
 // Add makes a stem of each Markdown or text file at root, and applies them, since the operator wrote them. It never writes to the tree.
-func Add(ctx context.Context, env consult.Env, name, root string) (Indexed, error) {
+func Add(ctx context.Context, env consult.Env, decider change.Decider, name, root string) (Indexed, error) {
 	in := Indexed{Agent: name, Added: []string{}, Warnings: []string{}}
 	files, err := in.read(env, root)
 	if err != nil {
@@ -55,7 +55,7 @@ func Add(ctx context.Context, env consult.Env, name, root string) (Indexed, erro
 			}
 		}
 		in.Unchanged = len(files) - len(in.Added)
-		return change.ApproveAll(ctx, tx, name, in.Added, "added "+trace.Count(len(in.Added), "stem"))
+		return decider.ApproveAll(ctx, tx, in.Added, change.By{Reason: "added " + trace.Count(len(in.Added), "stem")})
 	})
 }
 

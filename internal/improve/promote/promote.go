@@ -67,12 +67,13 @@ func Run(ctx context.Context, st *store.Store) ([]trace.Change, error) {
 
 // withdraw takes a template's proposal out of the inbox once something else has resolved its pattern.
 func withdraw(ctx context.Context, st *store.Store) error {
-	const needless = "status = 'proposed' AND author = ? AND pattern_id IN (SELECT id FROM pattern WHERE status = 'resolved')"
-	if some, err := store.Value[bool](ctx, st, "SELECT count(*) > 0 FROM change WHERE "+needless, change.ByTemplate); err != nil || !some {
+	needless, err := store.Column[string](ctx, st, `SELECT id FROM change WHERE status = 'proposed' AND author = ?
+		AND pattern_id IN (SELECT id FROM pattern WHERE status = 'resolved')`, change.ByTemplate)
+	if err != nil || len(needless) == 0 {
 		return err
 	}
 	return st.Update(ctx, func(tx *store.Tx) error {
-		return tx.Run(ctx, "UPDATE change SET status = 'superseded', reason = 'its pattern was resolved' WHERE "+needless, change.ByTemplate)
+		return change.Supersede(ctx, tx, needless, "its pattern was resolved")
 	})
 }
 

@@ -245,8 +245,10 @@ func (t *Tuner) finish(ctx context.Context, tx *store.Tx) error {
 			Rationale: fmt.Sprintf("Fitness went from %s to %.6g in %s.", start, *s.Fitness, trace.Count(s.Generation, "generation"))})
 	}
 	if err == nil && c.ID != "" {
-		err = tx.Run(ctx, `UPDATE change SET status = 'superseded', reason = 'a later tuning proposed ' || ?1
-			WHERE agent = ?2 AND kind = 'genome' AND name = ?3 AND status = 'proposed' AND id <> ?1`, c.ID, spec.Agent, spec.Name)
+		var earlier []string
+		earlier, err = store.Column[string](ctx, tx,
+			"SELECT id FROM change WHERE agent = ? AND kind = 'genome' AND name = ? AND id <> ?", spec.Agent, spec.Name, c.ID)
+		err = errors.Join(err, change.Supersede(ctx, tx, earlier, "a later tuning proposed "+c.ID))
 	}
 	if err != nil {
 		return err

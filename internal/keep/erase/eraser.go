@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"whet/internal/capture/journal"
+	"whet/internal/change"
 	"whet/internal/pattern"
 	"whet/internal/redact"
 	"whet/internal/store"
@@ -16,6 +17,8 @@ type Eraser struct {
 	Dir      workspace.Dir
 	Store    *store.Store
 	Redactor *redact.Redactor
+	// Decider takes back the changes that were derived from what is forgotten.
+	Decider change.Decider
 	// SyncFiles rewrites the plain files that show changes.
 	SyncFiles func(context.Context) error
 }

@@ -38,7 +38,7 @@ const derivedChanges = `SELECT id FROM change WHERE audience = 'user:' || ?2
 
 // forgetRows erases a conversation, named by its id or by the client's name for it, or all that a user spoke in.
 // In a group chat that is the whole conversation, since every later call saw the user's words.
-func forgetRows(ctx context.Context, tx *store.Tx, user, conversation string) (f Forgotten, err error) {
+func (e Eraser) forgetRows(ctx context.Context, tx *store.Tx, user, conversation string) (f Forgotten, err error) {
 	f.Conversations, err = store.Column[string](ctx, tx, `SELECT id FROM conversation WHERE ?1 <> '' AND user = ?1 OR ?2 <> '' AND ?2 IN (id, key)
 		UNION SELECT conversation_id FROM turn WHERE ?1 <> '' AND user = ?1`, user, conversation)
 	if err != nil {
@@ -60,7 +60,7 @@ func forgetRows(ctx context.Context, tx *store.Tx, user, conversation string) (f
 	derived, err := store.Pick(ctx, tx, change.List, derivedChanges, list, user)
 	f.Changes = []string{}
 	for _, c := range derived {
-		errs = append(errs, forgetChange(ctx, tx, c))
+		errs = append(errs, e.forgetChange(ctx, tx, c))
 		f.Changes = append(f.Changes, c.ID)
 	}
 	errs = append(errs, err, forgetDigests(ctx, tx, list), conversations(ctx, tx, f.Conversations),
@@ -75,7 +75,7 @@ func forgetRows(ctx context.Context, tx *store.Tx, user, conversation string) (f
 	return f, errors.Join(errs...)
 }
 
-func forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
+func (e Eraser) forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
 	c, err := change.Get(ctx, tx, c.ID) // reverting a later one may have brought it back
 	if err != nil {
 		return err
@@ -85,18 +85,19 @@ func forgetChange(ctx context.Context, tx *store.Tx, c trace.Change) error {
 		WHERE (replaces = ?1 OR instr(fold, '"' || ?1 || '"')) AND text <> ?2 ORDER BY change.rowid DESC`,
 		c.ID, change.Erased)
 	for _, l := range later {
-		err = errors.Join(err, forgetChange(ctx, tx, l))
+		err = errors.Join(err, e.forgetChange(ctx, tx, l))
 	}
 	if err == nil {
 		c, err = change.Get(ctx, tx, c.ID)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case c.Status == trace.ChangeApplied:
-		_, err = change.Revert(ctx, tx, c.ID, "its source was forgotten")
-	case c.Status == trace.ChangeProposed:
-		_, err = change.Reject(ctx, tx, c.ID, "its source was forgotten")
+	}
+	err = tx.Run(ctx, "UPDATE decision SET reason = '' WHERE subject = ?", c.ID) // a reason may quote it
+	undo := map[trace.ChangeStatus]change.Action{trace.ChangeApplied: change.Revert, trace.ChangeProposed: change.Reject}
+	if action, ok := undo[c.Status]; ok && err == nil {
+		_, err = e.Decider.Decide(ctx, tx,
+			change.Decision{Action: action, ID: c.ID, By: change.By{Reason: "its source was forgotten"}})
 	}
 	return errors.Join(err,
 		tx.Run(ctx, `UPDATE change SET text = ?1, name = '', trigger = '', rationale = '',

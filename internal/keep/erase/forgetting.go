@@ -10,8 +10,8 @@ import (
 
 	"whet/internal/capture/journal"
 	"whet/internal/prove/replay"
-	"whet/internal/prove/trial"
 	"whet/internal/store"
+	"whet/internal/workspace"
 )
 
 // Forget erases a user's conversations, or one conversation, from the workspace for good.
@@ -58,7 +58,8 @@ func (e Eraser) removeQuotingFiles() (err error) {
 }
 
 func (e Eraser) forgetStored(ctx context.Context, user, conversation string) (f Forgotten, err error) {
-	for _, lane := range []string{"cycle-slow", "cycle"} { // a stage at work could write the text again
+	// A stage at work could write the text again.
+	for _, lane := range []string{workspace.SlowLane, workspace.UrgentLane, workspace.FreeLane} {
 		unlock, err := e.Dir.Lock(ctx, lane)
 		if err != nil {
 			return f, err
@@ -70,7 +71,7 @@ func (e Eraser) forgetStored(ctx context.Context, user, conversation string) (f 
 		return f, err
 	}
 	err = e.Store.Update(ctx, func(tx *store.Tx) (err error) {
-		f, err = forgetRows(ctx, tx, user, conversation)
+		f, err = e.forgetRows(ctx, tx, user, conversation)
 		switch {
 		case err != nil || len(f.Conversations) > 0:
 		case conversation != "":
@@ -78,7 +79,7 @@ func (e Eraser) forgetStored(ctx context.Context, user, conversation string) (f 
 		default:
 			err = refuseMisspelt(ctx, tx, user)
 		}
-		return errors.Join(err, trial.Close(ctx, tx))
+		return err
 	})
 	f.Conversations = append([]string{}, f.Conversations...)
 	return f, err

@@ -8,6 +8,7 @@ import (
 
 	"whet/internal/config"
 	"whet/internal/store"
+	"whet/internal/workspace"
 )
 
 // Pruned says what a prune deleted.
@@ -19,7 +20,7 @@ type Pruned struct {
 
 // Prune deletes old conversations until the limits hold or only needed ones are left, and gives the space back.
 func (e Eraser) Prune(ctx context.Context, limits config.Prune, dryRun bool) (p Pruned, err error) {
-	unlock, err := e.Dir.Lock(ctx, "cycle")
+	unlock, err := e.Dir.Lock(ctx, workspace.FreeLane)
 	if err != nil {
 		return p, err
 	}

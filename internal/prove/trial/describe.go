@@ -5,37 +5,37 @@ import (
 	"math"
 	"strings"
 
+	"whet/internal/prove/measure"
 	"whet/internal/trace"
 )
 
-// MeasureNames says in plain words what each measure counts.
-var MeasureNames = [measures]string{"the failure", "other failures", "poor outcomes", "very high token use"}
-
 // describe puts the evidence into figures and plain words.
 func (t *Trial) describe(c trace.Change) {
-	f, target := &t.Finding, t.Tally.Target
+	f, counts := &t.Finding, t.Tally.Target()
 	f.Effect, f.Low, f.High, f.Needed = nil, nil, nil, nil
 	var sentences []string
 	switch {
 	case c.ReachedAt.IsZero() && t.Open:
 		sentences = []string{"Not started: the change has not reached " + c.Agent + " yet.", t.Plan()}
 	case t.Method == Observational:
-		sentences = t.describeObservational()
+		sentences = t.describeObservational(c)
 	default:
-		if target.Treated > 0 && target.HeldBack > 0 {
-			treated, heldBack := target.Rates()
-			low, high := Interval(t.Holdback, target)
-			f.Effect, f.Low, f.High = new(round(treated-heldBack)), new(round(low)), new(round(high))
+		if counts.Treated > 0 && counts.HeldBack > 0 {
+			low, high := Interval(t.Holdback, counts)
+			f.Effect, f.Low, f.High = new(round(counts.difference())), new(round(low)), new(round(high))
 		}
 		if t.Open && f.Verdict == Undecided {
-			f.Needed = new(NewTest(t.Holdback).Needed(target, t.Design.BaseRate))
+			f.Needed = new(NewTest(t.Holdback, t.Design.Selective()).Needed(counts, t.Design.BaseRate))
 		}
 		sentences = t.describeRandomised()
 	}
-	if !t.Open && !f.Verdict.final() {
+	switch {
+	case !t.Open && !f.Verdict.final():
 		sentences = append(sentences, "The trial ended when the change was "+string(c.Status)+".")
+	case !f.Verdict.final() && t.Tally.Pending > 0:
+		sentences = append(sentences, t.describePending())
 	}
-	t.Summary = strings.Join(strings.Fields(strings.Join(sentences, " ")), " ")
+	t.Summary = trace.OneLine(strings.Join(sentences, " "))
 }
 
 func round(x float64) float64 { return math.Round(x*1000) / 1000 }
@@ -45,31 +45,64 @@ func (t *Trial) Plan() string {
 	if t.Holdback == 0 {
 		return "Every conversation gets it, so the evidence will be observational."
 	}
-	return fmt.Sprintf("It is withheld from %.3g%% of new conversations, chosen at random, to see whether it works.", 100*t.Holdback)
+	return fmt.Sprintf("It is withheld from %.3g%% of new conversations, chosen at random, to see whether it works.",
+		100*t.Holdback)
+}
+
+// Failure says in plain words what the measure at a position counts in this trial.
+func (t *Trial) Failure(m int) string {
+	if m == target && t.Design.ByOutcome {
+		return measure.Outcome.Failure
+	}
+	return measure.All[m].Failure
+}
+
+// describePending says how many are not counted, and what must read them.
+func (t *Trial) describePending() string {
+	noun, kind := "conversation", t.Design.Matcher.Kind
+	if t.Method == Observational && t.Design.ByTurn {
+		noun = "turn"
+	}
+	text := "Pending, and not counted: " + trace.Count(t.Tally.Pending, noun) + " "
+	switch {
+	case t.Design.ByOutcome:
+		return text + "with no outcome. Post one to /api/v1/outcomes, or import logs that have one."
+	case t.Design.Reader == trace.ByModel:
+		return text + "that the " + t.Design.Source + " has not read. Only a model can see this failure: " +
+			"cycles have it read them, if whet.yaml names a model, the agent has `model_calls: true`, " +
+			"and the budget lasts."
+	case t.progress.Evaluated:
+		return text + "whose log is missing, or which the evaluator still has time to read."
+	case t.Design.Reader == trace.ByEvaluator:
+		return text + "that no evaluator has read. Only a person or a program outside Whet can see this failure: " +
+			"have it name what it has read, with `whet signals read` or POST /api/v1/readings. " +
+			"If it reads every conversation, give the agent `evaluated: [" + kind + "]` in whet.yaml."
+	case t.progress.Undetected:
+		return text + "that the detector " + kind + " has not read. Switch it on again in whet.yaml."
+	}
+	return text + "that the detectors have not read. Their logs must be imported."
 }
 
 func (t *Trial) describeRandomised() []string {
-	f := t.Finding
-	if t.Tally.Target.Total() == 0 {
-		return []string{"Undecided: no conversation has passed the trial horizon yet.", t.Plan()}
-	}
-	switch f.Verdict {
-	case Harmful:
-		return []string{"Harmful, so it was reverted.", t.compareArms(f.Harm)}
-	case Effective:
-		guards := fmt.Sprintf("A rise of %.0f points in other failures, poor outcomes or very high token use is", 100*StatedHarm)
-		if f.Safe() {
-			return []string{"Effective.", t.compareArms(Target), guards + " ruled out, so every conversation gets it now."}
-		}
-		return []string{"Effective.", t.compareArms(Target), guards + " not ruled out yet."}
-	case Ineffective:
-		return []string{"Ineffective: a drop by a third is ruled out, so its removal was proposed.", t.compareArms(Target)}
-	case Unexercised:
-		return []string{fmt.Sprintf("Unexercised: the trigger has not come up in %s.", trace.Count(t.Tally.Target.Total(), "conversation"))}
-	}
-	sentences := []string{"Undecided.", t.compareArms(Target)}
+	f, counted := t.Finding, t.Tally.Target().Total()
 	switch {
-	case f.Needed == nil:
+	case f.Verdict == Harmful:
+		return []string{"Harmful, so it was reverted.", t.compareArms(f.Harm)}
+	case counted == 0 && t.Tally.Pending > 0:
+		return []string{"Undecided: nothing able to see the failure has read a conversation yet."}
+	case counted == 0:
+		return []string{"Undecided: no conversation has passed the trial horizon yet.", t.Plan()}
+	case f.Verdict == Effective:
+		return append([]string{"Effective.", t.compareArms(target)}, t.describeGuards()...)
+	case f.Verdict == Ineffective:
+		return []string{"Ineffective: a drop by a third is ruled out, so its removal was proposed.",
+			t.compareArms(target)}
+	case f.Verdict == Unexercised:
+		return []string{"Unexercised: the trigger has not come up in " + trace.Count(counted, "conversation") + "."}
+	}
+	sentences := []string{"Undecided.", t.compareArms(target)}
+	switch {
+	case f.Needed == nil || t.Tally.Pending > counted: // more traffic is not what it lacks
 	case *f.Needed < maxNeeded:
 		sentences = append(sentences, "About "+trace.Number(*f.Needed)+" more conversations should decide it.")
 	default:
@@ -78,17 +111,55 @@ func (t *Trial) describeRandomised() []string {
 	return sentences
 }
 
-func (t *Trial) compareArms(m Measure) string {
-	c := *t.Tally.Of(m)
+// describeGuards claims nothing for a guard that had too little to judge.
+func (t *Trial) describeGuards() (sentences []string) {
+	var cleared, open, unmeasured []string
+	for m := target + 1; m < len(measure.All); m++ {
+		list := &open
+		if t.Finding.Cleared[m] {
+			list = &cleared
+		} else if t.Finding.Unmeasured[m] {
+			list = &unmeasured
+		}
+		*list = append(*list, measure.All[m].Failure)
+	}
+	rise := fmt.Sprintf("A rise of %.0f points in ", 100*StatedHarm)
+	switch {
+	case len(open) > 0:
+		sentences = append(sentences, rise+either(open)+" is not ruled out yet.")
+	case len(cleared) > 0:
+		sentences = append(sentences, rise+either(cleared)+" is ruled out, so every conversation gets it now.")
+	}
+	if len(unmeasured) > 0 {
+		sentences = append(sentences, "Too few conversations could be judged for "+either(unmeasured)+".")
+	}
+	return sentences
+}
+
+func either(items []string) string {
+	last := len(items) - 1
+	if last == 0 {
+		return items[0]
+	}
+	return strings.Join(items[:last], ", ") + " or " + items[last]
+}
+
+func (t *Trial) compareArms(m int) string {
+	c := t.Tally.Counts[m]
 	treated, heldBack := c.Rates()
 	text := fmt.Sprintf("With the change, %s of %s (%.0f%%) showed %s; without it, %s of %s (%.0f%%).",
-		trace.Number(c.TreatedFailures), trace.Count(c.Treated, "conversation"), 100*treated, MeasureNames[m],
+		trace.Number(c.TreatedFailures), trace.Count(c.Treated, "conversation"), 100*treated, t.Failure(m),
 		trace.Number(c.HeldBackFailures), trace.Number(c.HeldBack), 100*heldBack)
 	if c.Treated == 0 || c.HeldBack == 0 {
 		return text
 	}
 	low, high := Interval(t.Holdback, c)
-	return fmt.Sprintf("%s That is %s (90%% interval: %s to %s).", text, points(treated-heldBack, " points"), points(low, ""), points(high, ""))
+	text = fmt.Sprintf("%s That is %s (90%% interval: %s to %s)", text, points(treated-heldBack, " points"),
+		points(low, ""), points(high, ""))
+	if m == target && t.Tally.Pending > 0 && t.Design.Selective() {
+		text += ", among those that could be judged"
+	}
+	return text + "."
 }
 
 func points(difference float64, unit string) string {
@@ -98,26 +169,45 @@ func points(difference float64, unit string) string {
 	return fmt.Sprintf("%.0f%s more", 100*difference, unit)
 }
 
-func (t *Trial) describeObservational() []string {
-	since, before := t.Tally.Target, t.Design.Before
-	if since.Treated == 0 {
-		return []string{"Unexercised (observational): the trigger has not come up since the change reached the agent."}
+func (t *Trial) describeObservational(c trace.Change) []string {
+	counts, before := t.Tally.Target(), t.before()
+	since := Occurrences{counts.Treated + t.Tally.Pending, counts.TreatedFailures, t.Tally.Pending}
+	switch {
+	case since.Triggered == 0:
+		return []string{"Unexercised (observational): the trigger has not come up in a conversation that is known " +
+			"to have had the change.", proofOf(c)}
+	case since.read() == 0:
+		return []string{"Undecided (observational): nothing able to see the failure has read a conversation " +
+			"that had the change."}
 	}
 	verdict := string(t.Finding.Verdict)
-	sentences := []string{fmt.Sprintf("%s (observational): triggered %s since, recurred %s; before, it failed %s of %s.",
-		strings.ToUpper(verdict[:1])+verdict[1:], trace.Count(since.Treated, "time"), trace.Number(since.TreatedFailures),
-		trace.Number(before.Failures), trace.Count(before.Triggered, "time"))}
+	text := fmt.Sprintf("%s (observational): triggered %s since, recurred %s; before, it failed %s of %s",
+		strings.ToUpper(verdict[:1])+verdict[1:], trace.Count(since.read(), "time"), trace.Number(since.Failures),
+		trace.Number(before.Failures), trace.Count(before.Triggered, "time"))
+	if before.Unread > 0 {
+		text += ", " + trace.Number(before.Unread) + " of them unread"
+	}
+	sentences := []string{text + "."}
 	switch t.Finding.Verdict {
 	case Effective:
 		return append(sentences, "Nothing was withheld, so a change in the work itself would look the same.")
 	case Ineffective:
 		return append(sentences, "Its removal was proposed.")
 	}
-	for more := 1; t.Open && since.Treated+more <= maxOccurrences; more += 1 + more/10 {
-		failures := since.TreatedFailures + more*since.TreatedFailures/since.Treated
-		if Compare(before, Occurrences{since.Treated + more, failures}).final() {
+	for more := 1; t.Open && since.Unread == 0 && since.Triggered+more <= maxOccurrences; more += 1 + more/10 {
+		failures := since.Failures + more*since.Failures/since.Triggered
+		if Compare(before, Occurrences{Triggered: since.Triggered + more, Failures: failures}).final() {
 			return append(sentences, "At this rate, about "+trace.Number(more)+" more should decide it.")
 		}
 	}
 	return sentences
+}
+
+// proofOf says how Whet comes to know that a conversation had a change.
+func proofOf(c trace.Change) string {
+	if c.Kind == trace.ChangeGate {
+		return "That is one that the gate ran in, or just before."
+	}
+	return "That is one that got it from the proxy, the hook or `whet context --conversation`, " +
+		"or whose logged prompt holds its text."
 }

@@ -82,6 +82,18 @@ func newBets(holdback float64, h hypothesis) bets {
 	return b
 }
 
+// betsOnFailures is an e-value against treated conversations failing at most ratio times as often as the others.
+// It bets only on the arm that each failure comes from, so it holds however few of the passes are counted.
+func betsOnFailures(holdback, ratio float64) bets {
+	treatedShare := func(ratio float64) float64 { return ratio * (1 - holdback) / (ratio*(1-holdback) + holdback) }
+	stated, b := treatedShare(ratio), bets{count: float64(len(oddsRatios))}
+	for _, step := range oddsRatios {
+		share := treatedShare(ratio * step)
+		b.factors = append(b.factors, [4]float64{math.Log(share / stated), 0, math.Log((1 - share) / (1 - stated)), 0})
+	}
+	return b
+}
+
 // atLeast returns the e-value, or 0 where a quick bound shows it to be below floor.
 func (b bets) atLeast(c Counts, floor float64) float64 {
 	n := [4]float64{

@@ -2,98 +2,106 @@ package trial
 
 import (
 	"context"
-	"math"
+	"slices"
 	"time"
 
-	"whet/internal/agent"
+	"whet/internal/prove/measure"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
 
-// Occurrences counts how often a pattern had a chance to show, and how often it did.
-type Occurrences struct {
-	Triggered int `json:"triggered"`
-	Failures  int `json:"failures"`
+const (
+	// maxOccurrences bounds what an observational trial reads on each side of the change.
+	maxOccurrences = 2000
+	// clockSlack allows for a log that rounds its times, or that dates a turn a moment before it took its pin.
+	clockSlack = 2 * time.Second
+	// gateLead is how long before a conversation a gate may have run for it.
+	gateLead = 5 * time.Minute
+)
+
+// window is a stretch of an agent's record, of which the latest places count.
+type window struct {
+	from, to time.Time
+	// treated keeps only what provably had the change.
+	treated bool
+	limit   int
 }
 
-// maxOccurrences bounds what an observational trial reads on each side of the change.
-const maxOccurrences = 2000
+func (s sight) sinceApproval(c trace.Change) window {
+	return window{from: c.DecidedAt.Add(-clockSlack), to: s.now.Add(time.Hour), treated: true, limit: maxOccurrences}
+}
 
-// occurrences reads the turns, or the conversations, between two times in which the trigger
-// came up. With given, it leaves out those that a pin kept from the change.
-func (d Design) occurrences(ctx context.Context, q store.Querier, c trace.Change, from, to time.Time, given bool, limit int) (Occurrences, error) {
-	type place struct{ id, conversationID string }
-	const recent = `(SELECT id, started_at FROM conversation WHERE agent = ?1 AND ended_at >= ?2 ORDER BY ended_at DESC LIMIT 20000) c`
-	// A pinned conversation had it if it began once the change went to everyone, with a second for servers to notice, or drew its arm.
-	const hadChange = ` AND (NOT ?4 OR NOT EXISTS (SELECT 1 FROM pin WHERE conversation_id = c.id)
-		OR c.started_at > (SELECT max(created_at) FROM version JOIN version_entry USING (agent, number) WHERE agent = ?1 AND change_id = ?5
-			AND number = (SELECT min(number) FROM version_entry WHERE agent = ?1 AND change_id = ?5 AND holdback = 0)) + 1000
-		OR (SELECT since FROM trial_entry WHERE change_id = ?5 AND conversation_id = c.id AND arm = 'treated') <= at) ORDER BY at DESC LIMIT ?6`
-	// This one names ?7 only so that both queries take the same arguments.
-	query := `SELECT c.id, c.id FROM (SELECT id, started_at, started_at AS at FROM ` + recent + `) c WHERE at >= ?2 AND at < ?3 AND ?7 IS NOT NULL` + hadChange
-	if d.ByTurn {
-		query = `SELECT t.id, c.id FROM ` + recent + ` CROSS JOIN (SELECT id, conversation_id, started_at AS at FROM turn) t ON t.conversation_id = c.id
-			WHERE at >= ?2 AND at < ?3
-				AND (?7 = '[]' OR EXISTS (SELECT 1 FROM tool_call WHERE turn_id = t.id AND answer IS NOT NULL AND name IN (SELECT value FROM json_each(?7))))` + hadChange
+// before is the record up to the approval. An evaluator that is declared later has read that too.
+func (t *Trial) before() Occurrences {
+	before := t.Design.Before
+	if t.progress.Evaluated {
+		before.Unread = 0
 	}
-	pinned := given && agent.Pinned(c.Kind)
-	places, err := store.All(ctx, q, func(p *place) []any { return []any{&p.id, &p.conversationID} },
-		query, c.Agent, from.UnixMilli(), to.UnixMilli(), pinned, c.ID, limit, store.List(d.Tools))
+	return before
+}
+
+// places selects the conversations, or with ?8 the turns, in which the trigger came up. One had the change if
+// the pin then in force says so, if its log shows the text, or if the change is a gate that ran for it.
+const places = `
+	WITH c AS (SELECT id, started_at, ended_at, outcome FROM conversation WHERE agent = ?1 AND ended_at >= ?2
+		ORDER BY ended_at DESC LIMIT 10 * ?6)
+	SELECT conversation, turn, at, outcome FROM (
+		SELECT id AS conversation, '' AS turn, started_at AS at, outcome, started_at, ended_at FROM c WHERE NOT ?8
+		UNION ALL
+		SELECT c.id, t.id, t.started_at, outcome, c.started_at, ended_at
+		FROM c CROSS JOIN turn t ON t.conversation_id = c.id
+		WHERE ?8 AND (?7 = '[]' OR EXISTS (SELECT 1 FROM tool_call
+			WHERE turn_id = t.id AND answer IS NOT NULL AND name IN (SELECT value FROM json_each(?7)))))
+	WHERE at >= ?2 AND at < ?3 AND (NOT ?4
+		OR (SELECT whet_text(data) ->> ?5 FROM pin LEFT JOIN blobs ON hash = arms
+			WHERE conversation_id = conversation AND ord <= at + ?9 ORDER BY ord > at, abs(ord - at) LIMIT 1) = 'treated'
+		OR EXISTS (SELECT 1 FROM exposure WHERE conversation_id = conversation AND change_id = ?5 AND since <= at)
+		OR EXISTS (SELECT 1 FROM gate_run
+			WHERE change_id = ?5 AND minute BETWEEN (started_at - ?10) / 60000 AND ended_at / 60000))
+	ORDER BY at DESC LIMIT ?6`
+
+// occurrences counts the target in a window. It also returns the conversations that are unread, the oldest first.
+func (s sight) occurrences(ctx context.Context, c trace.Change, w window) (o Occurrences, unread []string, err error) {
+	type rated struct {
+		place
+		outcome *float64
+	}
+	all, err := store.All(ctx, s.q, func(p *rated) []any {
+		return []any{&p.conversationID, &p.turnID, store.Time(&p.at), &p.outcome}
+	}, places, c.Agent, w.from.UnixMilli(), w.to.UnixMilli(), w.treated, c.ID, w.limit, store.List(s.Design.Tools),
+		s.Design.ByTurn, clockSlack.Milliseconds(), gateLead.Milliseconds())
 	if err != nil {
-		return Occurrences{}, err
+		return o, nil, err
 	}
-	clean := map[string]bool{}
-	var conversations []string
-	for _, p := range places {
-		clean[p.id] = true
-		conversations = append(conversations, p.conversationID)
+	conversations := make([]string, len(all))
+	for i, p := range all {
+		conversations[i] = p.conversationID
 	}
-	signals, err := store.Signals(ctx, q, store.SignalFilter{ConversationIDs: conversations})
-	o := Occurrences{Triggered: len(places)}
-	for _, s := range signals {
-		id := s.ConversationID
-		if d.ByTurn {
-			id = s.TurnID
+	signals, err := store.Signals(ctx, s.q, store.SignalFilter{ConversationIDs: conversations})
+	if err != nil {
+		return o, nil, err
+	}
+	signalsAt := map[place][]trace.Signal{}
+	for _, signal := range signals {
+		p := place{conversationID: signal.ConversationID}
+		if s.Design.ByTurn {
+			p.turnID = signal.TurnID
 		}
-		if clean[id] && d.Matcher.Matches(s) {
-			clean[id] = false
+		signalsAt[p] = append(signalsAt[p], signal)
+	}
+	o.Triggered = len(all)
+	for _, p := range slices.Backward(all) {
+		own := signalsAt[place{conversationID: p.conversationID, turnID: p.turnID}]
+		results, err := s.judge(ctx, p.place, measure.Conversation{Signals: own, Outcome: p.outcome})
+		switch {
+		case err != nil:
+			return o, nil, err
+		case results[target] == measure.Fail:
 			o.Failures++
+		case results[target] == measure.Pending:
+			o.Unread++
+			unread = append(unread, p.conversationID)
 		}
 	}
-	return o, err
-}
-
-// Compare judges the record since a change against the record before it. Whatever
-// else changed at the same time is credited to the change too, which is why it is labelled observational.
-func Compare(before, since Occurrences) Verdict {
-	if since.Triggered == 0 {
-		return Unexercised
-	}
-	low, high := before.bounds()
-	switch {
-	case since.evidence(low, func(step float64) float64 { return low * step }) >= threshold:
-		return Effective
-	case since.evidence(worthwhile*high, func(step float64) float64 { return 1 - (1-worthwhile*high)*step }) >= threshold:
-		return Ineffective
-	}
-	return Undecided
-}
-
-// bounds is Wilson's 80% interval for the rate, since the record before a change is a sample too.
-func (o Occurrences) bounds() (low, high float64) {
-	const z = 1.2816
-	n, k := float64(o.Triggered), float64(o.Failures)
-	spread := z * math.Sqrt(k*(n-k)/max(n, 1)+z*z/4)
-	return (k + z*z/2 - spread) / (n + z*z), (k + z*z/2 + spread) / (n + z*z)
-}
-
-// evidence is the mean likelihood ratio of some other rates against one.
-func (o Occurrences) evidence(rate float64, other func(step float64) float64) (mean float64) {
-	steps := []float64{0.01, 0.15, 0.35, 0.55, 0.75, 0.9}
-	for _, step := range steps {
-		if p := other(step); rate > 1e-9 {
-			mean += math.Exp(float64(o.Failures)*math.Log(p/rate)+float64(o.Triggered-o.Failures)*math.Log((1-p)/(1-rate))) / float64(len(steps))
-		}
-	}
-	return mean
+	return o, unread, nil
 }

@@ -1,13 +1,14 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
-	"whet/internal/change"
-	"whet/internal/config"
+	"whet/internal/prove/measure"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -21,19 +22,57 @@ type Order struct {
 	Design       Design `json:"design"`
 }
 
-// Report is one counted conversation. It names it, so that a report that comes twice counts once.
+// Report is all that a worker knows of one conversation. It names it, so that a report that comes twice counts once.
+// Another follows when a measure is no longer pending.
 type Report struct {
 	ChangeID       string    `json:"change_id"`
 	ConversationID string    `json:"conversation_id"`
 	AssignedAt     time.Time `json:"assigned_at"`
-	Observation
+	Seen
 }
 
-// Orders lists an agent's open randomised trials.
+// Seen is an Observation as it travels, with a flag for each measure.
+type Seen struct {
+	Treated   bool                   `json:"treated"`
+	Triggered bool                   `json:"triggered"`
+	Failed    [len(measure.All)]bool `json:"failed"`
+	Pending   [len(measure.All)]bool `json:"pending"`
+}
+
+func seen(o Observation) Seen {
+	s := Seen{Treated: o.Treated, Triggered: o.Triggered}
+	for m, result := range o.Results {
+		s.Failed[m], s.Pending[m] = result == measure.Fail, result == measure.Pending
+	}
+	return s
+}
+
+// withReport lays a worker's report over what a control node sees itself. That is only a sample of the traffic, but
+// it may have what the worker lacks: an outcome, or a signal or a reading from a model or an evaluator.
+func (s sight) withReport(o Observation, report string) (Observation, error) {
+	var r Seen
+	err := json.Unmarshal([]byte(report), &r)
+	failsHere := s.Design.Selective() && o.Results[target] == measure.Fail
+	for m := range o.Results {
+		switch {
+		case r.Pending[m] || m == target && failsHere:
+		case r.Failed[m]:
+			o.Results[m] = measure.Fail
+		default:
+			o.Results[m] = measure.Pass
+		}
+	}
+	o.Triggered = r.Triggered || o.Results[target] == measure.Fail
+	return o, err
+}
+
+// Orders lists an agent's open randomised trials, the oldest first.
 func Orders(ctx context.Context, q store.Querier, agent string) (orders []Order, err error) {
-	open, err := List(ctx, q, "WHERE open AND holdback > 0 AND agent = ?", agent)
-	for _, t := range open {
-		orders = append(orders, Order{t.ChangeID, t.firstVersion, t.Design})
+	open, err := List(ctx, q, Filter{Agent: agent, Open: true})
+	for _, t := range slices.Backward(open) {
+		if t.Holdback > 0 {
+			orders = append(orders, Order{t.ChangeID, t.firstVersion, t.Design})
+		}
 	}
 	return orders, err
 }
@@ -41,76 +80,97 @@ func Orders(ctx context.Context, q store.Querier, agent string) (orders []Order,
 // Install makes orders an agent's only trials in a worker's store.
 func Install(ctx context.Context, tx *store.Tx, agent string, orders []Order) error {
 	known, err := Orders(ctx, tx, agent)
-	err = errors.Join(err, tx.Run(ctx, "DELETE FROM trial WHERE agent = ?", agent))
 	for _, o := range orders {
-		t := Trial{ChangeID: o.ChangeID, Agent: agent, Method: Randomised, Open: true, Holdback: 1, Design: o.Design, firstVersion: o.FirstVersion}
-		err = errors.Join(err, t.save(ctx, tx, trace.Change{}))
+		if slices.ContainsFunc(known, func(k Order) bool { return k.ChangeID == o.ChangeID }) {
+			continue
+		}
+		t := Trial{ChangeID: o.ChangeID, Agent: agent, Method: Randomised, Open: true, Holdback: 1, Design: o.Design,
+			firstVersion: o.FirstVersion}
+		// Pins may have come before their order.
+		err = errors.Join(err, t.save(ctx, tx, trace.Change{}), tx.DeleteCursor(ctx, pinCursor))
 	}
-	if len(orders) > 0 && (len(known) == 0 || known[len(known)-1].ChangeID != orders[len(orders)-1].ChangeID) {
-		err = errors.Join(err, tx.DeleteCursor(ctx, pinCursor)) // pins may have come before their order
-	}
-	return errors.Join(err, tx.Run(ctx, "DELETE FROM trial_entry WHERE change_id NOT IN (SELECT change_id FROM trial)"))
-}
-
-// Gather hands send a report of each conversation that is due, and then marks them as counted.
-func Gather(ctx context.Context, st *store.Store, cfg *config.Config, now time.Time, send func(agent string, reports []Report) error) error {
-	open, err := List(ctx, st, "WHERE open")
-	if err := errors.Join(err, enrol(ctx, st)); err != nil {
-		return err
-	}
-	for _, t := range open {
-		if err := t.gather(ctx, st, now.Add(-time.Duration(cfg.Agent(t.Agent).TrialHorizon)), send); err != nil {
-			return err
+	for _, k := range known {
+		if !slices.ContainsFunc(orders, func(o Order) bool { return o.ChangeID == k.ChangeID }) {
+			err = errors.Join(err, tx.Run(ctx, "DELETE FROM trial WHERE change_id = ?", k.ChangeID),
+				tx.Run(ctx, "DELETE FROM trial_entry WHERE change_id = ?", k.ChangeID))
 		}
 	}
-	return nil
+	return err
 }
 
-func (t *Trial) gather(ctx context.Context, st *store.Store, assignedBy time.Time, send func(agent string, reports []Report) error) error {
-	entries, err := due(ctx, st, t.ChangeID, assignedBy)
-	if err != nil || len(entries) == 0 {
-		return err
+// Gather is Run for a worker: it hands send a report of each conversation that has news, and decides nothing.
+func (j Judge) Gather(ctx context.Context, now time.Time, send func(agent string, reports []Report) error) error {
+	open, err := j.catchUp(ctx)
+	for i := 0; i < len(open) && err == nil; i++ {
+		err = j.gather(ctx, &open[i], now, send)
 	}
-	reports, ids := make([]Report, len(entries)), make([]string, len(entries))
-	for i, e := range entries {
-		o, err := t.Design.observe(ctx, st, e)
+	return err
+}
+
+func (j Judge) gather(ctx context.Context, t *Trial, now time.Time, send func(string, []Report) error) error {
+	t.Design.Reader = cmp.Or(t.Design.Reader, trace.ByDetectors) // an older control node names none
+	if j.notice(t, now) {
+		err := j.Store.Update(ctx, func(tx *store.Tx) error {
+			return errors.Join(t.save(ctx, tx, trace.Change{}), t.recall(ctx, tx))
+		})
 		if err != nil {
 			return err
 		}
-		reports[i] = Report{ChangeID: t.ChangeID, ConversationID: e.conversationID, AssignedAt: e.assignedAt, Observation: o}
-		ids[i] = e.conversationID
 	}
-	if err := send(t.Agent, reports); err != nil {
+	s, err := j.sight(ctx, j.Store, t, now)
+	if err != nil {
 		return err
 	}
-	return st.Update(ctx, func(tx *store.Tx) error {
-		return tx.Run(ctx, "UPDATE trial_entry SET failed = 0 WHERE change_id = ? AND conversation_id IN (SELECT value FROM json_each(?))",
-			t.ChangeID, store.List(ids))
+	entries, err := s.due(ctx)
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	var reports []Report
+	taken := make([]measure.Results, len(entries))
+	for i, e := range entries {
+		o, err := s.observe(ctx, e)
+		if err != nil {
+			return err
+		}
+		if taken[i] = entries[i].take(o.Results); taken[i] != (measure.Results{}) {
+			reports = append(reports, Report{t.ChangeID, e.conversationID, e.assignedAt, seen(o)})
+		}
+	}
+	if len(reports) > 0 {
+		if err := send(t.Agent, reports); err != nil {
+			return err
+		}
+	}
+	return j.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		for i := 0; i < len(entries) && err == nil; i++ {
+			err = entries[i].save(ctx, tx, t.ChangeID, taken[i])
+		}
+		return err
 	})
 }
 
 // Accept enters workers' reports in a control node's open trials.
 func Accept(ctx context.Context, tx *store.Tx, reports []Report) (err error) {
-	reached := map[string]bool{}
 	for _, r := range reports {
 		arm := trace.HeldBack
 		if r.Treated {
 			arm = trace.Treated
-			if !reached[r.ChangeID] {
-				reached[r.ChangeID] = true
-				err = errors.Join(err, change.MarkReached(ctx, tx, []string{r.ChangeID}))
-			}
+			err = errors.Join(err, tx.MarkReached(ctx, []string{r.ChangeID}, r.AssignedAt))
 		}
-		data, _ := json.Marshal(r.Observation) // flags always encode
-		err = errors.Join(err, tx.Run(ctx, "INSERT OR IGNORE INTO trial_entry SELECT change_id, ?, ?, ?, 0, NULL, ? FROM trial WHERE change_id = ? AND open",
-			r.ConversationID, string(arm), r.AssignedAt.UnixMilli(), string(data), r.ChangeID))
+		data, _ := json.Marshal(r.Seen) // flags always encode
+		err = errors.Join(err, tx.Run(ctx, `
+			INSERT INTO trial_entry (change_id, conversation_id, arm, assigned_at, since, report)
+			SELECT change_id, ?, ?, ?, 0, ? FROM trial WHERE change_id = ? AND open
+			ON CONFLICT DO UPDATE SET report = excluded.report, due = 1 WHERE counted <> ?`,
+			r.ConversationID, string(arm), r.AssignedAt.UnixMilli(), string(data), r.ChangeID, allCounted))
 	}
 	return err
 }
 
 const sampleFlag store.Flag = "sample"
 
-// MarkSample notes that a store has every failure but only some of the healthy traffic. Rates before and after mean nothing there.
+// MarkSample notes that a store has every failure but only some of the healthy traffic.
+// Rates before and after mean nothing there.
 func MarkSample(ctx context.Context, tx *store.Tx) error { return tx.SetFlag(ctx, sampleFlag) }
 
 // IsSample reports whether MarkSample was called.

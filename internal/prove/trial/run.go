@@ -2,11 +2,15 @@ package trial
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"whet/internal/agent"
 	"whet/internal/change"
-	"whet/internal/config"
+	"whet/internal/pattern"
+	"whet/internal/prove/measure"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -14,160 +18,206 @@ import (
 // Author is the author of the changes that trials propose.
 const Author = "trial"
 
+// Judge counts conversations, and acts on verdicts.
+type Judge struct {
+	Keeper
+	Store   *store.Store
+	Decider change.Decider
+}
+
 // Run counts what is due in every open trial, and acts on the verdicts. It returns the trials that reached one.
-func Run(ctx context.Context, st *store.Store, cfg *config.Config, now time.Time) (decided []Trial, err error) {
-	if err := enrol(ctx, st); err != nil {
-		return nil, err
-	}
-	open, err := List(ctx, st, "WHERE open")
+func (j Judge) Run(ctx context.Context, now time.Time) (decided []Trial, err error) {
+	open, err := j.catchUp(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, t := range open {
 		before := t.Finding.Verdict
-		if err := t.advance(ctx, st, cfg.Agent(t.Agent), now); err != nil {
+		if err := j.advance(ctx, &t, now); err != nil {
 			return decided, fmt.Errorf("the trial of %s: %w", t.ChangeID, err)
 		}
 		if t.Finding.Verdict != before && t.Finding.Verdict.final() {
 			decided = append(decided, t)
 		}
 	}
-	return decided, watch(ctx, st, now)
+	return decided, j.watch(ctx, now)
 }
 
-func (v Verdict) final() bool { return v != Undecided && v != Unexercised }
-
-// Close ends the trials of changes that are no longer applied.
-func Close(ctx context.Context, tx *store.Tx) error {
-	ended, err := List(ctx, tx, "WHERE open AND (SELECT status FROM change WHERE id = change_id) <> 'applied'")
-	for _, t := range ended {
-		c, err := change.Get(ctx, tx, t.ChangeID)
-		if err != nil {
-			return err
-		}
-		t.Open = false
-		if err := t.save(ctx, tx, c); err != nil {
-			return err
-		}
+// catchUp takes in new pins and changed conversations, and returns the open trials, the oldest first.
+func (j Judge) catchUp(ctx context.Context) ([]Trial, error) {
+	observed, err := store.Pick(ctx, j.Store, change.List, `SELECT id FROM trial JOIN change ON id = change_id
+		WHERE status = 'applied' AND (open OR verdict = 'effective')`)
+	observed = slices.DeleteFunc(observed, func(c trace.Change) bool { return !agent.Pinned(c.Kind) })
+	if err := errors.Join(err, enrol(ctx, j.Store), j.takeNews(ctx, observed)); err != nil {
+		return nil, err
 	}
-	return err
+	open, err := List(ctx, j.Store, Filter{Open: true})
+	slices.Reverse(open)
+	return open, err
 }
 
-func (t *Trial) advance(ctx context.Context, st *store.Store, settings config.Agent, now time.Time) error {
-	c, err := change.Get(ctx, st, t.ChangeID)
-	switch {
-	case err != nil:
+func (j Judge) advance(ctx context.Context, t *Trial, now time.Time) error {
+	c, err := change.Get(ctx, j.Store, t.ChangeID)
+	if err != nil || c.Status != trace.ChangeApplied { // an earlier trial's revert may have taken it along
 		return err
-	case c.Status != trace.ChangeApplied:
-		return st.Update(ctx, func(tx *store.Tx) error { return Close(ctx, tx) })
-	case c.ReachedAt.IsZero():
-		return nil
+	}
+	if err := j.settleReader(ctx, t, c, now); err != nil || c.ReachedAt.IsZero() {
+		return err
+	}
+	s, err := j.sight(ctx, j.Store, t, now)
+	if err != nil {
+		return err
 	}
 	// An agent that takes its context without naming conversations gives no arms, until it names one.
-	enrolled, err := store.Value[bool](ctx, st, "SELECT EXISTS (SELECT 1 FROM trial_entry WHERE change_id = ?)", t.ChangeID)
+	enrolled, err := store.Value[bool](ctx, j.Store,
+		"SELECT EXISTS (SELECT 1 FROM trial_entry WHERE change_id = ?)", t.ChangeID)
 	if err != nil {
 		return err
 	}
 	if t.Holdback == 0 || !enrolled {
-		return t.compare(ctx, st, c, now)
+		return j.compare(ctx, s, c)
 	}
 	if t.Method == Observational {
-		t.Tally, t.Finding, t.seq = Tally{}, Finding{Verdict: Undecided}, 0
+		t.Method, t.Tally, t.Finding, t.progress.Started = Randomised, Tally{}, Finding{Verdict: Undecided}, false
 	}
-	for more := true; more && t.Open; {
-		if more, err = t.count(ctx, st, c, now.Add(-time.Duration(settings.TrialHorizon)), now); err != nil {
+	for more := true; more && t.Open && err == nil; {
+		more, err = j.count(ctx, s)
+	}
+	return err
+}
+
+// settleReader has pending conversations looked at again when whet.yaml says something new of the target's reader.
+// A trial from format 1 names no reader and counted the unread as clean, so unless detectors read for it, it restarts.
+func (j Judge) settleReader(ctx context.Context, t *Trial, c trace.Change, now time.Time) error {
+	unnamed := t.Design.Reader == ""
+	if unnamed {
+		evidence, err := store.Evidence(ctx, j.Store, c.PatternID, evidenceSample)
+		if err != nil {
 			return err
 		}
+		t.Design.setReader(evidence)
 	}
-	return nil
+	if changed := j.notice(t, now); !changed && !unnamed {
+		return nil
+	}
+	return j.whileOpen(ctx, t, func(tx *store.Tx, c trace.Change) (err error) {
+		if unnamed && t.Design.Selective() {
+			t.Tally, t.Finding, t.DecidedAt = Tally{}, Finding{Verdict: Undecided}, time.Time{}
+			t.Design.Before.Unread = t.Design.Before.Triggered - t.Design.Before.Failures
+			err = errors.Join(pattern.Follow(ctx, tx, []string{c.PatternID}),
+				tx.Run(ctx, "UPDATE trial_entry SET failed = NULL, counted = 0 WHERE change_id = ?", c.ID))
+		}
+		t.progress.Compared = 0
+		return errors.Join(err, t.save(ctx, tx, c), t.recall(ctx, tx))
+	})
+}
+
+// recall makes the conversations due that the target has left pending.
+func (t *Trial) recall(ctx context.Context, tx *store.Tx) error {
+	return tx.Run(ctx, "UPDATE trial_entry SET due = 1 WHERE change_id = ? AND failed IS NULL", t.ChangeID)
 }
 
 // count adds one batch of conversations to a randomised trial, looking after each.
-func (t *Trial) count(ctx context.Context, st *store.Store, c trace.Change, assignedBy, now time.Time) (more bool, err error) {
-	entries, err := due(ctx, st, t.ChangeID, assignedBy)
-	if err != nil || len(entries) == 0 && t.seq != 0 {
+func (j Judge) count(ctx context.Context, s sight) (more bool, err error) {
+	t := s.Trial
+	entries, err := s.due(ctx)
+	if err != nil || len(entries) == 0 && t.progress.Started {
 		return false, err
 	}
-	test, before := NewTest(t.Holdback), t.Finding.Verdict
-	var failed []bool
-	for _, e := range entries {
-		o, err := t.Design.observe(ctx, st, e)
+	test, before := NewTest(t.Holdback, t.Design.Selective()), t.Finding.Verdict
+	var taken []measure.Results
+	for i := 0; i < len(entries) && !t.Finding.Over(); i++ {
+		o, err := s.observe(ctx, entries[i])
 		if err != nil {
 			return false, err
 		}
+		o.Results = entries[i].take(o.Results)
+		taken = append(taken, o.Results)
 		t.Tally.Add(o)
 		t.Finding = test.Look(&t.Tally, t.Finding)
-		failed = append(failed, o.Failed[Target])
-		if t.Finding.Over() {
-			break
-		}
 	}
-	t.Method, t.seq = Randomised, 1
-	t.Open = !t.Finding.Over()
-	return len(entries) == batchSize, st.Update(ctx, func(tx *store.Tx) error {
-		for i, f := range failed {
-			err := tx.Run(ctx, "UPDATE trial_entry SET failed = ? WHERE change_id = ? AND conversation_id = ?", f, t.ChangeID, entries[i].conversationID)
-			if err != nil {
+	return len(entries) == batchSize, j.whileOpen(ctx, t, func(tx *store.Tx, c trace.Change) (err error) {
+		for i, fresh := range taken {
+			if err := entries[i].save(ctx, tx, c.ID, fresh); err != nil {
 				return err
 			}
 		}
-		return t.conclude(ctx, tx, c, before, now)
+		if t.Tally.Pending, err = countPending(ctx, tx, c.ID); err != nil {
+			return err
+		}
+		t.Open = !t.Finding.Over()
+		return j.conclude(ctx, tx, t, c, before, s.now)
 	})
 }
 
 // compare brings an observational trial up to date.
-func (t *Trial) compare(ctx context.Context, st *store.Store, c trace.Change, now time.Time) error {
-	seq, err := store.Cursor(ctx, st, "detect")
-	if err != nil || seq == t.seq {
+func (j Judge) compare(ctx context.Context, s sight, c trace.Change) error {
+	t := s.Trial
+	waitsForTime := t.progress.Evaluated && t.Tally.Pending > 0
+	if t.progress.Started && s.scannedConversations == t.progress.Compared && !waitsForTime {
+		return nil
+	}
+	if sample, err := IsSample(ctx, j.Store); err != nil || sample {
 		return err
 	}
-	if sample, err := IsSample(ctx, st); err != nil || sample {
-		return err
-	}
-	since, err := t.Design.occurrences(ctx, st, c, c.ReachedAt, now.Add(time.Hour), true, maxOccurrences)
-	if err != nil || since.Triggered == 0 && t.Holdback > 0 {
+	since, _, err := s.occurrences(ctx, c, s.sinceApproval(c))
+	if err != nil {
 		return err
 	}
 	before := t.Finding.Verdict
-	t.Method, t.seq = Observational, seq
-	t.Finding.Verdict = Compare(t.Design.Before, since)
-	t.Tally = Tally{Target: Counts{Treated: since.Triggered, TreatedFailures: since.Failures}, Triggered: since.Triggered}
-	t.Open = !t.Finding.Verdict.final()
-	return st.Update(ctx, func(tx *store.Tx) error { return t.conclude(ctx, tx, c, before, now) })
+	t.Method, t.progress.Compared = Observational, s.scannedConversations
+	t.Finding.Verdict = Compare(t.before(), since)
+	t.Tally = Tally{Triggered: since.read(), Pending: since.Unread}
+	t.Tally.Counts[target] = Counts{Treated: since.read(), TreatedFailures: since.Failures}
+	return j.whileOpen(ctx, t, func(tx *store.Tx, c trace.Change) error {
+		t.Open = !t.Finding.Verdict.final()
+		return j.conclude(ctx, tx, t, c, before, s.now)
+	})
+}
+
+// whileOpen commits what a look has found, unless a person has taken the change back meanwhile.
+func (j Judge) whileOpen(ctx context.Context, t *Trial, commit func(*store.Tx, trace.Change) error) error {
+	return j.Store.Update(ctx, func(tx *store.Tx) error {
+		stored, err := Of(ctx, tx, t.ChangeID)
+		if stored == nil {
+			return err
+		} else if !stored.Open {
+			*t = *stored
+			return nil
+		}
+		c, err := change.Get(ctx, tx, t.ChangeID)
+		if err != nil {
+			return err
+		}
+		return commit(tx, c)
+	})
 }
 
 // conclude stores the trial together with what its verdict calls for.
-func (t *Trial) conclude(ctx context.Context, tx *store.Tx, c trace.Change, before Verdict, now time.Time) error {
-	c, err := change.Get(ctx, tx, c.ID)
-	if err != nil || c.Status != trace.ChangeApplied { // a person was quicker
-		t.Open = false
-		return err
-	}
+func (j Judge) conclude(ctx context.Context, tx *store.Tx, t *Trial, c trace.Change, before Verdict,
+	now time.Time) error {
 	changed := t.Finding.Verdict != before && t.Finding.Verdict.final()
 	if changed {
 		t.DecidedAt = now
 	}
-	if err := t.save(ctx, tx, c); err != nil {
-		return err
-	}
-	setPattern := func(status trace.PatternStatus) error {
-		return tx.Run(ctx, "UPDATE pattern SET status = ? WHERE id = ? AND status <> 'muted'", string(status), c.PatternID)
-	}
+	err := t.save(ctx, tx, c)
+	by := change.By{Operator: change.Whet, Reason: t.Summary}
 	switch {
+	case err != nil:
+		return err
 	case t.Finding.Verdict == Harmful:
-		_, err = change.Revert(ctx, tx, c.ID, t.Summary)
+		_, err = j.Decider.Decide(ctx, tx, change.Decision{Action: change.Revert, ID: c.ID, By: by})
 		return err
 	case changed && t.Finding.Verdict == Effective:
-		err = setPattern(trace.PatternResolved)
+		err = pattern.Conclude(ctx, tx, c.PatternID, trace.PatternResolved)
 	case changed && t.Finding.Verdict == Ineffective:
-		_, _, err = change.Propose(ctx, tx, trace.Change{ID: trace.ShortID("c", "remove", c.ID), Agent: c.Agent, Kind: c.Kind, Name: c.Name,
-			PatternID: c.PatternID, Replaces: c.ID, Author: Author, Rationale: t.Summary})
-		if err == nil {
-			err = setPattern(trace.PatternOpen)
-		}
+		_, _, err = change.Propose(ctx, tx, trace.Change{ID: trace.ShortID("c", "remove", c.ID), Agent: c.Agent,
+			Kind: c.Kind, Name: c.Name, PatternID: c.PatternID, Replaces: c.ID, Author: Author, Rationale: t.Summary})
+		err = errors.Join(err, pattern.Conclude(ctx, tx, c.PatternID, trace.PatternOpen))
 	}
-	if err != nil || t.Open {
+	if err != nil || t.Open || t.Holdback == 0 {
 		return err
 	}
-	return change.SetHoldback(ctx, tx, c, 0, "the trial of "+c.ID+" is over")
+	_, err = j.Decider.Decide(ctx, tx, change.Decision{Action: change.Release, ID: c.ID, By: by})
+	return err
 }

@@ -1,5 +1,11 @@
 package trial
 
+import (
+	"slices"
+
+	"whet/internal/prove/measure"
+)
+
 // Verdict is what the evidence on a change says.
 type Verdict string
 
@@ -21,63 +27,20 @@ const (
 	worthwhile = 2.0 / 3
 	// StatedHarm is the rise in a guard that must be ruled out before a holdback ends.
 	StatedHarm = 0.10
-	// tokenMargin lets a change make a few conversations dearer, since doing the job may take more.
-	tokenMargin = 0.05
 )
 
-// Measure is one thing that is counted in both arms.
-type Measure int
-
-// The target, and the guards.
-const (
-	Target  Measure = iota // the pattern showed
-	Others                 // any other failure did
-	Outcome                // the outcome was poor
-	Tokens                 // it took far more tokens than usual
-	measures
-)
-
-// harmWeights share one level among the ways to be harmful: a weighted mean of e-values is an e-value.
-var harmWeights = [measures]float64{0.55, 0.25, 0.1, 0.1}
-
-// Observation is what one conversation showed.
-type Observation struct {
-	Treated   bool           `json:"treated"`
-	Triggered bool           `json:"triggered"`
-	Failed    [measures]bool `json:"failed"`
-}
-
-// Tally is all the conversations counted.
-type Tally struct {
-	Target    Counts `json:"target"`
-	Others    Counts `json:"others"`
-	Outcome   Counts `json:"outcome"`
-	Tokens    Counts `json:"tokens"`
-	Triggered int    `json:"triggered"`
-}
-
-// Of returns the counts of a measure.
-func (t *Tally) Of(m Measure) *Counts {
-	return [measures]*Counts{&t.Target, &t.Others, &t.Outcome, &t.Tokens}[m]
-}
-
-// Add counts a conversation.
-func (t *Tally) Add(o Observation) {
-	for m := range measures {
-		t.Of(m).add(o.Treated, o.Failed[m])
-	}
-	if o.Triggered {
-		t.Triggered++
-	}
-}
+func (v Verdict) final() bool { return v != Undecided && v != Unexercised }
 
 // Finding is what has been established. Nothing in it is ever taken back, except by harm.
 type Finding struct {
 	Verdict Verdict `json:"verdict"`
-	// Harm is the measure that showed it, for Harmful.
-	Harm Measure `json:"harm,omitempty"`
+	// Harm is the position of the measure that showed it, for Harmful.
+	Harm int `json:"harm,omitempty"`
 	// Cleared says for each guard whether StatedHarm is ruled out.
-	Cleared [measures]bool `json:"cleared"`
+	Cleared [len(measure.All)]bool `json:"cleared"`
+	// Unmeasured says for each guard that most conversations give it nothing to judge, as when few are rated.
+	// It can still show harm, but nobody waits for it to be cleared.
+	Unmeasured [len(measure.All)]bool `json:"unmeasured"`
 
 	// These are filled for people, when a trial is stored.
 	Effect *float64 `json:"effect,omitempty"`
@@ -86,58 +49,88 @@ type Finding struct {
 	Needed *int     `json:"needed,omitempty"`
 }
 
-// Safe reports whether every guard is cleared.
-func (f Finding) Safe() bool { return f.Cleared[Others] && f.Cleared[Outcome] && f.Cleared[Tokens] }
+// Safe reports whether every guard that can be measured is cleared.
+func (f Finding) Safe() bool {
+	for m := target + 1; m < len(measure.All); m++ {
+		if !f.Cleared[m] && !f.Unmeasured[m] {
+			return false
+		}
+	}
+	return true
+}
 
 // Over reports whether there is nothing left to learn from withholding the change.
 func (f Finding) Over() bool { return f.Verdict == Harmful || f.Verdict == Effective && f.Safe() }
 
 // Test decides randomised trials that have one holdback.
 type Test struct {
-	holdback                float64
-	benefit, futility, safe bets
-	harm                    [measures]bets
+	holdback float64
+	benefit  bets
+	// futility must all reject.
+	futility []bets
+	safe     bets
+	harm     [len(measure.All)]bets
 }
 
-// NewTest returns the test for a holdback above 0 and below 1.
-func NewTest(holdback float64) *Test {
-	harm := newBets(holdback, hypothesis{+1, 1, 0})
-	return &Test{
+// NewTest returns the test for a holdback above 0 and below 1. selective is as in measure.Design.
+//
+// Whichever conversations are read, a change that does nothing leaves the arms alike, so benefit and harm hold as
+// they are. But among conversations that were read because they failed, a good change fails as often as none.
+// There, futility must also show in how the failures alone fall between the arms.
+func NewTest(holdback float64, selective bool) *Test {
+	t := &Test{
 		holdback: holdback,
 		benefit:  newBets(holdback, hypothesis{-1, 1, 0}),
-		futility: newBets(holdback, hypothesis{+1, worthwhile, 0}),
+		futility: []bets{newBets(holdback, hypothesis{+1, worthwhile, 0})},
 		safe:     newBets(holdback, hypothesis{-1, 1, StatedHarm}),
-		harm:     [measures]bets{harm, harm, harm, newBets(holdback, hypothesis{+1, 1, tokenMargin})},
 	}
+	if selective {
+		t.futility = append(t.futility, betsOnFailures(holdback, worthwhile))
+	}
+	for i, m := range measure.All {
+		t.harm[i] = newBets(holdback, hypothesis{+1, 1, m.Margin})
+	}
+	return t
 }
 
-// Look returns f with what the tally now shows. It may be called after every conversation.
-// A bet can also win on a lopsided draw of arms, so a claim needs the rates to point its way too. That only lowers the chance of error.
+func (t *Test) futile(c Counts) bool {
+	return !slices.ContainsFunc(t.futility, func(b bets) bool { return !b.rejects(c) })
+}
+
+// Look returns f with what the tally now shows. It may be called after every conversation. A bet can also win on a
+// lopsided draw of arms, so a claim needs the rates to point its way too. That only lowers the chance of error.
 func (t *Test) Look(tally *Tally, f Finding) Finding {
-	var total, largest float64
-	for m := range measures {
+	var total, largest float64 // a weighted mean of e-values is an e-value
+	most := 0
+	for _, c := range tally.Counts {
+		most = max(most, c.Total())
+	}
+	for m, c := range tally.Counts {
 		var e float64
-		if tally.Of(m).difference() > 0 {
-			e = harmWeights[m] * t.harm[m].atLeast(*tally.Of(m), threshold/2)
+		if c.difference() > 0 {
+			e = measure.All[m].Weight * t.harm[m].atLeast(c, threshold/2)
 		}
 		total += e
 		if e > largest {
 			largest, f.Harm = e, m
 		}
-		f.Cleared[m] = f.Cleared[m] || m != Target && t.safe.atLeast(*tally.Of(m), safeThreshold) >= safeThreshold
+		if m != target {
+			f.Cleared[m] = f.Cleared[m] || t.safe.atLeast(c, safeThreshold) >= safeThreshold
+			f.Unmeasured[m] = !f.Cleared[m] && 2*c.Total() < most
+		}
 	}
 	if total >= threshold {
 		f.Verdict = Harmful
 		return f
 	}
-	f.Harm = Target
-	switch {
+	f.Harm = target
+	switch c := tally.Target(); {
 	case f.Verdict == Effective || f.Verdict == Ineffective:
-	case tally.Target.difference() < 0 && t.benefit.rejects(tally.Target):
+	case c.difference() < 0 && t.benefit.rejects(c):
 		f.Verdict = Effective
-	case t.futility.rejects(tally.Target):
+	case t.futile(c):
 		f.Verdict = Ineffective
-	case tally.Triggered == 0 && tally.Target.Total() > 0:
+	case tally.Triggered == 0 && c.Total() > 0:
 		f.Verdict = Unexercised
 	default:
 		f.Verdict = Undecided
@@ -157,9 +150,11 @@ func (t *Test) Needed(c Counts, base float64) int {
 	more := 10.0
 	for ; more < maxNeeded; more *= 1.15 {
 		next, held := c, more*t.holdback
-		next.Treated, next.TreatedFailures = c.Treated+int(more-held+0.5), c.TreatedFailures+int((more-held)*treated+0.5)
-		next.HeldBack, next.HeldBackFailures = c.HeldBack+int(held+0.5), c.HeldBackFailures+int(held*heldBack+0.5)
-		if t.benefit.rejects(next) || t.futility.rejects(next) {
+		next.Treated += int(more - held + 0.5)
+		next.TreatedFailures += int((more-held)*treated + 0.5)
+		next.HeldBack += int(held + 0.5)
+		next.HeldBackFailures += int(held*heldBack + 0.5)
+		if t.benefit.rejects(next) || t.futile(next) {
 			break
 		}
 	}

@@ -52,11 +52,21 @@ func newLab(t *testing.T, settings string, before int) *lab {
 		l.must(tx.Run(t.Context(), "UPDATE settings SET value = x'01' WHERE name = 'arm_key'"))
 		c, _, err := change.Propose(t.Context(), tx, trace.Change{ID: "c_1", Agent: "reed", Text: "Be brief.", PatternID: l.value("SELECT id FROM pattern WHERE kind = 'truncated'")})
 		l.must(err)
-		l.change, err = Approve(t.Context(), tx, c, l.cfg.Agent("reed"), false)
+		l.change, err = l.judge().Decider.Decide(t.Context(), tx, change.Decision{Action: change.Approve, ID: c.ID})
 		return err
 	}))
 	l.now = time.Now().Add(time.Minute)
 	return l
+}
+
+func (l *lab) scanner() scan.Scanner {
+	return scan.Scanner{Store: l.st, Config: l.cfg, Redactor: new(redact.Redactor)}
+}
+
+func (l *lab) judge() Judge {
+	keeper := Keeper{Config: l.cfg, Detectors: l.scanner()}
+	return Judge{Keeper: keeper, Store: l.st,
+		Decider: change.Decider{Redact: new(redact.Redactor).String, Trials: keeper, Patterns: pattern.Follow}}
 }
 
 func (l *lab) value(query string) string {
@@ -105,11 +115,11 @@ func (l *lab) rates(with, without float64) func(bool) bool {
 func (l *lab) cycle(after time.Duration) {
 	l.t.Helper()
 	l.now = l.now.Add(after)
-	_, err := scan.Scanner{Store: l.st, Config: l.cfg, Redactor: new(redact.Redactor)}.Conversations(l.t.Context(), func(int) {})
+	_, err := l.scanner().Conversations(l.t.Context(), func(int) {})
 	l.must(err)
 	_, err = pattern.Group(l.t.Context(), l.st)
 	l.must(err)
-	_, err = Run(l.t.Context(), l.st, l.cfg, l.now)
+	_, err = l.judge().Run(l.t.Context(), l.now)
 	l.must(err)
 }
 
@@ -134,7 +144,8 @@ func TestAnEffectiveChangeIsReleasedAndWatched(t *testing.T) {
 	l.want("randomised undecided applied addressed 0.2", "more conversations should decide it")
 	l.talk(900, l.rates(0.05, 0.3))
 	l.cycle(2 * time.Hour)
-	l.want("randomised effective applied resolved 0.0", "points fewer (90% interval", "every conversation gets it")
+	l.want("randomised effective applied resolved 0.0", "points fewer (90% interval", "every conversation gets it",
+		"in other failures is ruled out", "Too few conversations could be judged for poor outcomes or very high token use")
 	l.talk(100, l.rates(0.05, 0))
 	l.cycle(time.Minute)
 	l.want("randomised effective applied resolved 0.0")
@@ -207,7 +218,8 @@ func TestTheIntervalCoversTheTruth(t *testing.T) {
 func TestALopsidedDrawAloneDecidesNothing(t *testing.T) {
 	for _, heldBack := range []int{20, 90} { // of 250, where 50 are expected
 		same := Counts{Treated: 250 - heldBack, HeldBack: heldBack}
-		if f := NewTest(0.2).Look(&Tally{Target: same, Others: same, Outcome: same, Tokens: same, Triggered: 250}, Finding{}); f.Verdict == Harmful || f.Verdict == Effective {
+		tally := Tally{Counts: [...]Counts{same, same, same, same}, Triggered: 250}
+		if f := NewTest(0.2, false).Look(&tally, Finding{}); f.Verdict == Harmful || f.Verdict == Effective {
 			t.Errorf("with %d held back and no failure in either arm, the change is %s", heldBack, f.Verdict)
 		}
 	}

@@ -2,9 +2,11 @@ package trial
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"whet/internal/change"
+	"whet/internal/pattern"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -14,34 +16,45 @@ const watchWindow = 300
 
 // watch marks a resolved pattern regressed once it is about as frequent as before its change.
 // A change that works may still leave some failures, so one more signal is not enough.
-func watch(ctx context.Context, st *store.Store, now time.Time) error {
-	if sample, err := IsSample(ctx, st); err != nil || sample {
+func (j Judge) watch(ctx context.Context, now time.Time) error {
+	if sample, err := IsSample(ctx, j.Store); err != nil || sample {
 		return err
 	}
-	watched, err := List(ctx, st, `WHERE verdict = 'effective' AND NOT open AND EXISTS (SELECT 1 FROM change c JOIN pattern p ON p.id = pattern_id
-		WHERE c.id = change_id AND c.status = 'applied' AND p.status = 'resolved' AND last_seen > max(trial.decided_at, trial.seq))`)
-	for _, t := range watched {
-		c, err := change.Get(ctx, st, t.ChangeID)
-		if err != nil {
-			return err
-		}
-		recent, err := t.Design.occurrences(ctx, st, c, t.DecidedAt, now.Add(time.Hour), true, watchWindow)
-		if err != nil {
-			return err
-		}
-		status := trace.PatternResolved
-		if Compare(t.Design.Before, recent) == Ineffective {
-			status = trace.PatternRegressed
-		}
-		err = st.Update(ctx, func(tx *store.Tx) error {
-			if err := tx.Run(ctx, "UPDATE trial SET seq = (SELECT last_seen FROM pattern WHERE id = ?) WHERE change_id = ?", c.PatternID, c.ID); err != nil {
-				return err
-			}
-			return tx.Run(ctx, "UPDATE pattern SET status = ? WHERE id = ? AND status = 'resolved'", string(status), c.PatternID)
-		})
-		if err != nil {
-			return err
-		}
+	type sign struct {
+		changeID string
+		lastSeen int64
+	}
+	signs, err := store.All(ctx, j.Store, func(s *sign) []any { return []any{&s.changeID, &s.lastSeen} }, `
+		SELECT change_id, last_seen FROM trial t JOIN change c ON c.id = change_id JOIN pattern p ON p.id = pattern_id
+		WHERE verdict = 'effective' AND NOT open AND c.status = 'applied' AND p.status = 'resolved'
+			AND last_seen > max(t.decided_at, ifnull(progress ->> 'watched', 0))`)
+	for i := 0; i < len(signs) && err == nil; i++ {
+		err = j.watchOne(ctx, signs[i].changeID, signs[i].lastSeen, now)
 	}
 	return err
+}
+
+func (j Judge) watchOne(ctx context.Context, changeID string, lastSeen int64, now time.Time) error {
+	t, err := Of(ctx, j.Store, changeID)
+	c, changeErr := change.Get(ctx, j.Store, changeID)
+	if err := errors.Join(err, changeErr); err != nil || t == nil {
+		return err
+	}
+	s, err := j.sight(ctx, j.Store, t, now)
+	if err != nil {
+		return err
+	}
+	recent, _, err := s.occurrences(ctx, c,
+		window{from: t.DecidedAt, to: now.Add(time.Hour), treated: true, limit: watchWindow})
+	if err != nil {
+		return err
+	}
+	return j.Store.Update(ctx, func(tx *store.Tx) error {
+		err := tx.Run(ctx, "UPDATE trial SET progress = json_set(progress, '$.watched', ?) WHERE change_id = ?",
+			lastSeen, c.ID)
+		if err != nil || Compare(t.before(), recent) != Ineffective {
+			return err
+		}
+		return pattern.Conclude(ctx, tx, c.PatternID, trace.PatternRegressed)
+	})
 }

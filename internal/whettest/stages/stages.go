@@ -11,6 +11,7 @@ import (
 	"whet/internal/model/consult"
 	"whet/internal/model/llm"
 	"whet/internal/pattern"
+	"whet/internal/prove/trial"
 	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/whettest/fixture"
@@ -25,11 +26,22 @@ func Consult(w *fixture.Workspace) consult.Env {
 		}}
 }
 
+// Scanner returns what runs the detectors.
+func Scanner(w *fixture.Workspace) scan.Scanner {
+	return scan.Scanner{Dir: w.Dir, Store: w.Store, Config: w.Config, Redactor: w.Redactor}
+}
+
+// Judge returns what counts trials, with a Decider that validates nothing.
+func Judge(w *fixture.Workspace) trial.Judge {
+	keeper := trial.Keeper{Config: w.Config, Detectors: Scanner(w)}
+	return trial.Judge{Keeper: keeper, Store: w.Store,
+		Decider: change.Decider{Redact: w.Redactor.String, Trials: keeper, Patterns: pattern.Follow}}
+}
+
 // Diagnose runs the detectors, and groups signals into patterns.
 func Diagnose(t testing.TB, w *fixture.Workspace) {
 	t.Helper()
-	scanner := scan.Scanner{Dir: w.Dir, Store: w.Store, Config: w.Config, Redactor: w.Redactor}
-	fixture.Must(scanner.Conversations(t.Context(), func(int) {}))(t)
+	fixture.Must(Scanner(w).Conversations(t.Context(), func(int) {}))(t)
 	fixture.Must(pattern.Group(t.Context(), w.Store))(t)
 }
 
@@ -49,13 +61,20 @@ func Propose(t testing.TB, w *fixture.Workspace, c trace.Change, sources ...stri
 	return c
 }
 
+// Decide carries out a decision, which must succeed.
+func Decide(t testing.TB, w *fixture.Workspace, d change.Decision) (c trace.Change) {
+	t.Helper()
+	w.Update(func(tx *store.Tx) (err error) {
+		c, err = Judge(w).Decider.Decide(t.Context(), tx, d)
+		return err
+	})
+	return c
+}
+
 // Approve applies a change for everyone in its audience.
 func Approve(t testing.TB, w *fixture.Workspace, id string) {
 	t.Helper()
-	w.Update(func(tx *store.Tx) error {
-		_, err := change.Approve(t.Context(), tx, id, 0)
-		return err
-	})
+	Decide(t, w, change.Decision{Action: change.Approve, ID: id, Trial: change.Trial{NoHoldback: true}})
 }
 
 // AddRules applies rules to the fixture's agent.

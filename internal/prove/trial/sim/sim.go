@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"whet/internal/agent"
+	"whet/internal/prove/measure"
 	"whet/internal/prove/trial"
 	"whet/internal/trace"
 )
@@ -31,6 +32,8 @@ type Scenario struct {
 	// Delay, if set, is how long after its start a conversation fails, and Horizon is when it is counted.
 	Delay   func(Conversation, *rand.Rand) time.Duration
 	Horizon time.Duration
+	// Read, if set, says whether anything reads a conversation for the target, and how many conversations later.
+	Read func(failed bool, random *rand.Rand) (read bool, lag int)
 }
 
 func either(treated bool, with, without float64) float64 {
@@ -44,6 +47,21 @@ func either(treated bool, with, without float64) float64 {
 func later(c Conversation, random *rand.Rand) time.Duration {
 	return time.Duration(random.Float64() * either(c.Treated, 60, 5) * float64(time.Minute))
 }
+
+func aThird(_ bool, random *rand.Rand) (bool, int) { return random.IntN(3) == 0, 0 }
+
+// failuresFirst reads a failure at once, and a pass up to a thousand conversations later.
+func failuresFirst(failed bool, random *rand.Rand) (bool, int) {
+	return true, int(either(failed, 0, 1000*random.Float64()))
+}
+
+// The scenarios in which not every conversation is read at once.
+var (
+	SteadyThird = Scenario{Name: "nothing, a random third is read", Rates: Steady.Rates, Read: aThird}
+	SteadySoon  = Scenario{Name: "nothing, failures are read sooner", Rates: Steady.Rates, Read: failuresFirst}
+	HelpsThird  = Scenario{Name: "30% to 10%, a random third is read", Rates: Helps.Rates, Read: aThird}
+	HelpsSoon   = Scenario{Name: "30% to 10%, failures are read sooner", Rates: Helps.Rates, Read: failuresFirst}
+)
 
 // The scenarios in which the change does nothing.
 var (
@@ -88,43 +106,67 @@ func Median(at []int, trials int) int {
 
 // Run runs trials of up to a number of conversations each.
 func Run(s Scenario, trials, conversations int) (result Result) {
-	test, state := trial.NewTest(Holdback), &agent.State{ArmKey: []byte(s.Name)}
+	test := trial.NewTest(Holdback, s.Read != nil)
 	for n := range trials {
-		random := rand.New(rand.NewPCG(uint64(n), uint64(trace.KeyOf(s.Name))))
-		own := trace.Entry{Change: trace.Change{ID: "own" + strconv.Itoa(n)}, Holdback: Holdback}
-		other := trace.Entry{Change: trace.Change{ID: "other" + strconv.Itoa(n)}, Holdback: Holdback}
-		var (
-			tally    trial.Tally
-			finding  trial.Finding
-			credited bool
-		)
-		for i := 0; i < conversations && !finding.Over(); i++ {
-			id := strconv.Itoa(i)
-			c := Conversation{i, state.Arm(own, id) == trace.Treated, state.Arm(other, id) == trace.Treated}
-			o := trial.Observation{Treated: c.Treated, Triggered: true}
-			target, others := s.Rates(c)
-			for m, rate := range []float64{target, others, 0.25, 0.1} {
-				o.Failed[m] = random.Float64() < rate
+		result.add(s, test, n, conversations)
+	}
+	return result
+}
+
+// add runs the trial numbered n.
+func (r *Result) add(s Scenario, test *trial.Test, n, conversations int) {
+	var (
+		state    = &agent.State{ArmKey: []byte(s.Name)}
+		random   = rand.New(rand.NewPCG(uint64(n), uint64(trace.KeyOf(s.Name))))
+		own      = trace.Entry{Change: trace.Change{ID: "own" + strconv.Itoa(n)}, Holdback: Holdback}
+		other    = trace.Entry{Change: trace.Change{ID: "other" + strconv.Itoa(n)}, Holdback: Holdback}
+		readings = map[int][]trial.Observation{} // by the conversation after which they come
+		tally    trial.Tally
+		finding  trial.Finding
+		credited bool
+	)
+	for i := 0; i < conversations && !finding.Over(); i++ {
+		id := strconv.Itoa(i)
+		o := s.observe(Conversation{i, state.Arm(own, id) == trace.Treated, state.Arm(other, id) == trace.Treated}, random)
+		if s.Read != nil {
+			late := trial.Observation{Treated: o.Treated, Triggered: true, Results: measure.Results{o.Results[0]}}
+			if read, lag := s.Read(o.Results[0] == measure.Fail, random); read {
+				readings[i+lag] = append(readings[i+lag], late)
 			}
-			if s.Delay != nil && s.Delay(c, random) > s.Horizon {
-				o.Failed[trial.Target] = false
-			}
+			o.Results[0] = measure.Pending
+		}
+		for _, o := range append(readings[i], o) {
 			tally.Add(o)
 			before := finding.Verdict
-			finding = test.Look(&tally, finding)
-			if finding.Verdict != before {
-				result.note(finding.Verdict, i+1)
+			if finding = test.Look(&tally, finding); finding.Verdict != before {
+				r.note(finding.Verdict, i+1)
 			}
-			if !credited && i < 500 {
-				since := trial.Occurrences{Triggered: tally.Target.Treated, Failures: tally.Target.TreatedFailures}
-				credited = trial.Compare(trial.Occurrences{Triggered: 300, Failures: 90}, since) == trial.Effective
-				if credited {
-					result.BeforeAndAfter++
-				}
+			if finding.Over() {
+				break
+			}
+		}
+		if !credited && i < 500 {
+			since := trial.Occurrences{Triggered: tally.Target().Treated, Failures: tally.Target().TreatedFailures}
+			if credited = trial.Compare(trial.Occurrences{Triggered: 300, Failures: 90}, since) == trial.Effective; credited {
+				r.BeforeAndAfter++
 			}
 		}
 	}
-	return result
+}
+
+// observe draws what a conversation shows, in the order of measure.All.
+func (s Scenario) observe(c Conversation, random *rand.Rand) trial.Observation {
+	o := trial.Observation{Treated: c.Treated, Triggered: true}
+	target, others := s.Rates(c)
+	for m, rate := range []float64{target, others, 0.25, 0.1} {
+		if o.Results[m] = measure.Pass; random.Float64() < rate {
+			o.Results[m] = measure.Fail
+		}
+	}
+	if s.Delay != nil && s.Delay(c, random) > s.Horizon {
+		o.Results[0] = measure.Pass
+	}
+	return o
 }
 
 func (r *Result) note(v trial.Verdict, at int) {

@@ -6,7 +6,7 @@ import "testing"
 const trials = 40
 
 func TestAChangeThatDoesNothingIsSeldomCalledAnything(t *testing.T) {
-	for _, s := range []Scenario{Drift, Beside, Delays, MixShift} {
+	for _, s := range []Scenario{Drift, Beside, Delays, MixShift, SteadyThird, SteadySoon} {
 		r := Run(s, trials, 500)
 		if len(r.Effective) > 4 || len(r.Harmful) > 4 {
 			t.Errorf("%s: effective %d and harmful %d times in %d", s.Name, len(r.Effective), len(r.Harmful), trials)
@@ -26,5 +26,11 @@ func TestRealEffectsAreFound(t *testing.T) {
 	}
 	if got := len(Run(TradesOff, 15, 5000).Harmful); got < 15 {
 		t.Errorf("a trade-off is reverted %d times in 15", got)
+	}
+}
+
+func TestAGoodChangeIsNotGivenUpBecauseItsFailuresAreReadFirst(t *testing.T) {
+	if r := Run(HelpsSoon, trials, 1200); len(r.Ineffective) > 2 || len(r.Effective) < trials*3/4 {
+		t.Errorf("ineffective %d and effective %d times in %d", len(r.Ineffective), len(r.Effective), trials)
 	}
 }

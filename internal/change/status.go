@@ -1,0 +1,45 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// setStatus is the only place in which a change's status moves, but for a gateway's copy.
+func setStatus(ctx context.Context, tx *store.Tx, id string, status trace.ChangeStatus, reason string) error {
+	return tx.Run(ctx, "UPDATE change SET status = ?, reason = ?, decided_at = ? WHERE id = ?",
+		status, reason, time.Now().UnixMilli(), id)
+}
+
+// mustWait refuses what verb names, unless the change is proposed.
+func mustWait(c trace.Change, verb string) error {
+	switch c.Status {
+	case trace.ChangeProposed:
+		return nil
+	case trace.ChangeApplied:
+		return refuse("%s is already applied; `whet changes revert %[1]s` takes it back", c.ID)
+	}
+	return refuse("%s was %s, and only a proposed change can be %s; `whet changes edit %[1]s` proposes it afresh",
+		c.ID, c.Status, verb)
+}
+
+func reject(ctx context.Context, tx *store.Tx, c trace.Change, reason string) error {
+	if err := mustWait(c, "rejected"); err != nil {
+		return err
+	}
+	return setStatus(ctx, tx, c.ID, trace.ChangeRejected, reason)
+}
+
+// Supersede takes proposed changes out of the inbox because something has made them needless. That is nobody's
+// decision, so it is not logged, and it does not keep the like from being proposed again.
+func Supersede(ctx context.Context, tx *store.Tx, ids []string, reason string) error {
+	waiting, err := List(ctx, tx, Filter{IDs: ids, Status: trace.ChangeProposed})
+	for _, c := range waiting {
+		err = errors.Join(err, setStatus(ctx, tx, c.ID, trace.ChangeSuperseded, reason))
+	}
+	return err
+}
