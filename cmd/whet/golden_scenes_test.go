@@ -73,6 +73,7 @@ func keepScene(s scene) {
 	s.pin("inspect", turns[0].Str("id"), turns[1].Str("id"))
 	s.pin("search", "Howdy")
 	s.pin("signals add", "It was rude", "--turn", turns[0].Str("id"))
+	s.pin("signals read", "--agent", turns[0].Str("agent"), turns[0].Str("conversation_id"))
 	s.pin("review") // with no model, it says what it has not checked
 	s.pin("export")
 	s.pin("backup", "copy")
@@ -216,6 +217,7 @@ func routesScene(s scene) {
 		{"follow-ups", `"text":"In euros, please"}`},
 		{"outcomes", `"reward":0.5}`},
 		{"signals", `"evidence":"It quoted dollars"}`},
+		{"readings", `"kind":"reported"}`},
 	} {
 		s.pinRoute(server, "POST /api/v1/"+post[0], "", place+post[1])
 	}
