@@ -68,7 +68,7 @@ func keepScene(s scene) {
 	s.Write("logs/chat.jsonl", said("reed", "kael", 1, "Hi", "Howdy.", "")+"{damaged\n"+said("reed", "ines", 2, "Hello", "Howdy.", ""))
 	s.Write("logs/run.log", "loading\nNAV | Howdy\n")
 	s.pin("import", "logs", "--agent", "reed")
-	turns := s.Rows("sql", "SELECT id FROM turns")
+	turns := s.Rows("sql", "SELECT id, agent, conversation_id FROM turns")
 	s.pin("inspect", turns[0].Str("id"))
 	s.pin("inspect", turns[0].Str("id"), turns[1].Str("id"))
 	s.pin("search", "Howdy")
