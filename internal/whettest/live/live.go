@@ -11,7 +11,9 @@ import (
 	"whet/internal/api"
 	"whet/internal/app"
 	"whet/internal/capture/logs"
+	"whet/internal/change"
 	"whet/internal/server"
+	"whet/internal/trace"
 	"whet/internal/web"
 	"whet/internal/whettest"
 	"whet/internal/whettest/fixture"
@@ -51,7 +53,7 @@ func (w *Workspace) Import(paths ...string) logs.Report {
 // Cycle runs every stage once.
 func (w *Workspace) Cycle() {
 	w.t.Helper()
-	fixture.Must(w.App.Cycle(w.t.Context(), nil))(w.t)
+	fixture.Must(w.App.Cycle(nil).RunAll(w.t.Context()))(w.t)
 }
 
 // RuleAbout returns the id of the rule that has some words.
@@ -60,15 +62,16 @@ func (w *Workspace) RuleAbout(words string) string {
 }
 
 // Decide approves, rejects or reverts a change.
-func (w *Workspace) Decide(verb, id string) {
+func (w *Workspace) Decide(action change.Action, id string) {
 	w.t.Helper()
-	fixture.Must(w.App.Decide(w.t.Context(), id, verb, app.Decision{}))(w.t)
+	fixture.Must(w.App.Clerk().Decide(w.t.Context(), change.Decision{Action: action, ID: id}))(w.t)
 }
 
 // AddRule applies an operator's rule. patternID may be "".
 func (w *Workspace) AddRule(agent, patternID, text string) {
 	w.t.Helper()
-	fixture.Must(w.App.AddRule(w.t.Context(), app.Rule{Agent: agent, PatternID: patternID, Text: text}))(w.t)
+	rule := trace.Change{Agent: agent, PatternID: patternID, Text: text}
+	fixture.Must(w.App.Clerk().Add(w.t.Context(), change.Addition{Change: rule}))(w.t)
 }
 
 // Server is a server with all of its routes and jobs.
