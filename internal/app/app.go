@@ -133,7 +133,8 @@ func (a *App) CatchUp(ctx context.Context) error {
 	if a.Unusable != nil {
 		return a.Unusable
 	}
-	return errors.Join(journal.Drain(ctx, a.Dir, a.Store), a.SyncFiles(ctx))
+	return errors.Join(journal.Drain(ctx, a.Dir, a.Store), a.Store.SetFailedBelow(ctx, a.Config().FailedBelow()),
+		a.SyncFiles(ctx))
 }
 
 // SyncFiles proposes what people have edited in the plain files, and rewrites those that versions have outdated.

@@ -37,6 +37,7 @@ type Agent struct {
 	AgentModels    `yaml:",inline"`
 	AgentProxy     `yaml:",inline"`
 	AgentDiagnosis `yaml:",inline"`
+	AgentOutcomes  `yaml:",inline"`
 
 	Holdback     Holdback `yaml:"holdback"`
 	TrialHorizon Duration `yaml:"trial_horizon"`

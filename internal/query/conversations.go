@@ -15,7 +15,7 @@ import (
 // ConversationFilter picks conversations. Empty fields pick all.
 type ConversationFilter struct {
 	Agent, User, PatternID string
-	// Show is "failed", or "good" or "poor" for an outcome above zero or not.
+	// Show is "failed", or "good" or "poor" for an outcome that passed or failed.
 	Show string
 	// From and To bound the last activity.
 	From, To time.Time
@@ -54,9 +54,9 @@ func (f ConversationFilter) where() (string, []any) {
 	case "failed":
 		where += " AND " + hasFailed
 	case "good":
-		where += " AND outcome > 0"
+		where += " AND NOT " + store.Failed
 	case "poor":
-		where += " AND outcome <= 0"
+		where += " AND " + store.Failed
 	}
 	return where, args
 }

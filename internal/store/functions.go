@@ -31,6 +31,11 @@ func init() {
 		}
 		return nil
 	})
+	sqlite.MustRegisterDeterministicScalarFunction("whet_task", 1,
+		func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+			meta, _ := args[0].(string)
+			return trace.Meta(meta).Task(), nil
+		})
 	sqlite.MustRegisterDeterministicScalarFunction("whet_time", 1, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
 		if ms, ok := args[0].(int64); ok {
 			return time.UnixMilli(ms).UTC().Format(timeLayout), nil

@@ -8,10 +8,11 @@ import (
 
 // Conversations reads conversations without their turns.
 func Conversations(ctx context.Context, q Querier, f ConversationFilter) ([]trace.Conversation, error) {
-	const columns = `id, agent, key, user, source, stream, started_at, ended_at, untimed, signed, outcome, meta`
+	const columns = `id, agent, key, user, source, stream, started_at, ended_at, untimed, signed, outcome, meta,
+		task`
 	return load(ctx, q, f.selection(), columns, func(c *trace.Conversation) []any {
 		return []any{&c.ID, &c.Agent, &c.Key, &c.User, &c.Source, &c.Stream, Time(&c.StartedAt), Time(&c.EndedAt),
-			&c.Untimed, &c.Signed, &c.Outcome, &c.Meta}
+			&c.Untimed, &c.Signed, &c.Outcome, &c.Meta, &c.Task}
 	})
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -127,11 +128,16 @@ func (w *writer) conversation(c *trace.Conversation) {
 	start := c.StartedAt.UnixMilli()
 	end := max(c.StartedAt.UnixMilli(), c.EndedAt.UnixMilli())
 	if w.exec(`INSERT OR IGNORE INTO conversation (id, agent, key, user, source, stream, started_at, ended_at, untimed,
-		signed, outcome, meta, seq) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		c.ID, c.Agent, c.Key, c.User, c.Source, c.Stream, start, end, c.Untimed, c.Signed, c.Outcome, string(c.Meta), w.seq) {
+		signed, outcome, meta, seq, task) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		c.ID, c.Agent, c.Key, c.User, c.Source, c.Stream, start, end, c.Untimed, c.Signed, c.Outcome, string(c.Meta),
+		w.seq, cmp.Or(c.Task, c.Meta.Task())) {
 		w.added.Conversations++
 		w.stamped[c.ID] = true
 		return
+	}
+	if c.Task != "" &&
+		w.exec("UPDATE conversation SET task = ?2, seq = ?3 WHERE id = ?1 AND task <> ?2", c.ID, c.Task, w.seq) {
+		w.stamped[c.ID] = true
 	}
 	// An untimed log is dated by its file, which says nothing new when the file is touched.
 	if w.exec(`UPDATE conversation SET signed = max(signed, ?5), outcome = coalesce(?6, outcome), seq = ?7,
@@ -144,6 +150,9 @@ func (w *writer) conversation(c *trace.Conversation) {
 
 // turn, like call and toolCall, tries its statements in order until one changes a row.
 func (w *writer) turn(t *trace.Turn) {
+	if task := t.Meta.Task(); task != "" { // whichever turn first names one
+		w.exec("UPDATE conversation SET task = ?, seq = ? WHERE id = ? AND task = ''", task, w.seq, t.ConversationID)
+	}
 	switch {
 	case w.exec(`INSERT OR IGNORE INTO turn (id, conversation_id, agent, user, subagent, started_at, ord, opening,
 		query, sensitive, meta, seq) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, t.ID, t.ConversationID, t.Agent,

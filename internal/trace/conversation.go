@@ -13,6 +13,8 @@ type Conversation struct {
 	Key    string `json:"key,omitempty"` // the client's or the log's own name for it
 	User   string `json:"user,omitempty"`
 	Source string `json:"source"` // "proxy", or the log's format
+	// Task is the job that it attempts, where others attempt the same one.
+	Task string `json:"task,omitempty"`
 	// Stream names the run of a flat log that idle gaps cut into conversations.
 	Stream    string    `json:"stream,omitempty"`
 	StartedAt time.Time `json:"started_at"`

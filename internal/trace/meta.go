@@ -2,12 +2,13 @@ package trace
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
 
 // Meta is a JSON object of the client's or the log's own fields, or "".
-// The keys channel, role, route, skill, sql and sensitive have meaning.
+// The keys channel, role, route, skill, sql, sensitive, task and task_id have meaning.
 type Meta string
 
 // Get returns a top-level field as text, or "".
@@ -17,6 +18,30 @@ func (m Meta) Get(key string) string {
 
 // Sensitive reports whether the client marked the turn as sensitive.
 func (m Meta) Sensitive() bool { return gjson.Get(string(m), "sensitive").Bool() }
+
+// Task returns the task that m names, or "".
+func (m Meta) Task() string {
+	if !strings.Contains(string(m), `"task`) {
+		return ""
+	}
+	for _, key := range []string{"task_id", "taskId", "task"} {
+		v := gjson.Get(string(m), key)
+		if task := TaskName(v.String()); task != "" && v.Type != gjson.JSON {
+			return task
+		}
+	}
+	return ""
+}
+
+// TaskName tidies a task's name. Some logs give the task's whole text, which is cut and stays distinct.
+func TaskName(s string) string {
+	const longest = 200
+	s = OneLine(s)
+	if short := Clip(s, longest); short != s {
+		return Clip(s, longest-8) + HashID(s)[:8]
+	}
+	return s
+}
 
 // With returns m with key set to value. An empty value, or a key that m already has, changes nothing.
 func (m Meta) With(key, value string) Meta {

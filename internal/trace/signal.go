@@ -49,6 +49,10 @@ const (
 	KindHarvested       = "harvested"
 	KindPendingIgnored  = "pending_ignored"
 
+	KindExtraAction   = "extra_action"
+	KindMissingAction = "missing_action"
+	KindWrongArgument = "wrong_argument"
+
 	KindReported = "reported" // what is posted without a kind of its own
 	KindFeedback = "feedback"
 	KindFollowUp = "follow_up"
@@ -66,6 +70,7 @@ const (
 const (
 	SourceDetector  = "detector"
 	SourceHarvester = "harvester" // what is read outside conversations: the clock, a repository, a gate, a command
+	SourceContrast  = "contrast"  // a failed conversation, set beside others
 	SourceCritic    = "critic"
 	SourceReviewer  = "reviewer"
 	SourcePerson    = "person"
@@ -100,6 +105,8 @@ type Detail struct {
 	Remedy  Remedy `json:"remedy,omitzero"`
 	// Wasted is how many tokens the failure cost, where that is more than its one call.
 	Wasted int64 `json:"wasted,omitempty"`
+	// Inferred means that the signal rests on no passed run of the same task.
+	Inferred bool `json:"inferred,omitempty"`
 }
 
 // Remedy is what the log shows to have put a failure right.

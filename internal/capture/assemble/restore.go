@@ -31,7 +31,7 @@ func (a *Assembler) Restore(line trace.Archive) {
 	}
 	for i := range b.Conversations {
 		c := &b.Conversations[i]
-		c.Key, c.User = r.Name(c.Key), r.Name(c.User)
+		c.Key, c.User, c.Task = r.Name(c.Key), r.Name(c.User), trace.TaskName(r.Name(c.Task))
 		clean(&c.Meta)
 	}
 	for i := range b.Turns {

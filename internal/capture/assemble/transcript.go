@@ -43,6 +43,7 @@ type Position struct {
 func (a *Assembler) Open(c trace.Conversation, subagent string) *Transcript {
 	c.Key = a.redactor.Name(c.Key)
 	c.User = a.redactor.Name(c.User)
+	c.Task = trace.TaskName(a.redactor.Name(c.Task))
 	c.EndedAt = c.StartedAt
 	c.Meta, _ = a.redactor.Meta(c.Meta)
 	t := &Transcript{a: a, conversation: c, subagent: subagent, at: c.StartedAt}

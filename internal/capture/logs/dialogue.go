@@ -46,6 +46,7 @@ func (f *file) add(d dialogue) {
 	c := trace.Conversation{
 		Agent: f.agent(row.label("agent")), Key: row.label("conversation"), User: row.label("user"), Source: f.format.Name,
 		StartedAt: cmp.Or(started, f.modified), Untimed: started.IsZero(), Outcome: number(row.get("outcome")),
+		Task: row.task(),
 		// Nested fields stay out: a benchmark's expected actions must not reach a detector.
 		Meta: row.meta(func(v gjson.Result) bool { return v.Type != gjson.JSON && len(v.Raw) <= maxMetaValue }),
 	}

@@ -39,6 +39,7 @@ var fields = []field{
 	{"latency_ms", strings.Fields("latencyms durationms responsetimems")},
 	{"cost_usd", strings.Fields("costusd cost")},
 	{"outcome", strings.Fields("reward outcome rating")},
+	{"task", strings.Fields("taskid task")},
 	{"meta", strings.Fields("metadata meta")},
 	{"messages", strings.Fields("messages traj")},
 }
@@ -127,12 +128,12 @@ func (m FieldMap) row(record gjson.Result) row {
 			root, _, _ := strings.Cut(path, ".")
 			i = indexOf(all, root)
 		}
-		if i >= 0 {
+		if i >= 0 && name != "task" { // any field may serve as the task, and is still what it was
 			taken[i] = true
 		}
 	}
 	for name, i := range m.likeliest(all, taken) {
-		r.values[name], taken[i] = all[i].value, true
+		r.values[name], taken[i] = all[i].value, name != "task"
 	}
 	if at := r.values["timestamp"].Str; timeOfDay.MatchString(at) { // its date has a column of its own
 		if i := slices.IndexFunc(all, func(p pair) bool { return fold(p.key) == "date" || fold(p.key) == "day" }); i >= 0 {
@@ -204,6 +205,14 @@ func (r row) label(name string) string {
 		return ""
 	}
 	return strings.TrimSpace(v.String())
+}
+
+// task returns the record's task. Metadata may have both a task's id and its text, and the id comes first.
+func (r row) task() string {
+	if meta := trace.Meta(r.values["meta"].String()); r.values["task"].Type == gjson.Null && meta.Task() != "" {
+		return meta.Task()
+	}
+	return r.label("task")
 }
 
 // get returns a field from the record, or else from its metadata.

@@ -79,7 +79,7 @@ func (f *file) interaction(row row, id string, at time.Time, nth int) {
 	c := trace.Conversation{
 		Agent: f.agent(row.label("agent")), Key: row.label("conversation"), Source: f.format.Name,
 		StartedAt: cmp.Or(at, f.modified), Untimed: at.IsZero(), Outcome: number(row.get("outcome")),
-		Meta: trace.Meta("").With("channel", channel),
+		Meta: trace.Meta("").With("channel", channel), Task: row.task(),
 	}
 	if channel == "" {
 		c.User = user

@@ -21,7 +21,8 @@ type Format struct {
 
 // Formats lists every format, the most particular first.
 var Formats = []*Format{
-	&archive, &claudeCode, &codex, &otel, &langfuse, &atif, &sweAgent, &speakers, &shareGPT, &messageLists, &flatLog, &eventLog,
+	&archive, &claudeCode, &codex, &otel, &langfuse, &atif, &sweAgent, &tau2,
+	&speakers, &shareGPT, &messageLists, &flatLog, &eventLog,
 }
 
 // FormatNames lists the formats' names.

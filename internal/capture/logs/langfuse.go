@@ -38,6 +38,8 @@ func decodeLangfuse(r gjson.Result) (e otlp.Export, ok bool) {
 			Trace: o.Get("[traceId,trace_id].0").Str, ID: o.Get("id").Str, Parent: o.Get("[parentObservationId,parent_observation_id].0").Str,
 			Conversation: cmp.Or(o.Get("sessionId").Str, whole.Get("sessionId").Str), User: cmp.Or(o.Get("userId").Str, whole.Get("userId").Str),
 			Failed: o.Get("level").Str == "ERROR", Error: o.Get("statusMessage").Str,
+			Task: cmp.Or(trace.Meta(whole.Get("metadata").String()).Task(),
+				trace.Meta(o.Get("metadata").String()).Task()),
 		}
 		s.Start, _ = parseTime(o.Get("[startTime,start_time].0")) // a span without a time is dated by its arrival
 		s.End, _ = parseTime(o.Get("[endTime,end_time].0"))

@@ -41,6 +41,7 @@ func (t *tree) inherit(s *Span) {
 		s.Meta = cmp.Or(s.Meta, above.Meta)
 		s.Conversation = cmp.Or(s.Conversation, above.Conversation)
 		s.User = cmp.Or(s.User, above.User)
+		s.Task = cmp.Or(s.Task, above.Task)
 	}
 }
 

@@ -82,6 +82,8 @@ func (r *rawSpan) readNames() {
 		"traceloop.association.properties.session_id", "conversation.id")
 	r.User = a.text("user.id", "enduser.id", "langfuse.user.id", "traceloop.association.properties.user_id")
 	r.Meta, _ = trace.ParseMeta(a.text("whet.meta"))
+	r.Task = cmp.Or(a.text("whet.task", "task.id", "task_id", "gen_ai.task.id"), r.Meta.Task(),
+		trace.Meta(a.text("metadata")).Task(), r.resource.text("whet.task"))
 }
 
 func (r *rawSpan) readCall() {

@@ -178,12 +178,14 @@ func (u *update) assemble(chain []string) {
 		names.Named = cmp.Or(names.Named, s.Named)
 		names.Conversation = cmp.Or(names.Conversation, s.Conversation)
 		names.User = cmp.Or(names.User, s.User)
+		names.Task = cmp.Or(names.Task, s.Task)
 		names.Start = cmp.Or(names.Start, s.Start)
 	}
 	if names.Start.IsZero() {
 		return
 	}
 	c := trace.Conversation{Agent: u.proxyAgent(calls), Key: names.Conversation, User: names.User, Source: u.Source, StartedAt: names.Start}
+	c.Task = names.Task
 	if c.Agent == "" {
 		c.Agent = u.Agent(cmp.Or(names.Agent, names.Service, names.Named))
 	}

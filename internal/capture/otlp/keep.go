@@ -34,6 +34,7 @@ func (sh *shelf) keep(s Span) kept {
 	s.Service = r.Name(s.Service)
 	s.Named = r.Name(s.Named)
 	s.Conversation, s.User = r.Name(s.Conversation), r.Name(s.User)
+	s.Task = r.Name(s.Task)
 	s.Meta, s.Sensitive = r.Meta(s.Meta)
 	k := kept{Span: s}
 	if s.Kind == "" {

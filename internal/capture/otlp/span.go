@@ -34,6 +34,7 @@ type Span struct {
 	Named        string     `json:"named,omitempty"`
 	Conversation string     `json:"conversation,omitempty"`
 	User         string     `json:"user,omitempty"`
+	Task         string     `json:"task,omitempty"`
 	Meta         trace.Meta `json:"meta,omitempty"`
 	Sensitive    bool       `json:"sensitive,omitempty"`
 	Failed       bool       `json:"failed,omitempty"`

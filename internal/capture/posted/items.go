@@ -22,6 +22,7 @@ const maxKind = 80
 // Turn is one user message and the agent's reply.
 type Turn struct {
 	Place
+	Task
 	Query        string     `json:"query" jsonschema:"The user's message."`
 	Response     string     `json:"response" jsonschema:"The agent's reply."`
 	User         string     `json:"user,omitempty"`
@@ -74,6 +75,7 @@ func (t Turn) add(p *post) (Ref, error) {
 	if err != nil {
 		return Ref{}, err
 	}
+	p.task = t.name()
 	c := p.conversation()
 	c.ID = cmp.Or(c.ID, trace.HashID("conversation", p.Agent, p.ID))
 	c.User = t.User
@@ -158,6 +160,13 @@ func (f Feedback) add(p *post) (Ref, error) {
 		return Ref{}, err
 	}
 	if voted && !rewarded {
+		// Among ratings from 1 to 5, a 1 would be a failure.
+		best, err := store.Value[float64](p.ctx, p.tx,
+			"SELECT max(1, ifnull(max(highest), 1)) FROM outcome_scale WHERE agent = ?", p.Agent)
+		if err != nil {
+			return Ref{}, err
+		}
+		vote *= best
 		if err := p.mention(&vote); err != nil {
 			return Ref{}, err
 		}
@@ -192,13 +201,15 @@ func (f FollowUp) add(p *post) (Ref, error) {
 // Outcome is how a conversation ended.
 type Outcome struct {
 	Place
-	Reward *float64 `json:"reward" jsonschema:"Higher is better; 0 is a failure. A later one replaces it."`
+	Task
+	Reward *float64 `json:"reward" jsonschema:"Higher is better; one under failed_below is a failure. A later one replaces it."`
 }
 
 func (o Outcome) add(p *post) (Ref, error) {
 	if o.Reward == nil || p.ConversationID == "" {
 		return Ref{}, Error("an outcome needs a reward and a conversation")
 	}
+	p.task = o.name()
 	if err := p.mention(o.Reward); err != nil {
 		return Ref{}, err
 	}

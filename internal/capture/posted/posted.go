@@ -58,6 +58,7 @@ type post struct {
 	rows     *assemble.Assembler
 	signals  []trace.Signal
 	readings []trace.Reading
+	task     string
 }
 
 // Store adds all of the items, or none.
@@ -148,7 +149,8 @@ func (p *post) resolve() (err error) {
 
 // conversation is the row of the item's conversation, which may be its first sign.
 func (p *post) conversation() trace.Conversation {
-	return trace.Conversation{ID: p.ConversationID, Agent: p.Agent, Key: p.Conversation, Source: Source, StartedAt: p.At}
+	return trace.Conversation{ID: p.ConversationID, Agent: p.Agent, Key: p.Conversation, Source: Source,
+		StartedAt: p.At, Task: p.task}
 }
 
 // mention makes sure that the item's conversation exists, without making it last any longer.
@@ -187,6 +189,17 @@ func (p *post) latestTurn() (err error) {
 			ORDER BY started_at > ?, started_at DESC, ord DESC LIMIT 1), '')`, p.ConversationID, p.At.UnixMilli())
 	}
 	return err
+}
+
+// Task names a conversation's task, by a string or a number.
+type Task struct {
+	Task   json.RawMessage `json:"task,omitempty" jsonschema:"The job that the conversation attempts, if others do too."`
+	TaskID json.RawMessage `json:"task_id,omitempty" jsonschema:"Another name for task."`
+}
+
+func (t Task) name() string {
+	data, _ := json.Marshal(t) // it was decoded from JSON
+	return trace.Meta(data).Task()
 }
 
 // Object is a JSON object of the sender's own fields.
