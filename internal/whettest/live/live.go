@@ -29,7 +29,13 @@ type Workspace struct {
 // New returns an empty workspace with the given whet.yaml.
 func New(t testing.TB, yaml string) *Workspace {
 	t.Helper()
-	w := &Workspace{Workspace: fixture.New(t, yaml), t: t}
+	return Open(t, fixture.New(t, yaml))
+}
+
+// Open opens a fixture's workspace afresh, as another process would.
+func Open(t testing.TB, f *fixture.Workspace) *Workspace {
+	t.Helper()
+	w := &Workspace{Workspace: f, t: t}
 	w.App = fixture.Must(app.Open(t.Context(), w.Dir))(t)
 	t.Cleanup(func() { _ = w.App.Close() })
 	return w

@@ -55,3 +55,9 @@ SELECT change_id, method, verdict,
   ifnull(tally ->> 'pending', 0) AS pending,
   iif(design ->> 'by_outcome', 'outcome', 'pattern') AS target
 FROM trial t JOIN change c ON c.id = change_id;
+
+-- A trial's summary is written by cycles, and until the next one it would go on saying that its change has not arrived.
+CREATE TRIGGER change_delivered AFTER INSERT ON delivery BEGIN
+  UPDATE trial SET summary = 'The change has reached ' || agent || '. Counting starts with the next cycle.'
+  WHERE change_id = new.change_id AND open;
+END;
