@@ -6,6 +6,7 @@ import (
 	"whet/internal/agent"
 	"whet/internal/change"
 	"whet/internal/cycle"
+	"whet/internal/detect/check"
 	"whet/internal/diagnose/scan"
 	"whet/internal/improve/gate"
 	"whet/internal/improve/tune"
@@ -65,6 +66,7 @@ func (a *App) decider() change.Decider {
 		Validators: map[trace.ChangeKind]func(context.Context, trace.Change) error{
 			trace.ChangeGate:   func(ctx context.Context, c trace.Change) error { return gate.Validate(ctx, c.Text) },
 			trace.ChangeGenome: func(_ context.Context, c trace.Change) error { return tune.Validate(c.Text) },
+			trace.ChangeCheck:  func(_ context.Context, c trace.Change) error { return check.Validate(c.Text) },
 		},
 		Trials:   trial.Keeper{Config: a.Config(), Detectors: a.Scanner()},
 		Patterns: pattern.Follow,

@@ -60,7 +60,10 @@ func (d Decider) Decide(ctx context.Context, tx *store.Tx, dec Decision) (trace.
 	if dec.Seen != nil && tidy(*dec.Seen) != c.Text {
 		return c, refuse("%s has been edited since you read it, so nothing was decided; it now reads: %s", c.ID, c.Text)
 	}
-	dec.Text, dec.Reason = tidy(d.Redact(dec.Text)), d.Redact(dec.Reason)
+	if dec.Text, err = d.Clean(c.Kind, dec.Text); err != nil {
+		return c, err
+	}
+	dec.Reason = d.Redact(dec.Reason)
 	copies, err := store.Pick(ctx, tx, List,
 		"SELECT id FROM change WHERE shared = ?1 AND ?1 <> '' AND status = ?2 AND id <> ?3", c.Shared, c.Status, c.ID)
 	if err != nil {
@@ -104,8 +107,11 @@ func (d Decider) carryOut(ctx context.Context, tx *store.Tx, c trace.Change, dec
 }
 
 // Offer proposes a change that an operator wrote. It is validated at once, so that a slip is seen by its author.
-func (d Decider) Offer(ctx context.Context, tx *store.Tx, c trace.Change) (trace.Change, error) {
-	c.Text, c.Author = d.Redact(c.Text), ByOperator
+func (d Decider) Offer(ctx context.Context, tx *store.Tx, c trace.Change) (_ trace.Change, err error) {
+	c.Author = ByOperator
+	if c.Text, err = d.Clean(c.Kind, c.Text); err != nil {
+		return c, err
+	}
 	if c.PatternID != "" {
 		p, err := store.Pattern(ctx, tx, c.PatternID)
 		if err != nil {
@@ -116,7 +122,7 @@ func (d Decider) Offer(ctx context.Context, tx *store.Tx, c trace.Change) (trace
 		}
 		c.PatternID, c.Agent = p.ID, p.Agent
 	}
-	c, _, err := Propose(ctx, tx, c)
+	c, _, err = Propose(ctx, tx, c)
 	if err != nil {
 		return c, err
 	}
@@ -135,6 +141,17 @@ func (d Decider) ApproveAll(ctx context.Context, tx *store.Tx, ids []string, by 
 		err = Log(ctx, tx, Approve, changes[i].Agent, changes[i].ID, by)
 	}
 	return err
+}
+
+// Clean returns a change's text as it may be stored. A check is refused rather than redacted,
+// since it would then look for something else.
+func (d Decider) Clean(kind trace.ChangeKind, text string) (string, error) {
+	clean := d.Redact(text)
+	if kind == trace.ChangeCheck && clean != text {
+		return "", fmt.Errorf("%w: the check holds a secret or personal data, which is never stored; describe the "+
+			"value's form with matches() instead. Redacted, it would read:\n%s", trace.ErrInvalid, clean)
+	}
+	return tidy(clean), nil
 }
 
 func (d Decider) validate(ctx context.Context, c trace.Change) error {

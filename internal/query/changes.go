@@ -8,6 +8,7 @@ import (
 
 	"whet/internal/agent"
 	"whet/internal/change"
+	"whet/internal/detect/check"
 	"whet/internal/prove/replay"
 	"whet/internal/prove/trial"
 	"whet/internal/store"
@@ -65,7 +66,7 @@ func (q Reader) Change(ctx context.Context, id string, evidence int) (d ChangeDe
 
 // delivery says how an applied change that has not reached its agent will. For any other it is "".
 func (q Reader) delivery(ctx context.Context, c trace.Change) (string, error) {
-	if c.Status != trace.ChangeApplied || !c.ReachedAt.IsZero() {
+	if c.Status != trace.ChangeApplied || !c.ReachedAt.IsZero() || check.OnlyWatches(c) {
 		return "", nil
 	}
 	sources, err := store.Column[string](ctx, q.Store, "SELECT source FROM sources WHERE agent = ?", c.Agent)
@@ -79,6 +80,8 @@ func (q Reader) delivery(ctx context.Context, c trace.Change) (string, error) {
 		how = fmt.Sprintf("Its sessions get it from the hook: in the project, "+
 			"run `whet --dir %s hook install --agent %s` once.",
 			trace.ShellWord(string(q.Dir)), name)
+	case c.Kind == trace.ChangeCheck:
+		how = "It blocks from the next call that goes through `whet serve` or the hook."
 	case c.Kind == trace.ChangeGate:
 		how = fmt.Sprintf("Run `whet gate --agent %s` before each iteration.", name)
 	case slices.Contains(sources, trace.SourceProxy):

@@ -2,8 +2,10 @@ package store
 
 import (
 	"database/sql/driver"
+	"encoding/json"
 	"time"
 
+	"go.yaml.in/yaml/v3"
 	"modernc.org/sqlite"
 
 	"whet/internal/trace"
@@ -35,6 +37,16 @@ func init() {
 		func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
 			meta, _ := args[0].(string)
 			return trace.Meta(meta).Task(), nil
+		})
+	// whet_fields gives a check's lines of YAML as a JSON object, and NULL for other text.
+	sqlite.MustRegisterDeterministicScalarFunction("whet_fields", 1,
+		func(_ *sqlite.FunctionContext, args []driver.Value) (fields driver.Value, _ error) {
+			text, _ := args[0].(string)
+			if values := map[string]string{}; yaml.Unmarshal([]byte(text), values) == nil {
+				data, _ := json.Marshal(values) // strings always encode
+				fields = string(data)
+			}
+			return fields, nil
 		})
 	sqlite.MustRegisterDeterministicScalarFunction("whet_time", 1, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
 		if ms, ok := args[0].(int64); ok {

@@ -13,7 +13,8 @@ const (
 	ChangeRule         ChangeKind = "rule"     // an instruction added to the system prompt
 	ChangeNudge        ChangeKind = "nudge"    // an instruction given only when its trigger occurs
 	ChangeStrategy     ChangeKind = "strategy" // a way of working, for structural trouble
-	ChangeGate         ChangeKind = "gate"     // a check script
+	ChangeGate         ChangeKind = "gate"     // a script that tests the machine
+	ChangeCheck        ChangeKind = "check"    // something that the agent must never do
 	ChangeKnowledge    ChangeKind = "knowledge"
 	ChangeRelationship ChangeKind = "relationship"
 	ChangeThread       ChangeKind = "thread"

@@ -52,6 +52,7 @@ const (
 	KindExtraAction   = "extra_action"
 	KindMissingAction = "missing_action"
 	KindWrongArgument = "wrong_argument"
+	KindBreach        = "breach" // of a check
 
 	KindReported = "reported" // what is posted without a kind of its own
 	KindFeedback = "feedback"
@@ -71,6 +72,8 @@ const (
 	SourceDetector  = "detector"
 	SourceHarvester = "harvester" // what is read outside conversations: the clock, a repository, a gate, a command
 	SourceContrast  = "contrast"  // a failed conversation, set beside others
+	SourceCheck     = "check"     // a check that looked at what is stored
+	SourceBlock     = "block"     // a check that kept a tool call from running
 	SourceCritic    = "critic"
 	SourceReviewer  = "reviewer"
 	SourcePerson    = "person"

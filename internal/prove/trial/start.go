@@ -2,12 +2,14 @@ package trial
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"whet/internal/agent"
 	"whet/internal/change"
 	"whet/internal/config"
+	"whet/internal/detect/check"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -35,6 +37,13 @@ type Keeper struct {
 // Begin puts a change that is about to enter a version on trial, if it has a target, and returns its holdback.
 func (k Keeper) Begin(ctx context.Context, tx *store.Tx, c trace.Change, how change.Trial, version int64) (
 	holdback float64, err error) {
+	if check.OnlyWatches(c) {
+		if how.OnOutcome {
+			err = fmt.Errorf("%w: a check that only watches changes nothing that a trial could show; "+
+				"give it the mode block", trace.ErrInvalid)
+		}
+		return 0, err
+	}
 	patterns, err := store.Patterns(ctx, tx, store.PatternFilter{IDs: []string{c.PatternID}})
 	if err != nil || c.Text == "" || len(patterns) == 0 && !how.OnOutcome {
 		return 0, err
