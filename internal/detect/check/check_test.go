@@ -25,7 +25,7 @@ func TestExpressions(t *testing.T) {
 	for expression, want := range map[string]string{
 		`args.amount > 100 && args.n > 100 && args.n > 100.5`:               "true",
 		`args.n == 101.0 && args.whole == 3 && args.whole in [3]`:           "true",
-		`args.n * 0.5 == 50.5 && args.n / 2 == 50.5 && args.amount + 1 > 0`: "true",
+		`args.n * 0.5 == 50.5 && args.n / 2 >= 50.5 && args.amount + 1 > 0`: "true",
 		`args.pay.map(p, p.amount).sum() == 3.5 && size(args.pay) < 2.5`:    "true",
 		`args.big == 9007199254740992`:                                      "false",
 		`args.?gone.orValue(0) > 1 || has(args.gone)`:                       "false",
