@@ -1,0 +1,132 @@
+package outcome
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"whet/internal/config"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// Tools lists the tools that were called in conversations with an outcome, for one agent or with "" for all.
+func Tools(ctx context.Context, q store.Querier, cfg *config.Config, agent string) ([]Tool, error) {
+	tools, err := storedTools(ctx, q, agent)
+	for i, t := range tools {
+		tools[i].decide(cfg.Agent(t.Agent).Tools[t.Name])
+	}
+	slices.SortStableFunc(tools, func(a, b Tool) int {
+		return cmp.Or(cmp.Compare(a.Agent, b.Agent), cmp.Compare(a.Effect, b.Effect))
+	})
+	return append([]Tool{}, tools...), err
+}
+
+func storedTools(ctx context.Context, q store.Querier, agent string) ([]Tool, error) {
+	return store.All(ctx, q, func(t *Tool) []any {
+		return []any{&t.Agent, &t.Name, &t.Effect, &t.readOnly, &t.calls, &t.lookups}
+	}, `SELECT agent, name, effect, read_only, calls, lookups FROM tool_effect
+		WHERE ?1 IN ('', agent) ORDER BY agent, name`, agent)
+}
+
+// toolbox is every agent's tools while a cycle learns of them.
+type toolbox struct {
+	cfg   *config.Config
+	tools map[[2]string]*Tool // by agent and name
+	// dirty holds those that are not stored as they are, each with the effect that is stored.
+	dirty map[*Tool]config.Effect
+	hints map[trace.Hash]map[string]bool // by tool list
+}
+
+func loadToolbox(ctx context.Context, q store.Querier, cfg *config.Config) (*toolbox, error) {
+	b := &toolbox{cfg, map[[2]string]*Tool{}, map[*Tool]config.Effect{}, map[trace.Hash]map[string]bool{}}
+	tools, err := storedTools(ctx, q, "")
+	for _, t := range tools {
+		b.tools[[2]string{t.Agent, t.Name}] = &t
+		stored := t.Effect
+		if t.decide(cfg.Agent(t.Agent).Tools[t.Name]); t.Effect != stored {
+			b.dirty[&t] = stored
+		}
+	}
+	return b, err
+}
+
+// edit applies a change to what is known of a tool, and decides again.
+func (b *toolbox) edit(t *Tool, change func()) {
+	if _, ok := b.dirty[t]; !ok {
+		b.dirty[t] = t.Effect
+	}
+	change()
+	t.decide(b.cfg.Agent(t.Agent).Tools[t.Name])
+}
+
+func (b *toolbox) tool(agent, name string) *Tool {
+	t, ok := b.tools[[2]string{agent, name}]
+	if !ok {
+		t = &Tool{Agent: agent, Name: name}
+		b.edit(t, func() { b.tools[[2]string{agent, name}] = t })
+	}
+	return t
+}
+
+func (b *toolbox) effects(agent string) func(string) config.Effect {
+	return func(name string) config.Effect { return b.tool(agent, name).Effect }
+}
+
+// meet notes the tools that a conversation called, and reports whether more must be seen of any one's use.
+func (b *toolbox) meet(ctx context.Context, q store.Querier, c trace.Conversation) (unsettled bool, err error) {
+	type use struct {
+		name string
+		list trace.Hash
+	}
+	uses, err := store.All(ctx, q, func(u *use) []any { return []any{&u.name, &u.list} },
+		`SELECT DISTINCT name, tools FROM (SELECT id AS turn FROM turn WHERE conversation_id = ? LIMIT ?)
+		CROSS JOIN tool_call t ON t.turn_id = turn CROSS JOIN call ON call.id = call_id`, c.ID, maxTurns)
+	for _, u := range uses {
+		if _, read := b.hints[u.list]; !read {
+			list, err := store.Message(ctx, q, u.list)
+			if err != nil {
+				return false, err
+			}
+			b.hints[u.list] = readOnlyHints(list.Text())
+		}
+		t := b.tool(c.Agent, u.name)
+		if hint, ok := b.hints[u.list][u.name]; ok && (t.readOnly == nil || *t.readOnly != hint) {
+			b.edit(t, func() { t.readOnly = &hint })
+		}
+		unsettled = unsettled || t.unsettled()
+	}
+	return unsettled, err
+}
+
+func (t *Tool) unsettled() bool { return t.Basis == "use" && t.calls < toolSample }
+
+// watch counts how a run used the tools that only their use can place.
+func (b *toolbox) watch(r *Run) {
+	for i, call := range r.Calls {
+		if t := b.tool(r.Agent, call.Name); t.unsettled() {
+			b.edit(t, func() {
+				t.calls++
+				if isLookup(r.Calls, i) {
+					t.lookups++
+				}
+			})
+		}
+	}
+}
+
+// save stores what was learnt. If a tool is now seen otherwise, its agent's failed runs are due again.
+func (b *toolbox) save(ctx context.Context, tx *store.Tx) error {
+	var errs []error
+	for t, stored := range b.dirty {
+		errs = append(errs, tx.Run(ctx, `INSERT OR REPLACE INTO tool_effect
+			(agent, name, effect, read_only, calls, lookups) VALUES (?, ?, ?, ?, ?, ?)`,
+			t.Agent, t.Name, string(t.Effect), t.readOnly, t.calls, t.lookups))
+		if stored != "" && stored != t.Effect {
+			errs = append(errs, tx.Run(ctx, "UPDATE run SET due = 1 WHERE agent = ? AND failed", t.Agent))
+		}
+	}
+	clear(b.dirty)
+	return errors.Join(errs...)
+}
