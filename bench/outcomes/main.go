@@ -41,7 +41,8 @@ func main() {
 			return nil
 		}
 		fmt.Println("| Set | Failed | Explained (inferred) | Patterns | Blamed calls that are not expected | " +
-			"Missing actions that are expected | Passed runs flagged |\n|---|--:|--:|--:|--:|--:|--:|")
+			"Missing actions that are expected | Passed runs flagged, with a peer | and with none |\n" +
+			"|---|--:|--:|--:|--:|--:|--:|--:|")
 		for i, s := range []set{
 			tau("tau-airline", "tau-airline/gpt-4o-airline.json.gz"),
 			tau2("tau2 airline", "tau2/airline-grok-4-fast.json.gz"),
@@ -85,7 +86,7 @@ func (s set) score(ctx context.Context, dir string) {
 	for _, t := range rig.Must(outcome.Tools(ctx, a.Store, a.Config(), agent)) {
 		effects[t.Name] = t.Effect
 	}
-	var blamed, missing, flagged share
+	var blamed, missing, flagged, flaggedBeside share
 	conversations := rig.Must(store.Conversations(ctx, a.Store, store.ConversationFilter{Agent: agent}))
 	for _, c := range conversations {
 		made := madeIn(rig.Must(store.Conversation(ctx, a.Store, c.ID)))
@@ -103,11 +104,15 @@ func (s set) score(ctx context.Context, dir string) {
 	}
 	for _, c := range conversations {
 		if *c.Outcome >= summary.FailedBelow {
-			flagged.add(flaggedIfFailed(ctx, a, c))
+			if isFlagged, hasPeer := ifFailed(ctx, a, c); hasPeer {
+				flaggedBeside.add(isFlagged)
+			} else {
+				flagged.add(isFlagged)
+			}
 		}
 	}
-	fmt.Printf("| %s | %d | %d (%d) | %d | %v | %v | %v |\n", s.name, summary.Failed, summary.Explained,
-		summary.Inferred, len(summary.Causes), blamed, missing, flagged)
+	fmt.Printf("| %s | %d | %d (%d) | %d | %v | %v | %v | %v |\n", s.name, summary.Failed, summary.Explained,
+		summary.Inferred, len(summary.Causes), blamed, missing, flaggedBeside, flagged)
 	for _, c := range summary.Causes {
 		if *verbose {
 			fmt.Printf("    %3d  %s\n", c.Failed, c.Title)
@@ -156,8 +161,8 @@ func reads(tool string) bool {
 		strings.Split(tool, "_")[0])
 }
 
-// flaggedIfFailed fails one passed conversation, looks, and puts its outcome back.
-func flaggedIfFailed(ctx context.Context, a *app.App, c trace.Conversation) bool {
+// ifFailed fails one passed conversation, looks, and puts its outcome back.
+func ifFailed(ctx context.Context, a *app.App, c trace.Conversation) (flagged, hasPeer bool) {
 	rate := func(reward float64) {
 		c.Outcome = &reward
 		rig.Must(a.Store.Write(ctx, &trace.Batch{Conversations: []trace.Conversation{c}}))
@@ -165,5 +170,6 @@ func flaggedIfFailed(ctx context.Context, a *app.App, c trace.Conversation) bool
 	defer rate(*c.Outcome)
 	rate(0)
 	contrast(ctx, a)
-	return len(rig.Must(store.Signals(ctx, a.Store, store.SignalFilter{ConversationID: c.ID}))) > 0
+	return len(rig.Must(store.Signals(ctx, a.Store, store.SignalFilter{ConversationID: c.ID}))) > 0,
+		rig.Must(outcome.Beside(ctx, a.Store, a.Config(), c)) != nil
 }

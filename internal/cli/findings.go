@@ -17,6 +17,9 @@ func (s *session) printFindings(ctx context.Context, a *app.App) error {
 	if err != nil {
 		return err
 	}
+	for _, o := range f.Outcomes {
+		s.printSummary(o, firstScreen)
+	}
 	s.printWorst(f)
 	if len(f.Ordinary) > 0 {
 		s.out.heading("Ordinary, and not the agent's mistakes")
@@ -36,11 +39,17 @@ func (s *session) printFindings(ctx context.Context, a *app.App) error {
 }
 
 func (s *session) printWorst(f query.Findings) {
-	if len(f.Worst) == 0 {
+	switch {
+	case len(f.Worst)+len(f.Outcomes) == 0:
 		s.out.line("No failure is open.")
 		return
+	case len(f.Worst) == 0:
+		return
+	case len(f.Outcomes) > 0:
+		s.out.heading("What else goes wrong")
+	default:
+		s.out.heading("What goes wrong")
 	}
-	s.out.heading("What goes wrong")
 	var rows [][]string
 	for _, p := range f.Worst {
 		rows = append(rows, []string{p.ID, p.Agent, trace.Number(p.Conversations), trace.Number(p.Signals), p.Title})

@@ -69,7 +69,7 @@ func (s *session) printPattern(d query.PatternDetail, harm query.Harm) {
 		s.out.line("It has cost about %s.", trace.Count(*harm.WastedTokens, "token"))
 	}
 	if harm.OutcomeGap != nil && *harm.OutcomeGap >= 0.05 {
-		s.out.line("Its conversations end worse than usual, by %.0f%% of the range of outcomes.", 100*(*harm.OutcomeGap))
+		s.out.line("Its conversations fail more often than usual, by about %.0f points.", 100*(*harm.OutcomeGap))
 	}
 	s.printEvidence(d.Evidence)
 	if len(d.Changes) > 0 {

@@ -10,6 +10,7 @@ import (
 	"whet/internal/capture/journal"
 	"whet/internal/config"
 	"whet/internal/diagnose/observe"
+	"whet/internal/diagnose/outcome"
 	"whet/internal/diagnose/scan"
 	"whet/internal/diagnose/search"
 	"whet/internal/improve/promote"
@@ -29,6 +30,12 @@ func detect(scanner scan.Scanner, progress func(string)) work {
 	return func(ctx context.Context, r *Report) (err error) {
 		r.Turns, err = scanner.Conversations(ctx, func(turns int) { progress("read " + trace.Count(turns, "turn")) })
 		return errors.Join(err, scanner.Events(ctx))
+	}
+}
+
+func contrast(st *store.Store, cfg *config.Config, progress func(string)) work {
+	return func(ctx context.Context, _ *Report) error {
+		return outcome.Contraster{Store: st, Config: cfg}.Run(ctx, progress)
 	}
 }
 

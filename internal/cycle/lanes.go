@@ -31,6 +31,7 @@ func (c Cycle) free() []stage {
 	return []stage{
 		{"drain", drain(c.Dir, c.Store)},
 		{"detect", detect(c.Scanner, c.Progress)},
+		{"contrast", contrast(c.Store, c.Config, c.Progress)},
 		{"harvest", harvest(c.Scanner)},
 		{"escalate", c.forAgents(escalate(c.Store))},
 		{"group", group(c.Store)},
@@ -46,7 +47,11 @@ func (c Cycle) free() []stage {
 }
 
 func (c Cycle) detection() []stage {
-	return []stage{{"detect", detect(c.Scanner, c.Progress)}, {"group", group(c.Store)}}
+	return []stage{
+		{"detect", detect(c.Scanner, c.Progress)},
+		{"contrast", contrast(c.Store, c.Config, c.Progress)},
+		{"group", group(c.Store)},
+	}
 }
 
 func (c Cycle) urgent() []stage {

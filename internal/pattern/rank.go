@@ -11,7 +11,11 @@ import (
 	"whet/internal/trace"
 )
 
-const maxTitle = 160
+const (
+	maxTitle = 160
+	// lostWeight is how many conversations with a warning are as bad as one that is lost.
+	lostWeight = 5
+)
 
 var severityWeight = map[trace.Severity]float64{trace.Info: 0.001, trace.Warning: 1, trace.Critical: 3}
 
@@ -44,12 +48,13 @@ func Rank(ctx context.Context, st *store.Store) error {
 	return fade(ctx, st)
 }
 
-// outcomes describes how an agent's latest conversations ended.
-type outcomes struct{ mean, spread float64 }
+// outcomes describes how an agent's latest conversations ended. failing is nil if none has an outcome.
+type outcomes struct{ failing *float64 }
 
-func outcomesOf(ctx context.Context, q store.Querier, agent string) (outcomes, error) {
-	return store.One(ctx, q, func(o *outcomes) []any { return []any{&o.mean, &o.spread} }, `SELECT ifnull(avg(outcome), 0), ifnull(max(outcome) - min(outcome), 0)
-		FROM (SELECT outcome FROM conversation WHERE agent = ? ORDER BY ended_at DESC LIMIT 2000)`, agent)
+func outcomesOf(ctx context.Context, q store.Querier, agent string) (o outcomes, err error) {
+	o.failing, err = store.Value[*float64](ctx, q, `SELECT avg(failed) FROM (SELECT `+store.Failed+` AS failed
+		FROM conversation c WHERE agent = ? AND outcome IS NOT NULL ORDER BY ended_at DESC LIMIT 2000)`, agent)
+	return o, err
 }
 
 func refresh(ctx context.Context, tx *store.Tx, p trace.Pattern, usual outcomes) error {
@@ -71,18 +76,18 @@ func refresh(ctx context.Context, tx *store.Tx, p trace.Pattern, usual outcomes)
 	if err != nil {
 		return err
 	}
-	gap, err := outcomeGap(ctx, tx, signals, usual)
+	cost, err := tollOf(ctx, tx, p, signals, usual)
 	if err != nil {
 		return err
 	}
 
 	return tx.Run(ctx, `UPDATE pattern SET stale = 0, title = ?2, template = ?3, severity = ?4, harm = ?5, wasted_tokens = ?6, outcome_gap = ?7,
 		first_seen = (SELECT min(at) FROM signal WHERE pattern_id = ?1), last_seen = (SELECT max(at) FROM signal WHERE pattern_id = ?1) WHERE id = ?1`,
-		p.ID, p.Title, p.Template, string(p.Severity), harm(p, wasted, gap), wasted, gap)
+		p.ID, p.Title, p.Template, string(p.Severity), harm(p, wasted, cost), wasted, cost.gap)
 }
 
 // harm weighs a pattern by the conversations that it reaches. Repeats within them and wasted tokens count logarithmically.
-func harm(p trace.Pattern, wasted *int64, gap *float64) float64 {
+func harm(p trace.Pattern, wasted *int64, cost toll) float64 {
 	weight := (float64(max(p.Conversations, 1)) + math.Log1p(float64(p.Signals))) * severityWeight[p.Severity]
 	if p.Signals == 1 { // it has not recurred
 		weight /= 3
@@ -90,10 +95,10 @@ func harm(p trace.Pattern, wasted *int64, gap *float64) float64 {
 	if wasted != nil {
 		weight *= 1 + math.Log10(1+float64(*wasted)/1e4)/4
 	}
-	if gap != nil {
-		weight *= 1 + *gap
+	if cost.gap != nil {
+		weight *= 1 + *cost.gap
 	}
-	return weight
+	return weight + lostWeight*cost.lost*min(severityWeight[p.Severity], 1)
 }
 
 // describe names a pattern after its commonest wording and its tools, and gives it its signals' worst severity.
@@ -161,14 +166,28 @@ func waste(ctx context.Context, q store.Querier, p trace.Pattern, signals []trac
 		FROM call WHERE id IN (SELECT value FROM json_each(?))`, stated, p.Signals, len(signals), store.List(calls))
 }
 
-// outcomeGap is how much worse the signals' conversations ended than usual, drawn towards 0 where they are few.
-func outcomeGap(ctx context.Context, q store.Querier, signals []trace.Signal, usual outcomes) (*float64, error) {
-	if usual.spread == 0 {
-		return nil, nil
+// toll is what a pattern does to outcomes.
+type toll struct {
+	// gap is how much more often its conversations fail than usual, drawn towards 0 where they are few.
+	gap *float64
+	// lost is the failures that it explains, or else those of its conversations beyond the usual share.
+	lost float64
+}
+
+func tollOf(ctx context.Context, q store.Querier, p trace.Pattern, signals []trace.Signal, usual outcomes) (toll, error) {
+	if usual.failing == nil {
+		return toll{}, nil
 	}
-	return store.Value[*float64](ctx, q, `SELECT max(-0.9, min(1, (? - avg(outcome)) / ? * count(outcome) / (count(outcome) + 3)))
-		FROM conversation WHERE id IN (SELECT value FROM json_each(?))`,
-		usual.mean, usual.spread, store.List(distinct(signals, func(s trace.Signal) string { return s.ConversationID })))
+	ids := distinct(signals, func(s trace.Signal) string { return s.ConversationID })
+	t, err := store.One(ctx, q, func(t *toll) []any { return []any{&t.gap, &t.lost} }, `
+		SELECT gap, max(explained, ifnull(gap, 0) * rated) FROM (
+			SELECT max(-0.9, (avg(failed) - ?1) * count(failed) / (count(failed) + 3)) AS gap, count(failed) AS rated,
+				total(failed AND EXISTS (SELECT 1 FROM signal INDEXED BY signal_conversation
+					WHERE conversation_id = judged.id AND pattern_id = ?2 AND explains)) AS explained
+			FROM (SELECT id, `+store.Failed+` AS failed FROM conversation c
+				WHERE id IN (SELECT value FROM json_each(?3))) judged)`, *usual.failing, p.ID, store.List(ids))
+	t.lost *= float64(p.Conversations) / float64(max(len(ids), 1))
+	return t, err
 }
 
 // faded halves a pattern's harm for each fortnight that its agent has run without it, down to a quarter.

@@ -15,7 +15,7 @@ import (
 // ConversationFilter picks conversations. Empty fields pick all.
 type ConversationFilter struct {
 	Agent, User, PatternID string
-	// Show is "failed", or "good" or "poor" for an outcome that passed or failed.
+	// Show is "failed", or "good" or "poor" for an outcome that passed or failed, or "unexplained".
 	Show string
 	// From and To bound the last activity.
 	From, To time.Time
@@ -57,6 +57,8 @@ func (f ConversationFilter) where() (string, []any) {
 		where += " AND NOT " + store.Failed
 	case "poor":
 		where += " AND " + store.Failed
+	case "unexplained":
+		where += " AND " + store.Failed + " AND NOT EXISTS (SELECT 1 FROM signal WHERE conversation_id = c.id AND explains)"
 	}
 	return where, args
 }

@@ -2,9 +2,12 @@ package query
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"whet/internal/change"
 	"whet/internal/detect"
+	"whet/internal/diagnose/outcome"
 	"whet/internal/diagnose/scan"
 	"whet/internal/pattern"
 	"whet/internal/store"
@@ -55,6 +58,8 @@ func (q Reader) Diagnosis(ctx context.Context) (Diagnosis, error) {
 
 // Findings is what a person should see first after a cycle.
 type Findings struct {
+	// Outcomes holds the agents that have failed conversations. Their causes are not repeated in Worst.
+	Outcomes []outcome.Summary
 	// Worst and Waiting are cut short. The counts beside them say by how many.
 	Worst        []PatternDetail
 	MorePatterns int
@@ -71,6 +76,17 @@ func (q Reader) Findings(ctx context.Context, limit int) (f Findings, err error)
 		open []trace.Pattern
 	)
 	into(&r, &open)(store.Patterns(ctx, q.Store, store.PatternFilter{AnyAgent: true, Unresolved: true}))
+	var agents []string
+	into(&r, &agents)(store.Column[string](ctx, q.Store,
+		"SELECT agent FROM outcome_scale WHERE lowest < failed_below ORDER BY agent"))
+	for _, agent := range agents {
+		var s outcome.Summary
+		if into(&r, &s)(outcome.Summarise(ctx, q.Store, agent, time.Time{})); s.Failed > 0 {
+			f.Outcomes = append(f.Outcomes, s)
+			causes := s.PatternIDs()
+			open = slices.DeleteFunc(open, func(p trace.Pattern) bool { return slices.Contains(causes, p.ID) })
+		}
+	}
 	f.Worst = make([]PatternDetail, min(len(open), limit))
 	f.MorePatterns = len(open) - len(f.Worst)
 	for i := range f.Worst {

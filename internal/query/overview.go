@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"whet/internal/change"
+	"whet/internal/diagnose/outcome"
 	"whet/internal/prove/trial"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -49,6 +50,7 @@ type Overview struct {
 type AgentOverview struct {
 	Name     string
 	Totals   Totals
+	Outcomes outcome.Summary
 	Failures Series
 	Latest   time.Time
 	// Untimed means that its latest log has no times.
@@ -92,6 +94,7 @@ func (q Reader) agentOverview(ctx context.Context, name string, length time.Dura
 		trials Page[TrialOf]
 	)
 	into(&r, &o.Totals)(q.Totals(ctx, name))
+	into(&r, &o.Outcomes)(outcome.Summarise(ctx, q.Store, name, w.From))
 	into(&r, &o.Failures)(q.failures(ctx, name, w))
 	into(&r, &latest)(store.Conversations(ctx, q.Store,
 		store.ConversationFilter{Agent: name, Order: store.Latest, Limit: 1}))
@@ -100,7 +103,8 @@ func (q Reader) agentOverview(ctx context.Context, name string, length time.Dura
 	}
 	into(&r, &top)(store.Pick(ctx, q.Store, store.Patterns, `SELECT id FROM pattern
 		WHERE signals > 0 AND agent = ? AND status IN ('open', 'regressed', 'addressed') AND severity <> 'info'
-		ORDER BY score DESC, id LIMIT 4`, name))
+			AND id NOT IN (SELECT value FROM json_each(?))
+		ORDER BY score DESC, id LIMIT 4`, name, store.List(o.Outcomes.PatternIDs())))
 	o.Patterns = make([]RankedPattern, len(top))
 	for i, p := range top {
 		into(&r, &o.Patterns[i])(q.ranked(ctx, p, w))

@@ -21,7 +21,7 @@ func Advice(p trace.Pattern) string {
 // Harm is what a pattern's rank rests on, besides its counts. A nil figure is unknown.
 type Harm struct {
 	WastedTokens *int64
-	// OutcomeGap is how much worse its conversations end than the agent's usual, as a share of the range of outcomes.
+	// OutcomeGap is the share of its conversations that fail, less the agent's usual share.
 	OutcomeGap *float64
 }
 

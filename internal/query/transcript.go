@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"whet/internal/diagnose/outcome"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -24,6 +25,8 @@ type Transcript struct {
 	// Marks holds the latest thumbs for each turn.
 	Marks map[string]string
 	Pin   *trace.Pin
+	// Beside is set for a failed conversation that has a passed one to compare.
+	Beside *outcome.Pair
 }
 
 const (
@@ -67,6 +70,7 @@ func (q Reader) Transcript(ctx context.Context, id, turnID string, page int) (t 
 	into(&r, &marks)(store.All(ctx, q.Store, func(m *mark) []any { return []any{&m.turnID, &m.thumbs} },
 		`SELECT ifnull(meta ->> 'turn_id', ''), ifnull(meta ->> 'thumbs', '')
 		FROM event WHERE conversation_id = ? AND kind = 'feedback' AND json_valid(meta) ORDER BY at, seq`, id))
+	into(&r, &t.Beside)(outcome.Beside(ctx, q.Store, q.Config, t.Conversation))
 	t.Signals = map[string][]trace.Signal{}
 	t.Marks = map[string]string{}
 	for _, s := range signals {

@@ -26,6 +26,9 @@ func (s site) addPages() {
 	page(s, "/patterns/{id}", "pattern", func(v view) (query.PatternStory, error) {
 		return s.Read().PatternStory(v.ctx(), v.id())
 	})
+	page(s, "/outcomes", "outcomes", func(v view) ([]query.AgentOutcomes, error) {
+		return s.Read().Outcomes(v.ctx(), v.agent())
+	})
 	page(s, "/inbox", "inbox", func(v view) (query.Page[query.ChangeDetail], error) {
 		return s.Read().Inbox(v.ctx(), v.agent(), cmp.Or(trace.ChangeStatus(v.Get("status")), trace.ChangeProposed),
 			v.page())

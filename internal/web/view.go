@@ -70,6 +70,7 @@ func (v view) Sections() []link {
 		links = append(links, l)
 	}
 	add("Overview", "/", 0)
+	add("Outcomes", "/outcomes", 0)
 	add("Patterns", "/patterns", 0)
 	add("Inbox", "/inbox", v.Totals.Waiting, "changes")
 	add("Trials", "/trials", 0)

@@ -38,6 +38,8 @@ type file struct {
 	path     string // absolute, or "" for stdin
 	modified time.Time
 	format   *Format
+	// isHeader, if set, knows the header of a table that is no log.
+	isHeader func(gjson.Result) bool
 
 	text    *bufio.Reader // decompressed, in UTF-8
 	head    string

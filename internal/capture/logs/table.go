@@ -32,13 +32,20 @@ func newTable(f *file) *table {
 		for _, separator := range separators {
 			t := &table{lines: &scanner{r: f.text, line: 1}, growing: f.opts.follower != nil, separator: separator, headerAt: i + 1}
 			t.header, _ = splitRow(toUTF8(line), separator)
-			header := t.object(t.header)
-			if row := f.opts.Map.row(header); row.has("query") && row.has("response") || len(t.header) > 1 && f.namesMessages(header, row) {
+			if f.opensTable(t.object(t.header), len(t.header)) {
 				return t
 			}
 		}
 	}
 	return nil
+}
+
+func (f *file) opensTable(header gjson.Result, columns int) bool {
+	if f.isHeader != nil {
+		return f.isHeader(header)
+	}
+	row := f.opts.Map.row(header)
+	return row.has("query") && row.has("response") || columns > 1 && f.namesMessages(header, row)
 }
 
 // namesMessages reports whether a header is that of one message a row, or of one list a row.

@@ -37,8 +37,9 @@ type Argument struct {
 
 // Beside returns nil unless the conversation was contrasted with a passed one.
 func Beside(ctx context.Context, q store.Querier, cfg *config.Config, c trace.Conversation) (*Pair, error) {
-	peers, err := store.Column[string](ctx, q,
-		"SELECT peer_id FROM run_peer WHERE conversation_id = ? AND nearest", c.ID)
+	peers, err := store.All(ctx, q, func(p *Pair) []any { return []any{&p.PassedID, &p.Inferred} },
+		`SELECT peer_id, task = '' OR task <> ? FROM run_peer p JOIN run ON run.conversation_id = peer_id
+		WHERE p.conversation_id = ? AND nearest`, c.Task, c.ID)
 	if err != nil || len(peers) == 0 {
 		return nil, err
 	}
@@ -46,13 +47,14 @@ func Beside(ctx context.Context, q store.Querier, cfg *config.Config, c trace.Co
 	if err != nil {
 		return nil, err
 	}
-	runs, err := (&judge{q, tools, map[string]*Run{}}).read(ctx, c.Agent, c.ID, peers[0])
+	runs, err := (&judge{q, tools, map[string]*Run{}}).read(ctx, c.Agent, c.ID, peers[0].PassedID)
 	if err != nil || len(runs) < 2 {
 		return nil, err
 	}
 	signals, err := store.Signals(ctx, q, store.SignalFilter{ConversationID: c.ID})
 	signals = slices.DeleteFunc(signals, func(s trace.Signal) bool { return s.Source != trace.SourceContrast })
-	return &Pair{peers[0], c.Task == "", align(runs[0], runs[1], signals)}, err
+	peers[0].Rows = align(runs[0], runs[1], signals)
+	return &peers[0], err
 }
 
 // align marks only what the signals blame: another passed run may excuse a difference between these two.

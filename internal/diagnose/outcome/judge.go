@@ -85,6 +85,46 @@ func (j *judge) similar(ctx context.Context, run *Run) ([]*Run, error) {
 	return Similar(run, candidates), err
 }
 
+// result is what a failed run was set beside, and how it differs.
+type result struct {
+	passed      []*Run
+	nearest     *Run
+	differences []Difference
+}
+
+func contrasted(run *Run, passed []*Run) result {
+	if len(passed) == 0 {
+		return result{}
+	}
+	nearest, differences := Contrast(run, passed)
+	return result{passed, nearest, differences}
+}
+
+// infer is for a run that has no passed one of its own task.
+func (j *judge) infer(ctx context.Context, v *verdict, run *Run) (result, error) {
+	if v.task == "" {
+		similar, err := j.similar(ctx, run)
+		if len(similar) > 0 || err != nil {
+			return contrasted(run, similar), err
+		}
+		return result{differences: Inaction(run, nil)}, nil
+	}
+	if run.changedNothing() {
+		attempts, err := j.ofTask(ctx, v, true)
+		return result{differences: Inaction(run, attempts)}, err
+	}
+	if run.count(handsOff) == 0 {
+		return result{}, nil
+	}
+	// Another task rightly calls for other changes, so it can show only that such a job needs no hand-off.
+	similar, err := j.similar(ctx, run)
+	i := slices.IndexFunc(run.Actions, handsOff)
+	if len(similar) == 0 || slices.ContainsFunc(similar, func(p *Run) bool { return p.count(handsOff) > 0 }) {
+		return result{}, err
+	}
+	return result{similar, similar[0], []Difference{{Fault: Extra, Own: run.Actions[i], Peer: similar[0]}}}, err
+}
+
 func (j *judge) judge(ctx context.Context, v *verdict) error {
 	if !v.failed {
 		return nil
@@ -94,33 +134,32 @@ func (j *judge) judge(ctx context.Context, v *verdict) error {
 		v.finding = Unreadable
 		return err
 	}
-	run := own[0]
-	var passed, attempts []*Run
-	if v.task == "" {
+	var passed []*Run
+	if v.task != "" {
+		if passed, err = j.ofTask(ctx, v, false); err != nil {
+			return err
+		}
+	}
+	f, inferred := contrasted(own[0], passed), len(passed) == 0
+	if inferred {
+		f, err = j.infer(ctx, v, own[0])
+	}
+	switch {
+	case len(f.differences) > 0 && inferred:
+		v.finding = Inferred
+	case len(f.differences) > 0:
+	case f.nearest != nil:
+		v.finding = SameActions
+	case v.task == "":
 		v.finding = NoTask
-		passed, err = j.similar(ctx, run)
-	} else {
+	default:
 		v.finding = NoPassedRun
-		passed, err = j.ofTask(ctx, v, false)
-		if err == nil && len(passed) == 0 && run.changedNothing() {
-			attempts, err = j.ofTask(ctx, v, true)
-		}
 	}
-	var differences []Difference
-	if len(passed) == 0 {
-		differences = Inaction(run, attempts)
-	} else {
-		var nearest *Run
-		nearest, differences = Contrast(run, passed)
-		v.finding, v.nearest, v.quoted = SameActions, nearest.ID, []string{nearest.ID}
+	if f.nearest != nil {
+		v.nearest, v.quoted = f.nearest.ID, []string{f.nearest.ID}
 	}
-	inferred := v.task == "" || len(passed) == 0
-	for _, d := range differences {
-		v.finding = ""
-		if inferred {
-			v.finding = Inferred
-		}
-		v.signals = append(v.signals, d.signal(run, passed, inferred))
+	for _, d := range f.differences {
+		v.signals = append(v.signals, d.signal(own[0], f.passed, inferred))
 		if d.Peer != nil && !slices.Contains(v.quoted, d.Peer.ID) {
 			v.quoted = append(v.quoted, d.Peer.ID)
 		}

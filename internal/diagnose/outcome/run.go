@@ -1,6 +1,7 @@
 package outcome
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -47,7 +48,8 @@ func NewRun(c trace.Conversation, effect func(tool string) config.Effect) *Run {
 			queries++
 		}
 		for _, call := range turn.Calls {
-			r.end = trace.Call{ID: call.ID, TurnID: call.TurnID, StartedAt: call.StartedAt}
+			r.end = trace.Call{ID: call.ID, TurnID: call.TurnID, StartedAt: call.StartedAt,
+				Tools: cmp.Or(call.Tools, r.end.Tools)}
 			for _, t := range call.ToolCalls {
 				r.add(Action{ToolCall: t, At: call.StartedAt}, effect(t.Name))
 			}

@@ -39,7 +39,7 @@ func deedOf(tool string) deed {
 		d.does = strings.TrimSuffix(verb, "y") + "ies"
 	}
 	switch {
-	case strings.HasSuffix(last, "s") && !strings.HasSuffix(last, "ss"), strings.HasSuffix(last, "ing"),
+	case isPlural(last), strings.HasSuffix(last, "ing"),
 		last == "data", last == "money", slices.Contains([]string{"to", "for", "from", "up", "all"}, rest[0]):
 	case strings.ContainsAny(d.object[:1], "aeio"):
 		d.object = "an " + d.object
@@ -47,6 +47,10 @@ func deedOf(tool string) deed {
 		d.object = "a " + d.object
 	}
 	return d
+}
+
+func isPlural(word string) bool {
+	return strings.HasSuffix(word, "s") && !strings.HasSuffix(word, "ss") && !strings.HasSuffix(word, "us")
 }
 
 func (d Difference) tool() string { return cmp.Or(d.Own.Name, d.Theirs.Name) }
@@ -66,9 +70,13 @@ func (d Difference) title(peers string) string {
 	case d.Theirs.HandOff:
 		return "does not hand off where " + peers + " do"
 	case d.Fault == Missing:
-		return fmt.Sprintf("does not %s %s, as %s do", is.do, is.object, peers)
+		return fmt.Sprintf("does not %s %s where %s do", is.do, is.object, peers)
 	case d.Fault == Wrong:
-		return fmt.Sprintf("%s %s with a value of %s that %s do not use", is.does, is.object, d.Arguments[0], peers)
+		other := "a different " + d.Arguments[0]
+		if isPlural(other) {
+			other = other[len("a "):]
+		}
+		return fmt.Sprintf("%s %s with %s from %s", is.does, is.object, other, peers)
 	case d.Fault == Repeated:
 		return fmt.Sprintf("%s %s more often than %s do", is.does, is.object, peers)
 	case removingVerbs[is.do]:
@@ -101,7 +109,7 @@ func (d Difference) evidence(peer string) string {
 	case Idle:
 		return "It changed nothing. Another attempt, which failed too, called " + quote(d.Theirs) + "."
 	}
-	return "It called " + quote(d.Own) + ", which " + peer + " did not."
+	return "It called " + quote(d.Own) + ", which no " + strings.TrimPrefix(peer, "a ") + " did."
 }
 
 var kinds = map[Fault]string{Extra: trace.KindExtraAction, Repeated: trace.KindExtraAction, Wrong: trace.KindWrongArgument}

@@ -120,21 +120,13 @@ func (c Contraster) note(ctx context.Context, tools *toolbox, progress func(stri
 	})
 }
 
-// study learns from a conversation's tools, and returns the records that it is found by if it has no task.
+// study learns from a conversation's tools, and returns the records that it is found by.
 func (c Contraster) study(ctx context.Context, tools *toolbox, conversation trace.Conversation) ([]string, error) {
-	unsettled, err := tools.meet(ctx, c.Store, conversation)
-	if err != nil || !unsettled && conversation.Task != "" {
-		return nil, err
-	}
 	run, err := load(ctx, c.Store, conversation, func(string) config.Effect { return config.Reads })
 	if err != nil {
 		return nil, err
 	}
-	tools.watch(run)
-	if conversation.Task != "" {
-		return nil, nil
-	}
-	return recordKeys(run), nil
+	return recordKeys(run), tools.learn(ctx, c.Store, run)
 }
 
 func recordKeys(r *Run) []string {

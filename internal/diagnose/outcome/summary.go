@@ -28,6 +28,14 @@ func (s Summary) Rated() int { return s.Passed + s.Failed }
 // Unexplained counts the failed conversations that have no cause.
 func (s Summary) Unexplained() int { return s.Failed - s.Explained }
 
+// PatternIDs lists the causes' patterns.
+func (s Summary) PatternIDs() (ids []string) {
+	for _, c := range s.Causes {
+		ids = append(ids, c.PatternID)
+	}
+	return ids
+}
+
 // Cause is a pattern, with the failed conversations that it explains.
 type Cause struct {
 	PatternID, Title string
@@ -41,14 +49,14 @@ type Gap struct {
 	Why, Next string
 }
 
-const review = "`whet review` has a model read them"
+const review = "have a model read them with `whet review`"
 
 var gaps = map[string]Gap{
 	NoPassedRun: {Why: "with no passed run of the task to compare", Next: "Run those tasks again, or " + review + "."},
 	NoTask: {Why: "with no task, and no similar passed run",
 		Next: "Name the task, by `task_id` or `--map task=PATH`, or " + review + "."},
 	SameActions: {Why: "with the same changes as a passed run",
-		Next: "The fault is likely in what was said, and " + review + "."},
+		Next: "The fault is likely in what was said: " + review + "."},
 	Unreadable: {Why: "with no calls, or too many to compare", Next: "Check that outcomes and logs name them alike."},
 	"":         {Why: "not compared yet", Next: "Run `whet cycle`."},
 }

@@ -74,38 +74,23 @@ func (b *toolbox) effects(agent string) func(string) config.Effect {
 	return func(name string) config.Effect { return b.tool(agent, name).Effect }
 }
 
-// meet notes the tools that a conversation called, and reports whether more must be seen of any one's use.
-func (b *toolbox) meet(ctx context.Context, q store.Querier, c trace.Conversation) (unsettled bool, err error) {
-	type use struct {
-		name string
-		list trace.Hash
-	}
-	uses, err := store.All(ctx, q, func(u *use) []any { return []any{&u.name, &u.list} },
-		`SELECT DISTINCT name, tools FROM (SELECT id AS turn FROM turn WHERE conversation_id = ? LIMIT ?)
-		CROSS JOIN tool_call t ON t.turn_id = turn CROSS JOIN call ON call.id = call_id`, c.ID, maxTurns)
-	for _, u := range uses {
-		if _, read := b.hints[u.list]; !read {
-			list, err := store.Message(ctx, q, u.list)
-			if err != nil {
-				return false, err
-			}
-			b.hints[u.list] = readOnlyHints(list.Text())
+// learn notes the tools that a run called, their annotations, and how it used those that nothing else places.
+func (b *toolbox) learn(ctx context.Context, q store.Querier, r *Run) error {
+	hints, read := b.hints[r.end.Tools]
+	if !read {
+		list, err := store.Message(ctx, q, r.end.Tools)
+		if err != nil {
+			return err
 		}
-		t := b.tool(c.Agent, u.name)
-		if hint, ok := b.hints[u.list][u.name]; ok && (t.readOnly == nil || *t.readOnly != hint) {
+		hints = readOnlyHints(list.Text())
+		b.hints[r.end.Tools] = hints
+	}
+	for i, call := range r.Calls {
+		t := b.tool(r.Agent, call.Name)
+		if hint, ok := hints[call.Name]; ok && (t.readOnly == nil || *t.readOnly != hint) {
 			b.edit(t, func() { t.readOnly = &hint })
 		}
-		unsettled = unsettled || t.unsettled()
-	}
-	return unsettled, err
-}
-
-func (t *Tool) unsettled() bool { return t.Basis == "use" && t.calls < toolSample }
-
-// watch counts how a run used the tools that only their use can place.
-func (b *toolbox) watch(r *Run) {
-	for i, call := range r.Calls {
-		if t := b.tool(r.Agent, call.Name); t.unsettled() {
+		if t.Basis == "use" && t.calls < toolSample {
 			b.edit(t, func() {
 				t.calls++
 				if isLookup(r.Calls, i) {
@@ -114,6 +99,7 @@ func (b *toolbox) watch(r *Run) {
 			})
 		}
 	}
+	return nil
 }
 
 // save stores what was learnt. If a tool is now seen otherwise, its agent's failed runs are due again.

@@ -19,8 +19,7 @@ func ProposeFor(ctx context.Context, st *store.Store, patternID string) (id stri
 	if err != nil {
 		return "", err
 	}
-	const sampled = 60
-	evidence, evidenceErr := store.Evidence(ctx, st, p.ID, sampled)
+	signals, evidenceErr := evidence(ctx, st, p.ID)
 	tried, err := change.List(ctx, st, change.Filter{PatternID: p.ID, Order: store.Latest})
 	if err := errors.Join(evidenceErr, err); err != nil {
 		return "", err
@@ -29,16 +28,12 @@ func ProposeFor(ctx context.Context, st *store.Store, patternID string) (id stri
 	if i := slices.IndexFunc(tried, waits); i >= 0 {
 		return tried[i].ID, nil
 	}
-	c, err := Write(p, evidence)
+	c, err := Write(p, signals)
 	if err != nil || c.Text == "" || len(tried) > 0 {
 		return "", err
 	}
-	var sources []string
-	for _, s := range evidence {
-		sources = append(sources, s.ConversationID)
-	}
 	return c.ID, st.Update(ctx, func(tx *store.Tx) error {
-		_, _, err := change.Propose(ctx, tx, c, sources...)
+		_, _, err := change.Propose(ctx, tx, c, sources(signals)...)
 		return err
 	})
 }

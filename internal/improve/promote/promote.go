@@ -3,6 +3,7 @@ package promote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -42,6 +43,9 @@ func Run(ctx context.Context, st *store.Store) ([]trace.Change, error) {
 	if err := withdraw(ctx, st); err != nil {
 		return nil, err
 	}
+	if err := withdrawUnfounded(ctx, st); err != nil {
+		return nil, err
+	}
 	patterns, err := store.Pick(ctx, st, store.Patterns, `SELECT id FROM pattern
 		WHERE signals > 0 AND status IN ('open', 'regressed') AND severity <> 'info'
 		AND NOT EXISTS (SELECT 1 FROM change WHERE pattern_id = pattern.id AND status = 'proposed')
@@ -77,6 +81,40 @@ func withdraw(ctx context.Context, st *store.Store) error {
 	})
 }
 
+// withdrawUnfounded does the same where outcomes that came later leave a proposal nothing to rest on.
+func withdrawUnfounded(ctx context.Context, st *store.Store) error {
+	doubted, err := store.All(ctx, st, func(c *trace.Change) []any { return []any{&c.ID, &c.Kind, &c.PatternID} },
+		`SELECT id, kind, pattern_id FROM change WHERE status = 'proposed' AND author = ?
+			AND agent IN (SELECT agent FROM outcome_scale WHERE highest IS NOT NULL)`, change.ByTemplate)
+	if err != nil {
+		return err
+	}
+	var unfounded []string
+	for _, c := range doubted {
+		p, err := store.Pattern(ctx, st, c.PatternID)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		signals, err := evidence(ctx, st, p.ID)
+		if err != nil {
+			return err
+		}
+		responses, err := Responses(p, signals)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(responses, func(r trace.Change) bool { return r.Kind == c.Kind }) {
+			unfounded = append(unfounded, c.ID)
+		}
+	}
+	if len(unfounded) == 0 {
+		return nil
+	}
+	return st.Update(ctx, func(tx *store.Tx) error {
+		return change.Supersede(ctx, tx, unfounded, "its evidence no longer supports it")
+	})
+}
+
 func propose(ctx context.Context, st *store.Store, p trace.Pattern) (c trace.Change, isNew bool, err error) {
 	waiting, err := store.Value[int](ctx, st, "SELECT count(*) FROM change WHERE agent = ? AND status = 'proposed' AND author = ?", p.Agent, change.ByTemplate)
 	if err != nil || waiting >= maxWaiting {
@@ -105,7 +143,7 @@ func next(ctx context.Context, q store.Querier, p trace.Pattern) (c trace.Change
 	if err != nil || slices.ContainsFunc(tried, endsIt) {
 		return c, nil, err
 	}
-	if signals, err = store.Evidence(ctx, q, p.ID, sampleSize); err != nil {
+	if signals, err = evidence(ctx, q, p.ID); err != nil {
 		return c, nil, err
 	}
 	responses, err := Responses(p, signals)

@@ -77,6 +77,13 @@ func Responses(p trace.Pattern, signals []trace.Signal) ([]trace.Change, error) 
 		return nil, nil
 	}
 	f := gather(p, signals)
+	if signals[0].Source == trace.SourceContrast {
+		c, err := write(trace.ChangeRule, p, f, signals)
+		if c.Text == "" {
+			return nil, err
+		}
+		return []trace.Change{contrasted(c, p, signals[0].Detail.Inferred)}, err
+	}
 	kinds := []trace.ChangeKind{trace.ChangeRule, trace.ChangeGate, trace.ChangeStrategy, trace.ChangeNudge}
 	if p.Kind == trace.KindSteering { // few conversations need it, so the others are spared the words
 		kinds = []trace.ChangeKind{trace.ChangeNudge, trace.ChangeRule}
@@ -112,6 +119,10 @@ func write(kind trace.ChangeKind, p trace.Pattern, f facts, signals []trace.Sign
 	name := string(kind) + " " + p.Cause
 	if p.Kind != trace.KindToolError || p.Cause == "" {
 		name = string(kind) + " " + p.Kind
+	}
+	if s := signals[0]; s.Source == trace.SourceContrast {
+		fault, _, _ := strings.Cut(s.Detail.Cause, "/")
+		name = "rule contrast " + fault
 	}
 	c.Text, err = execute(name, f)
 	c.Text = trace.OneLine(c.Text)
@@ -178,6 +189,9 @@ func gather(p trace.Pattern, signals []trace.Signal) facts {
 	}
 	// A remedy counts if half of the recoveries show it, or half of all signals where it needs no recovery.
 	halfOfRecoveries, halfOfAll := max((f.recovered+1)/2, 1), (len(signals)+1)/2
+	if signals[0].Source == trace.SourceContrast { // passed runs give each of these its remedy
+		halfOfRecoveries = halfOfAll
+	}
 	f.Cause = p.Cause
 	f.Subject, f.Subjects = subjects.best(1), subjects.top(3, 1)
 	f.Failure = trace.Clip(firstSentence(strings.ReplaceAll(p.Template, "<*>", "…")), 140)

@@ -91,7 +91,10 @@ var Target = Measure{Name: "target", Failure: "the failure", Weight: 0.55,
 // Others is any other failure, as far as the detectors can see.
 var Others = Measure{Name: "others", Failure: "other failures", Weight: 0.25,
 	Judge: func(d Design, c Conversation) Result {
-		other := func(s trace.Signal) bool { return s.Severity != trace.Info && !d.Matcher.Matches(s) }
+		// Contrast restates a poor outcome, and only where a run has passed: an arm that passes more would look worse.
+		other := func(s trace.Signal) bool {
+			return s.Severity != trace.Info && s.Source != trace.SourceContrast && !d.Matcher.Matches(s)
+		}
 		detectors := func(r trace.Reading) bool { return r.Reader == trace.ByDetectors }
 		return answer(slices.ContainsFunc(c.Signals, other), slices.ContainsFunc(c.Readings, detectors))
 	}}

@@ -12,7 +12,8 @@ import (
 const poolSize = 1000
 
 // Sample returns up to n of an agent's recent turns that differ as much as possible
-// in user, route and topic. With healthy, they are turns in which nothing went wrong.
+// in user, route and topic. With healthy, they are turns in which nothing went wrong, and whose
+// conversation did not fail: a fix may rightly change any turn of one that did.
 func Sample(ctx context.Context, q store.Querier, agent string, n int, healthy bool) ([]string, error) {
 	type candidate struct {
 		id, conversation, user, route, query string
@@ -23,7 +24,8 @@ func Sample(ctx context.Context, q store.Querier, agent string, n int, healthy b
 		return []any{&c.id, &c.conversation, &c.user, &c.route, store.Text(&c.query)}
 	}, `
 		SELECT t.id, c.id, t.user, ifnull(nullif(t.meta, '') ->> 'route', ''), (SELECT data FROM blobs WHERE hash = t.query)
-		FROM (SELECT id FROM conversation WHERE agent = ? ORDER BY ended_at DESC LIMIT ?3) c CROSS JOIN turn t ON t.conversation_id = c.id
+		FROM (SELECT id, `+store.Failed+` AS failed FROM conversation c WHERE agent = ? ORDER BY ended_at DESC LIMIT ?3) c
+			CROSS JOIN turn t ON t.conversation_id = c.id AND NOT (?2 AND failed IS 1)
 		WHERE t.query IS NOT NULL AND EXISTS (SELECT 1 FROM call WHERE turn_id = t.id AND status = 'ok')
 			AND NOT (?2 AND EXISTS (SELECT 1 FROM signal WHERE conversation_id = c.id AND turn_id = t.id AND severity <> 'info'))
 		ORDER BY t.started_at DESC, t.id LIMIT ?3`, agent, healthy, poolSize)

@@ -52,6 +52,23 @@ func (rec *recorded) targetWith(result measure.Result, c measure.Conversation) (
 	return target{}, false
 }
 
+// blamedAgain returns a contrast signal whose very call an attempt makes. No judge is needed to see that.
+func (rec *recorded) blamedAgain(a Attempt) (trace.Signal, bool) {
+	for _, call := range rec.turn.Calls[rec.start:] {
+		for _, made := range call.ToolCalls {
+			i := slices.IndexFunc(rec.failures, func(s trace.Signal) bool {
+				return s.Source == trace.SourceContrast && s.ToolCallID == made.ID
+			})
+			if i >= 0 && slices.ContainsFunc(a.Tools, func(t ToolCall) bool {
+				return t.Name == made.Name && trace.CanonicalJSON(string(t.Arguments)) == trace.CanonicalJSON(made.Arguments)
+			}) {
+				return rec.failures[i], true
+			}
+		}
+	}
+	return trace.Signal{}, false
+}
+
 // original is the record, from where a replay starts.
 func (rec *recorded) original() Attempt {
 	a := Attempt{Route: rec.turn.Meta.Get("route")}

@@ -47,7 +47,10 @@ func (r Replayer) judge(ctx context.Context, rec *recorded, a *Attempt) error {
 	recurring, recurs := rec.targetWith(measure.Fail, read)
 	unseen, pending := rec.targetWith(measure.Pending, read)
 	drift := a.driftFrom(original)
+	blamed, repeated := rec.blamedAgain(*a)
 	switch {
+	case repeated:
+		a.Verdict, a.Note = Gap, "makes the same call as before: "+summary(blamed)
 	case recurs:
 		again := read.Signals[slices.IndexFunc(read.Signals, recurring.design.Matcher.Matches)]
 		a.Verdict, a.Note = Gap, "fails as before: "+summary(again)

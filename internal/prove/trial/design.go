@@ -17,8 +17,9 @@ const (
 )
 
 // design fixes what a change's trial measures. patterns holds its pattern, if it has one.
-func design(ctx context.Context, q store.Querier, c trace.Change, patterns []trace.Pattern, onOutcome bool) (
-	d Design, err error) {
+func (k Keeper) design(ctx context.Context, q store.Querier, c trace.Change, patterns []trace.Pattern,
+	onOutcome bool) (d Design, err error) {
+	settings := k.Config.Agent(c.Agent)
 	d.Reader, d.ByOutcome = trace.ByDetectors, onOutcome
 	for _, p := range patterns {
 		if d.Matcher, err = pattern.Freeze(ctx, q, p.ID); err != nil {
@@ -29,11 +30,21 @@ func design(ctx context.Context, q store.Querier, c trace.Change, patterns []tra
 			return d, err
 		}
 		d.setReader(evidence)
+		// Only a failed conversation that has peers can get a contrast signal, so the lack of one proves nothing.
+		d.ByOutcome = d.ByOutcome || d.Source == trace.SourceContrast
 		if err := d.setTrigger(ctx, q, evidence); err != nil {
 			return d, err
 		}
 	}
-	return d, d.setGuards(ctx, q, c)
+	if err := d.setGuards(ctx, q, c); err != nil {
+		return d, err
+	}
+	if settings.FailedBelow != nil {
+		d.PoorOutcome = float64(*settings.FailedBelow)
+	} else if d.Source == trace.SourceContrast {
+		d.PoorOutcome, err = store.FailedBelow(ctx, q, c.Agent)
+	}
+	return d, err
 }
 
 // setReader takes what raised most of a pattern's signals to be what can see it.

@@ -51,7 +51,7 @@ func (k Keeper) Begin(ctx context.Context, tx *store.Tx, c trace.Change, how cha
 	now := time.Now()
 	t := Trial{ChangeID: c.ID, Agent: c.Agent, Method: Observational, Open: true, firstVersion: version,
 		Finding: Finding{Verdict: Unexercised}}
-	if t.Design, err = design(ctx, tx, c, patterns, how.OnOutcome); err != nil {
+	if t.Design, err = k.design(ctx, tx, c, patterns, how.OnOutcome); err != nil {
 		return 0, err
 	}
 	k.notice(&t, now)

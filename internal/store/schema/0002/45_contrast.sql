@@ -17,7 +17,7 @@ CREATE TABLE run_peer (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX run_peer_peer ON run_peer (peer_id);
 
--- What runs without a task are found by: the hash of their agent and of a record that they touched.
+-- What runs are found by where the task will not do: the hash of their agent and of a record that they touched.
 CREATE TABLE run_record (
   record TEXT NOT NULL, failed INTEGER NOT NULL, ended_at INTEGER NOT NULL, conversation_id TEXT NOT NULL,
   PRIMARY KEY (record, failed, ended_at, conversation_id)
