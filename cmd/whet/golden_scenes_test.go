@@ -19,6 +19,7 @@ var scenes = map[string]func(scene){
 	"changes": changesScene, "patterns": patternsScene, "keep": keepScene, "loop": loopScene, "replay": replayScene,
 	"models": modelsScene, "knowledge": knowledgeScene, "sweep": sweepScene, "tune": tuneScene,
 	"routes": routesScene, "mcp": mcpScene, "fleet": fleetScene, "demo": func(s scene) { s.pin("demo") },
+	"outcomes": outcomesScene,
 }
 
 func (s scene) readExamples() {
@@ -46,6 +47,14 @@ func changesScene(s scene) {
 	for _, list := range []string{"changes", "rules", "versions", "trials", "signals", "sql", "cycle --list"} {
 		s.pin(list)
 	}
+}
+
+func outcomesScene(s scene) {
+	s.readExamples()
+	s.Write("late.csv", "conversation,outcome\nlate-boots-1,1\nnobody,0\n")
+	s.pin("outcomes import", "late.csv")
+	s.pin("outcomes")
+	s.pin("outcomes tools")
 }
 
 func patternsScene(s scene) {

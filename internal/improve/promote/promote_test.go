@@ -103,3 +103,17 @@ func TestWhatAHarvestFindsIsAnsweredWithAStrategy(t *testing.T) {
 	after(t, w, 0)
 	w.Want("SELECT group_concat(kind) FROM changes", "strategy,strategy")
 }
+
+func TestARemedyIsLearnedOnlyFromConversationsThatEndedWell(t *testing.T) {
+	t.Parallel()
+	for reward, want := range map[float64]int{0: 0, 1: 1} {
+		w := fixture.New(t, "")
+		tools := []fixture.Tool{fails(`{"day":"May 3"}`, "that was not accepted"), works(`{"day":"2026-05-03"}`)}
+		for range 3 {
+			w.Add(fixture.Conversation{Outcome: &reward, Turns: []fixture.Turn{{Query: "Go on.", Tools: tools}}})
+		}
+		if proposed := after(t, w, 0); len(proposed) != want {
+			t.Errorf("with a reward of %v: %+v", reward, proposed)
+		}
+	}
+}
