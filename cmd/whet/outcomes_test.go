@@ -18,12 +18,12 @@ func TestASilentFailureIsExplainedAndItsRuleIsTriedOnOutcomes(t *testing.T) {
 		"amount is 101", "used 95")
 
 	s := w.Serve()
-	whettest.Contains(t, s.Do("GET", "/api/v1/outcomes?agent=returns", "").Body, `"explained":5`)
+	whettest.Contains(t, s.Operator("GET", "/api/v1/outcomes?agent=returns", "").Body, `"explained":5`)
 	failed := w.Value("SELECT conversation_id FROM signals WHERE kind = 'wrong_argument'")
-	whettest.Contains(t, s.Do("GET", "/conversations/"+failed, "").Body, "<mark>amount: 101</mark>",
+	whettest.Contains(t, s.Operator("GET", "/conversations/"+failed, "").Body, "<mark>amount: 101</mark>",
 		"<mark>amount: 95</mark>")
 	for _, page := range []string{"/", "/outcomes"} {
-		whettest.Contains(t, s.Do("GET", page, "").Body, "Explained", "refunds an order where passed runs do not")
+		whettest.Contains(t, s.Operator("GET", page, "").Body, "Explained", "refunds an order where passed runs do not")
 	}
 
 	w.Run("changes", "approve", changeAbout(w, "refund_order"))

@@ -24,13 +24,15 @@ func TestOnlyWhatWasLookedAtPasses(t *testing.T) {
 		Conversation
 		want Results
 	}{
-		"unread":               {rude, Conversation{}, Results{}},
-		"by the wrong reader":  {rude, Conversation{Readings: read(trace.ByDetectors, "")}, Results{Pending, Pass}},
-		"for another kind":     {rude, Conversation{Readings: read(trace.ByEvaluator, "slow")}, Results{}},
-		"for its kind":         {rude, Conversation{Readings: read(trace.ByEvaluator, "rude")}, Results{Pass}},
-		"for every kind":       {rude, Conversation{Readings: read(trace.ByEvaluator, "")}, Results{Pass}},
-		"reported":             {rude, Conversation{Signals: signal("rude", trace.Warning)}, Results{Fail}},
-		"another failure":      {rude, Conversation{Signals: signal("slow", trace.Warning)}, Results{Pending, Fail}},
+		"unread":              {rude, Conversation{}, Results{}},
+		"by the wrong reader": {rude, Conversation{Readings: read(trace.ByDetectors, "")}, Results{Pending, Pass}},
+		"for another kind":    {rude, Conversation{Readings: read(trace.ByEvaluator, "slow")}, Results{}},
+		"for its kind":        {rude, Conversation{Readings: read(trace.ByEvaluator, "rude")}, Results{Pass}},
+		"for every kind":      {rude, Conversation{Readings: read(trace.ByEvaluator, "")}, Results{Pass}},
+		"reported":            {rude, Conversation{Signals: signal("rude", trace.Warning)}, Results{Fail}},
+		"another failure":     {rude, Conversation{Signals: signal("slow", trace.Warning)}, Results{Pending, Fail}},
+		"a contrast": {rude, Conversation{Signals: []trace.Signal{{Source: trace.SourceContrast, Severity: trace.Warning}}},
+			Results{}},
 		"a mere note":          {rude, Conversation{Signals: signal("slow", trace.Info)}, Results{}},
 		"rated and cheap":      {rude, Conversation{Outcome: new(0.5), Tokens: 1000}, Results{2: Pass, 3: Pass}},
 		"poor and dear":        {rude, Conversation{Outcome: new(0.0), Tokens: 1001}, Results{2: Fail, 3: Fail}},

@@ -380,3 +380,25 @@ func TestResultsAreFiltered(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCallThatContrastBlamedIsAGapWithoutAJudge(t *testing.T) {
+	model := whettest.NewUpstream(t, func(w http.ResponseWriter, r whettest.Request) {
+		message := `{"role":"assistant","tool_calls":[{"id":"1","function":{"name":"cancel","arguments":"{}"}}]}`
+		if strings.Contains(r.Body, "from the record") {
+			message = `{"role":"assistant","content":"I have seen to it, in quite other words."}`
+		}
+		_, _ = io.WriteString(w, whettest.ChatReply(message))
+	})
+	b := newBench(t, "model: {name: m, base_url: "+model.URL+"}\n"+consent)
+	c := b.Add(fixture.Conversation{System: "You sell seeds.", Outcome: new(0.0), Turns: []fixture.Turn{
+		{Query: "Go.", Reply: "Done.", Tools: []fixture.Tool{{Name: "cancel", Result: "from the record"}}},
+		{Query: "Thanks.", Reply: "Goodbye."}}})
+	blamed := c.Turns[0].Calls[0].ToolCalls[0]
+	fixture.Must(b.Store.Write(t.Context(), &trace.Batch{Signals: []trace.Signal{{ID: "s", Agent: c.Agent,
+		ConversationID: c.ID, TurnID: blamed.TurnID, CallID: blamed.CallID, ToolCallID: blamed.ID,
+		Source: trace.SourceContrast, Kind: trace.KindExtraAction, Severity: trace.Warning}}}))(t)
+	b.wantVerdict(b.replay(c.Turns[0], 1), Gap, "makes the same call")
+	if healthy := fixture.Must(Sample(t.Context(), b.Store, c.Agent, 5, true))(t); len(healthy) > 0 {
+		t.Errorf("turns of a failed conversation count as healthy: %v", healthy)
+	}
+}
