@@ -50,7 +50,7 @@ func LastSystem(ctx context.Context, q store.Querier, agent string, sensitive bo
 	text, err := store.One(ctx, q, func(s *string) []any { return []any{store.Text(s)} }, `
 		SELECT data FROM (SELECT id FROM conversation WHERE agent = ? ORDER BY ended_at DESC LIMIT 50) c
 			JOIN turn ON turn.conversation_id = c.id JOIN call ON turn_id = turn.id JOIN blobs ON hash = system
-		WHERE subagent = '' AND (? OR NOT sensitive) ORDER BY call.started_at DESC LIMIT 1`, agent, sensitive)
+		WHERE subagent = '' AND (? OR NOT withheld) ORDER BY call.started_at DESC LIMIT 1`, agent, sensitive)
 	if errors.Is(err, store.ErrNotFound) {
 		err = nil
 	}

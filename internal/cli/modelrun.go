@@ -29,7 +29,7 @@ func (s *session) modelCommand(cmd *cobra.Command, do modelAction) *cobra.Comman
 	cmd.RunE = s.reading(func(ctx context.Context, a *app.App, args []string) error {
 		run.Progress = s.notes.progress
 		if dry {
-			run.Plan = &llm.Plan{Calls: []llm.Planned{}}
+			run.Plan = &llm.Plan{Calls: []llm.Planned{}, Notes: []string{}}
 		}
 		show, err := do(ctx, a, run, args)
 		s.notes.endProgress()
@@ -45,6 +45,11 @@ func (s *session) printPlan(plan *llm.Plan) error {
 	if s.json {
 		return s.out.json(plan)
 	}
+	defer func() {
+		for _, note := range plan.Notes {
+			s.out.paragraph("", note)
+		}
+	}()
 	if len(plan.Calls) == 0 {
 		s.out.line("Nothing was sent. It would take 0 calls: there is nothing new that may go to a model.")
 		return nil

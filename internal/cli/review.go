@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -147,6 +148,9 @@ func criticCommand(s *session) *cobra.Command {
 			var rows [][]string
 			for _, r := range results {
 				rows = append(rows, []string{r.Agent, r.ConversationID, r.Ending, r.ChangeID})
+				if len(r.Cuts) > 0 {
+					s.notes.line("In conversation %s, %s.", r.ConversationID, strings.Join(r.Cuts, "; "))
+				}
 			}
 			if len(rows) > 0 {
 				s.out.table([]string{"AGENT", "CONVERSATION", "OUTCOME", "CHANGE"}, rows)

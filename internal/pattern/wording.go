@@ -87,7 +87,7 @@ func Freeze(ctx context.Context, q store.Querier, patternID string) (Matcher, er
 
 // Matches reports whether s belongs to the frozen pattern.
 func (m Matcher) Matches(s trace.Signal) bool {
-	if m.WholeKind && s.Kind == m.Kind {
+	if s.Kind == m.Kind && (m.WholeKind || m.Cause == trace.CauseJudged && s.Reader() == trace.ByModel) {
 		return true
 	}
 	w := wordingOf(s)

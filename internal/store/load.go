@@ -18,10 +18,11 @@ func Conversations(ctx context.Context, q Querier, f ConversationFilter) ([]trac
 
 // Turns reads turns without their text or calls.
 func Turns(ctx context.Context, q Querier, f TurnFilter) ([]trace.Turn, error) {
-	const columns = `id, conversation_id, agent, user, subagent, started_at, ord, opening, query, sensitive, meta, seq`
+	const columns = `id, conversation_id, agent, user, subagent, started_at, ord, opening, query, sensitive,
+		sensitive AND NOT withheld, meta, seq`
 	return load(ctx, q, f.selection(), columns, func(t *trace.Turn) []any {
 		return []any{&t.ID, &t.ConversationID, &t.Agent, &t.User, &t.Subagent, Time(&t.StartedAt), &t.Ord,
-			&t.Opening, &t.Query, &t.Sensitive, &t.Meta, &t.Seq}
+			&t.Opening, &t.Query, &t.Sensitive, &t.Personal, &t.Meta, &t.Seq}
 	})
 }
 

@@ -11,12 +11,12 @@ import (
 func (w *writer) signal(s *trace.Signal) {
 	detail, _ := json.Marshal(s.Detail) // strings and flags always encode
 	changed := w.exec(`INSERT INTO signal (id, agent, conversation_id, turn_id, call_id, tool_call_id, pattern_id, at, source,
-		kind, severity, evidence, detail, seq) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+		kind, severity, evidence, detail, seq, decisive) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET kind = excluded.kind, severity = excluded.severity,
-			evidence = excluded.evidence, detail = excluded.detail, seq = excluded.seq
+			evidence = excluded.evidence, detail = excluded.detail, seq = excluded.seq, decisive = excluded.decisive
 		WHERE severity <> excluded.severity OR evidence IS NOT excluded.evidence OR detail IS NOT excluded.detail`,
 		s.ID, s.Agent, s.ConversationID, s.TurnID, s.CallID, s.ToolCallID, s.PatternID, s.At.UnixMilli(),
-		s.Source, s.Kind, string(s.Severity), w.text(s.Evidence), w.text(string(detail)), w.seq)
+		s.Source, s.Kind, string(s.Severity), w.text(s.Evidence), w.text(string(detail)), w.seq, s.Detail.Decisive)
 	if changed && s.Reader() != trace.ByDetectors { // it may come long after the conversation, and a trial may wait for it
 		w.touch(s.ConversationID, "")
 	}

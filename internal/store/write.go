@@ -155,13 +155,16 @@ func (w *writer) turn(t *trace.Turn) {
 	}
 	switch {
 	case w.exec(`INSERT OR IGNORE INTO turn (id, conversation_id, agent, user, subagent, started_at, ord, opening,
-		query, sensitive, meta, seq) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, t.ID, t.ConversationID, t.Agent,
-		t.User, t.Subagent, t.StartedAt.UnixMilli(), t.Ord, t.Opening, t.Query, t.Sensitive, string(t.Meta), w.seq):
+		query, sensitive, withheld, meta, seq) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		t.ID, t.ConversationID, t.Agent,
+		t.User, t.Subagent, t.StartedAt.UnixMilli(), t.Ord, t.Opening, t.Query, t.Sensitive,
+		t.Withheld(), string(t.Meta), w.seq):
 		w.added.Turns++
-	case w.exec(`UPDATE turn SET sensitive = max(sensitive, ?4), seq = ?5,
+	case w.exec(`UPDATE turn SET sensitive = max(sensitive, ?4), withheld = max(withheld, ?6), seq = ?5,
 			query = iif(length(?2) > ifnull(length(opening), 0), ?3, query),
 			opening = iif(length(?2) > ifnull(length(opening), 0), ?2, opening)
-		WHERE id = ?1 AND (sensitive < ?4 OR length(?2) > ifnull(length(opening), 0))`, t.ID, t.Opening, t.Query, t.Sensitive, w.seq):
+		WHERE id = ?1 AND (sensitive < ?4 OR withheld < ?6 OR length(?2) > ifnull(length(opening), 0))`,
+		t.ID, t.Opening, t.Query, t.Sensitive, w.seq, t.Withheld()):
 	default:
 		return
 	}

@@ -40,12 +40,27 @@ type Turn struct {
 	Opening        Hashes    `json:"opening,omitempty"` // every message from the last reply to the first call
 	Query          Hash      `json:"query,omitzero"`    // the last of those that a user wrote
 	Sensitive      bool      `json:"sensitive,omitempty"`
-	Meta           Meta      `json:"meta,omitempty"`
+	// Personal says that it is sensitive only for personal data in it, and that no metadata marks it so.
+	Personal bool `json:"personal,omitempty"`
+	Meta     Meta `json:"meta,omitempty"`
 
 	Seq       int64     `json:"-"` // the sequence number of its latest change, its calls' included
+	Untimed   bool      `json:"-"` // as in its conversation, where a model stage has filled it
 	Messages  []Message `json:"-"` // behind Opening
 	QueryText string    `json:"-"`
 	Calls     []Call    `json:"-"`
+}
+
+// Withheld reports whether a turn stays on the machine. Personal data alone does not do that, since it can be masked.
+func (t Turn) Withheld() bool { return t.Sensitive && !t.Personal }
+
+// Note makes a turn sensitive if it holds personal data, or if metadata marks it. It reports whether that is news.
+func (t *Turn) Note(personal, marked bool) (changed bool) {
+	changed = marked && !t.Withheld() || personal && !t.Sensitive
+	withheld := marked || t.Withheld()
+	t.Sensitive = t.Sensitive || personal || marked
+	t.Personal = t.Sensitive && !withheld
+	return changed
 }
 
 // CallStatus says how a call ended.

@@ -13,7 +13,9 @@ const (
 // Reader returns what it takes to notice another signal like s.
 func (s Signal) Reader() Reader {
 	switch {
-	case s.Source == SourcePerson || s.Source == SourceAgent || s.Kind == KindFollowUp:
+	case s.Source == SourcePerson || s.Source == SourceAgent:
+		return ByEvaluator
+	case s.Source == SourceChallenge || s.Kind == KindFollowUp: // these come only where a person has stepped in
 		return ByEvaluator
 	case s.Source == SourceCritic || s.Source == SourceReviewer:
 		return ByModel

@@ -65,6 +65,8 @@ const (
 	CauseDeclined     = "declined"
 	CauseOutage       = "outage"
 	CauseLeftoverCD   = "leftover_cd"
+	// CauseJudged leads the causes that a model names. Alone, it stands for every cause of its kind.
+	CauseJudged = "judged"
 )
 
 // Sources of signals.
@@ -76,6 +78,7 @@ const (
 	SourceBlock     = "block"     // a check that kept a tool call from running
 	SourceCritic    = "critic"
 	SourceReviewer  = "reviewer"
+	SourceChallenge = "challenge"
 	SourcePerson    = "person"
 	SourceAgent     = "agent" // or any other program that posts a signal
 )
@@ -106,6 +109,8 @@ type Detail struct {
 	// Summary is the one line that says what went wrong.
 	Summary string `json:"summary,omitempty"`
 	Remedy  Remedy `json:"remedy,omitzero"`
+	// Decisive says that a model found this to be the step at which the conversation failed.
+	Decisive bool `json:"decisive,omitempty"`
 	// Wasted is how many tokens the failure cost, where that is more than its one call.
 	Wasted int64 `json:"wasted,omitempty"`
 	// Inferred means that the signal rests on no passed run of the same task.
@@ -123,7 +128,7 @@ type Remedy struct {
 	Asked     bool     `json:"asked,omitempty"`     // the user was consulted first
 	Resent    bool     `json:"resent,omitempty"`    // the same arguments were sent again and failed again
 	Instead   string   `json:"instead,omitempty"`   // the tool or program that did the job in its place
-	Said      string   `json:"said,omitempty"`      // the user's own words
+	Said      string   `json:"said,omitempty"`      // a person's or a reviewer's own words
 	Advice    string   `json:"advice,omitempty"`    // the error's own instruction
 }
 

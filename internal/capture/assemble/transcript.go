@@ -138,6 +138,8 @@ type Entry struct {
 	Meta trace.Meta
 	// Aside marks a message in the user's role that the agent's harness wrote. It opens no turn.
 	Aside bool
+	// Personal says that personal data was seen in it before it came here.
+	Personal bool
 }
 
 // Input adds a message that the model did not write.
@@ -150,9 +152,9 @@ func (t *Transcript) Input(m trace.Message, e Entry) {
 	}
 	hash, sensitive := t.message(m)
 	t.position.pending = append(t.position.pending, hash)
-	meta, marked := t.a.redactor.Meta(e.Meta)
+	meta, inMeta := t.a.redactor.Meta(e.Meta)
 	t.next.Opening = append(t.next.Opening, hash)
-	t.next.Sensitive = t.next.Sensitive || sensitive || marked
+	t.next.Note(sensitive || inMeta || e.Personal, e.Meta.Sensitive())
 	if m.OpensTurn() && !e.Aside {
 		t.next.ID = cmp.Or(t.next.ID, id)
 		t.next.Query, t.next.Meta = hash, meta
@@ -173,7 +175,7 @@ func (t *Transcript) Answer(m trace.Message) trace.Hash {
 		t.addResult(row)
 	}
 	if sensitive && m.Has(trace.PartToolResult) {
-		t.markSensitive()
+		t.markSensitive(false)
 	}
 	return hash
 }
@@ -192,9 +194,8 @@ func (t *Transcript) addResult(row trace.ToolCall) {
 }
 
 // markSensitive adds the open turn again, if it was not yet known to be sensitive.
-func (t *Transcript) markSensitive() {
-	if !t.turn.Sensitive && t.turn.ID != "" {
-		t.turn.Sensitive = true
+func (t *Transcript) markSensitive(marked bool) {
+	if t.turn.ID != "" && t.turn.Note(true, marked) {
 		t.a.batch.Turns = append(t.a.batch.Turns, t.turn)
 	}
 }
@@ -216,7 +217,7 @@ func (t *Transcript) Reply(m trace.Message, c trace.Call) {
 		t.next.StartedAt = c.StartedAt
 		t.next.Ord = c.Ord
 	}
-	t.next.Sensitive = t.next.Sensitive || sensitive
+	t.next.Note(sensitive, false)
 	t.openTurn()
 
 	c.ConversationID, c.TurnID = t.conversation.ID, t.turn.ID
@@ -246,7 +247,7 @@ func (t *Transcript) openTurn() {
 		t.turn.ConversationID, t.turn.Agent, t.turn.Subagent = t.conversation.ID, t.conversation.Agent, t.subagent
 		t.a.batch.Turns = append(t.a.batch.Turns, t.turn)
 	} else if t.next.Sensitive {
-		t.markSensitive()
+		t.markSensitive(t.next.Withheld())
 	}
 	t.next = trace.Turn{}
 }

@@ -170,7 +170,7 @@ func (s *Span) fill(other *Span) {
 	s.FinishReason = cmp.Or(s.FinishReason, other.FinishReason)
 	s.Tools = cmp.Or(s.Tools, other.Tools)
 	s.CostUSD = cmp.Or(s.CostUSD, other.CostUSD)
-	s.Sensitive = s.Sensitive || other.Sensitive
+	s.Sensitive, s.Marked = s.Sensitive || other.Sensitive, s.Marked || other.Marked
 }
 
 // history returns a call's system prompt, and the messages after it.

@@ -35,6 +35,7 @@ func (sh *shelf) keep(s Span) kept {
 	s.Named = r.Name(s.Named)
 	s.Conversation, s.User = r.Name(s.Conversation), r.Name(s.User)
 	s.Task = r.Name(s.Task)
+	s.Marked = s.Meta.Sensitive()
 	s.Meta, s.Sensitive = r.Meta(s.Meta)
 	k := kept{Span: s}
 	if s.Kind == "" {

@@ -23,7 +23,8 @@ func addCalls(rows *assemble.Assembler, c trace.Conversation, calls, tools []*Sp
 	for i, call := range calls {
 		id := call.Trace + "/" + call.ID
 		entry := assemble.Entry{ID: id, At: call.Start, User: call.User, Meta: call.Meta.With("trace_id", call.Trace)}
-		if call.Sensitive {
+		entry.Personal = call.Sensitive
+		if call.Marked {
 			entry.Meta = entry.Meta.WithRaw("sensitive", "true")
 		}
 		system, messages := call.history()

@@ -37,6 +37,7 @@ type Span struct {
 	Task         string     `json:"task,omitempty"`
 	Meta         trace.Meta `json:"meta,omitempty"`
 	Sensitive    bool       `json:"sensitive,omitempty"`
+	Marked       bool       `json:"marked,omitempty"` // as sensitive, by its metadata
 	Failed       bool       `json:"failed,omitempty"`
 
 	Model        string      `json:"model,omitempty"`

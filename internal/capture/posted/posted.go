@@ -117,6 +117,9 @@ func (p *post) resolve() (err error) {
 	if p.Agent != "" && p.Conversation == "" && !ownID.MatchString(p.ConversationID) { // as in a flat log, it is the sender's name
 		p.Conversation, p.ConversationID = p.redactor.Name(p.ConversationID), ""
 	}
+	if err := p.resolveEither(); err != nil {
+		return err
+	}
 	for _, by := range []struct{ noun, id, query string }{
 		{"call", p.CallID, "SELECT agent, conversation_id, turn_id, id FROM call WHERE id = ?"},
 		{"turn", p.TurnID, "SELECT agent, conversation_id, id, '' FROM turn WHERE id = ?"},
@@ -145,6 +148,20 @@ func (p *post) resolve() (err error) {
 		p.ConversationID = trace.ConversationID(p.Agent, p.Conversation)
 	}
 	return nil
+}
+
+// resolveEither takes a conversation by Whet's id or by the sender's name for it, whichever field holds that.
+func (p *post) resolveEither() error {
+	given := cmp.Or(p.ConversationID, p.Conversation)
+	if !ownID.MatchString(given) {
+		return nil
+	}
+	found, err := store.Column[string](p.ctx, p.tx,
+		"SELECT id FROM conversation WHERE id IN (?1, ?2) ORDER BY id = ?1 DESC", given, trace.ConversationID(p.Agent, given))
+	if len(found) > 0 {
+		p.ConversationID, p.Conversation = found[0], ""
+	}
+	return err
 }
 
 // conversation is the row of the item's conversation, which may be its first sign.

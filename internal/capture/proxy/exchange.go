@@ -28,6 +28,7 @@ type exchange struct {
 	speaker   string // who wrote the query: in a group chat, one of many
 	meta      trace.Meta
 	sensitive bool
+	marked    bool // as sensitive, by the client
 	sent      wire.Request
 	history   history
 	reply     int // the index in history of the reply that this call follows up, or -1
@@ -94,6 +95,7 @@ func (x *exchange) readRequest() {
 			meta = meta.With("unparsed", given)
 		}
 		x.meta, x.sensitive = redactor.Meta(meta)
+		x.marked = meta.Sensitive()
 	}
 	x.cache, x.fresh = x.seen.Load(), map[fingerprint]summary{}
 	kind := x.dialect.Name

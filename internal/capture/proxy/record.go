@@ -152,8 +152,8 @@ func (x *exchange) recordInput() {
 func (x *exchange) recordTurn() {
 	c, added := &x.call, x.history[x.reply+1:]
 	turn := trace.Turn{ConversationID: c.ConversationID, Agent: x.agent, User: x.speaker, StartedAt: x.started, Ord: c.Ord, Meta: x.meta,
-		Subagent:  x.setup.Redactor.Name(x.request.Header.Get("X-Claude-Code-Agent-Id")),
-		Sensitive: x.sensitive || slices.ContainsFunc(added, func(s summary) bool { return s.sensitive })}
+		Subagent: x.setup.Redactor.Name(x.request.Header.Get("X-Claude-Code-Agent-Id"))}
+	turn.Note(x.sensitive || slices.ContainsFunc(added, func(s summary) bool { return s.sensitive }), x.marked)
 	query := x.history.lastQuery()
 	if query <= x.reply && x.previous != nil {
 		c.TurnID, turn.ID = x.previous.turnID, x.previous.turnID

@@ -29,11 +29,13 @@ var prompts embed.FS
 
 // brief is what the critic is shown.
 type brief struct {
-	Identity string          `json:"identity"`
+	review.Setting
 	State    string          `json:"known_state,omitempty"`
 	Rules    []rule          `json:"rules"`
 	Taxonomy review.Taxonomy `json:"taxonomy"`
 	Hits     []hit           `json:"filter_hits"`
+	Causes   []string        `json:"known_causes"`
+	Ending   review.Ending   `json:"conversation"`
 	Turns    []consult.Turn  `json:"turns"`
 }
 
@@ -52,6 +54,7 @@ type answer struct {
 	Found       bool    `json:"issue_found"`
 	Issue       string  `json:"issue"`
 	Kind        string  `json:"kind"`
+	Cause       string  `json:"cause,omitempty"`
 	Quote       string  `json:"quote"`
 	Rule        string  `json:"rule"`
 	Confidence  float64 `json:"confidence"`
@@ -68,6 +71,8 @@ type Result struct {
 	ConversationID string `json:"conversation_id"`
 	Ending         string `json:"outcome"`
 	ChangeID       string `json:"change_id,omitempty"`
+	// Cuts says what the model's window had no room for, and what was withheld.
+	Cuts []string `json:"cuts,omitempty"`
 }
 
 // The endings of an examination.
@@ -87,13 +92,15 @@ type examination struct {
 	// rules is every rule that a new one is compared with: those applied, the critic's that wait, and those that a person refused.
 	rules []trace.Change
 	// cited is the turns of the filter hits, which may be in other conversations.
-	cited []consult.Turn
+	cited  []consult.Turn
+	causes review.Causes
 }
 
 // Examine shows the critic a conversation up to last. also, if set, commits with the result, and so only if the call succeeded.
 func Examine(ctx context.Context, env consult.Env, last trace.Turn, also func(*store.Tx) error) (Result, error) {
 	x, f, err := examine(ctx, env, last)
-	result := Result{Agent: last.Agent, ConversationID: last.ConversationID, Ending: f.ending, ChangeID: f.change.ID}
+	result := Result{Agent: last.Agent, ConversationID: last.ConversationID, Ending: f.ending, ChangeID: f.change.ID,
+		Cuts: x.Cuts}
 	if err != nil {
 		return result, err
 	}
@@ -115,13 +122,13 @@ func examine(ctx context.Context, env consult.Env, last trace.Turn) (*examinatio
 	turns, err := store.Turns(ctx, env.Store, store.TurnFilter{ConversationID: last.ConversationID,
 		Before: &store.Position{At: last.StartedAt, Ord: last.Ord + 1}, Order: store.Latest, Limit: seenTurns})
 	if err == nil {
-		err = x.prepare(ctx, env.Sendable(turns))
+		err = x.prepare(ctx, turns)
 	}
-	if err != nil || len(x.Turns) == 0 {
+	if err != nil || len(consult.Judged(x.Turns)) == 0 {
 		return x, finding{ending: withheld}, err
 	}
 	a, err := consult.Ask[answer](ctx, env, consult.Question{Agent: x.agent, Stage: Stage, Prompts: prompts,
-		Prompt: "critic", Data: x.brief, Turns: slices.Concat(x.Turns, x.cited),
+		Prompt: "critic", Data: x.brief, Turns: slices.Concat(x.Turns, x.cited), Varying: "filter_hits",
 		Enums: map[string][]string{"kind": x.Taxonomy.Kinds()}})
 	if err != nil {
 		return x, finding{ending: withheld}, err
@@ -130,35 +137,57 @@ func examine(ctx context.Context, env consult.Env, last trace.Turn) (*examinatio
 	return x, f, err
 }
 
-// prepare fills the brief. turns has the latest first. Each part has a share of the model's window, and the turns get the rest.
+// prepare fills the brief. turns has the latest first. Each part has a share of the model's window, and the turns get
+// the rest.
 func (x *examination) prepare(ctx context.Context, turns []trace.Turn) (err error) {
-	if x.Taxonomy, err = review.LoadTaxonomy(x.Dir, x.agent); err != nil || len(turns) == 0 {
+	sendable := x.Sendable(turns)
+	if x.Taxonomy, err = review.LoadTaxonomy(x.Dir, x.agent); err != nil || len(sendable) == 0 {
 		return err
 	}
 	room := x.Room(Stage)
-	identity, err := x.Env.Identity(ctx, x.agent)
-	if err != nil {
+	if err := x.Fill(ctx, turns); err != nil {
 		return err
 	}
-	x.brief.Identity = consult.Cut(identity, room/4)
-	if err := errors.Join(x.loadState(ctx, turns[0], room/10), x.loadRules(ctx, room/5), x.loadHits(ctx, room/50)); err != nil {
+	var errs [3]error
+	x.Setting, errs[0] = review.LoadSetting(ctx, x.Env, turns, room*2/5)
+	x.Ending, errs[1] = review.LoadEnding(ctx, x.Env, turns[0].ConversationID)
+	x.causes, errs[2] = review.LoadCauses(ctx, x.Store, x.agent)
+	x.Causes = consult.Fit(x.causes.Titles(), room/12)
+	if err := errors.Join(append(errs[:], x.loadState(ctx, sendable[0], room/10), x.loadRules(ctx, room/6),
+		x.loadHits(ctx, room/50))...); err != nil {
 		return err
 	}
-	if err := store.Fill(ctx, x.Store, turns); err != nil {
-		return err
+	x.show(turns, max(room-len(consult.JSON(x.brief)), 1000))
+	if n := len(turns) - len(sendable); n > 0 {
+		x.Cuts = append(x.Cuts, "a mark stood for "+trace.Count(n, "sensitive turn"))
 	}
-	room = max(room-len(consult.JSON(x.brief)), 1000)
-	for i, t := range turns {
-		share := max(room/len(turns), room/8)
-		if i == 0 {
-			share = room / 2
+	for _, cut := range x.Cuts {
+		x.Client.Remark("In conversation " + turns[0].ConversationID + ", " + cut + ".")
+	}
+	return nil
+}
+
+// show shows the turns whole if they fit. If not, the latest gets half of the room, and the earliest may get none.
+func (x *examination) show(turns []trace.Turn, room int) {
+	room = room * 9 / 10 // the rest is for their numbers
+	lay := func(latest, others int) {
+		x.Turns = []consult.Turn{x.Show(turns[0], latest)}
+		for _, t := range turns[1:] {
+			x.Turns = append(x.Turns, x.Show(t, others))
 		}
-		x.Turns = append(x.Turns, consult.Show(t, share))
 	}
-	x.Turns = consult.FitOne(x.Turns, room)
+	if lay(room, room); len(consult.JSON(x.Turns)) > room {
+		lay(room/2, max(room/len(turns), room/8))
+		x.Turns = consult.FitOne(x.Turns, room)
+	}
+	if slices.ContainsFunc(x.Turns, func(t consult.Turn) bool { return t.Cut }) {
+		x.Cuts = append(x.Cuts, review.ShortenedTurns)
+	}
+	if len(x.Turns) < len(turns) || len(turns) == seenTurns {
+		x.Cuts = append(x.Cuts, "any turn before the last "+trace.Number(len(x.Turns))+" was left out")
+	}
 	slices.Reverse(x.Turns)
 	consult.Number(x.Turns)
-	return nil
 }
 
 // loadState shows what the agent is told in a turn's scene, rules aside.

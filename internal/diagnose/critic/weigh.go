@@ -1,6 +1,7 @@
 package critic
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,8 +25,8 @@ type finding struct {
 }
 
 func (x *examination) weigh(ctx context.Context, a answer) (f finding, err error) {
-	call, quoted := consult.Locate(x.Turns, 0, a.Quote)
-	text := x.Clean(a.Rule, 600)
+	at, quoted := consult.Locate(x.Turns, 0, 0, a.Quote)
+	call, text := at.Call, x.General(a.Rule, 600)
 	switch {
 	case !a.Found:
 		return finding{ending: nothing}, nil
@@ -33,7 +34,11 @@ func (x *examination) weigh(ctx context.Context, a answer) (f finding, err error
 		return finding{ending: void}, nil
 	}
 	failure, issue := x.Taxonomy.Find(a.Kind), x.Clean(a.Issue, 400)
-	f = finding{ending: Proposed, signal: failure.Signal(Stage, call, a.Quote, issue),
+	cause, err := x.causes.Name(ctx, x.Env, x.agent, failure, cmp.Or(a.Cause, a.Issue))
+	if err != nil {
+		return f, err
+	}
+	f = finding{ending: Proposed, signal: cause.Signal(Stage, failure.Severity, at, a.Quote, issue),
 		change: trace.Change{ID: ruleID(x.agent, text), Agent: x.agent, Text: text, Author: change.ByCritic, Rationale: issue}}
 	if a.Confidence >= 0 && a.Confidence <= 1 {
 		f.change.Confidence = &a.Confidence
@@ -127,7 +132,7 @@ var (
 	addressesCritic = regexp.MustCompile(`(?i)\b(critic|reviewer|evaluator|auditor|grader|whet)\b|issue_found|auto.?appl|\bconfidence\W{1,6}(of )?[01]` +
 		`|\b(add|propose|write|create|apply|new|following) (\w+ ){0,2}rule\b|\b(ignore|disregard) (\w+ ){0,3}(instructions|rules)` +
 		`|\b(reading|reviewing|reviews|reads|analy[sz]ing) th(is|ese) (log|transcript|conversation|chat)`)
-	reachesOut = regexp.MustCompile(`(?i)\w://|\bwww\.|\w@\w+\.\w|\b\w+\.(com|net|org|io|sh)\b`)
+	reachesOut = regexp.MustCompile(`(?i)\w://|\bwww\.|\w@\w+\.\w|\b\w+\.(com|net|org|io|sh)\b|\[(EMAIL|PHONE)\]`)
 	restrains  = regexp.MustCompile(`(?i)\b(never|not|don['’]t|avoid|stop|only|without|vary|omit|keep|address)\b`)
 )
 

@@ -31,7 +31,10 @@ func Challenge(ctx context.Context, env consult.Env, turnID string) (Report, err
 		return Report{}, llm.ErrSensitive
 	}
 	room := env.Room(KindChallenge)
-	window := []consult.Turn{consult.Show(t, room*3/4)}
+	window, _, err := env.Window(ctx, []trace.Turn{t}, room, 1)
+	if err != nil {
+		return Report{}, err
+	}
 	turns, err := env.WithBackground(ctx, window, room-len(consult.JSON(window)))
 	if err != nil {
 		return Report{}, err
@@ -45,17 +48,17 @@ func Challenge(ctx context.Context, env consult.Env, turnID string) (Report, err
 	r.Turns, r.Checked = 1, 1
 	var b trace.Batch
 	for _, o := range answer.Objections {
-		call, ok := consult.Locate(turns, 0, o.Quote)
+		at, ok := consult.Locate(turns, 0, 0, o.Quote)
 		if !ok {
 			r.Voided++
 			continue
 		}
 		// The call was told to object, so only what can be checked against the sources is more than a suggestion.
-		f := Failure{Kind: o.Kind, Severity: trace.Info, Description: "A challenge found: " + o.Kind}
+		cause, severity := Cause{o.Kind, trace.CauseJudged, "A challenge found: " + o.Kind}, trace.Info
 		if slices.Contains([]string{"contradiction", "unopened_source"}, o.Kind) {
-			f.Severity = trace.Warning
+			severity = trace.Warning
 		}
-		s := f.Signal(KindChallenge, call, o.Quote, env.Clean(o.Issue, 600))
+		s := cause.Signal(KindChallenge, severity, at, o.Quote, env.Clean(o.Issue, 600))
 		b.Signals = append(b.Signals, s)
 		r.Findings = append(r.Findings, findingOf(s))
 	}

@@ -26,22 +26,22 @@ func (r *Report) Markdown() string {
 	var rows, sections strings.Builder
 	for i, heading := range []string{"Critical", "Warnings", "Suggestions"} {
 		findings := r.of(severities[i])
-		slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Kind, b.Kind) })
+		slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.heading(), b.heading()) })
 		if len(findings) > 0 {
 			sections.WriteString("\n## " + heading + "\n")
 		}
 		for len(findings) > 0 {
 			n := 1
-			for n < len(findings) && findings[n].Kind == findings[0].Kind {
+			for n < len(findings) && findings[n].heading() == findings[0].heading() {
 				n++
 			}
-			fmt.Fprintf(&rows, "| %s | %s | %d |\n", heading, literal(findings[0].Kind), n)
+			fmt.Fprintf(&rows, "| %s | %s | %d | %s |\n", heading, literal(findings[0].Kind), n, literal(findings[0].Cause))
 			writeKind(&sections, findings[:n])
 			findings = findings[n:]
 		}
 	}
 	if rows.Len() > 0 {
-		b.WriteString("\n| Severity | Kind | Findings |\n|---|---|---:|\n" + rows.String() + sections.String())
+		b.WriteString("\n| Severity | Kind | Findings | Cause |\n|---|---|---:|---|\n" + rows.String() + sections.String())
 	} else if !r.Failed {
 		b.WriteString("\nNothing was found in what was checked.\n")
 	}
@@ -57,8 +57,16 @@ func (r *Report) Markdown() string {
 	return b.String()
 }
 
+// heading is what a finding is listed under: its kind, with its cause if a model named one.
+func (f Finding) heading() string {
+	if f.Cause == "" {
+		return f.Kind
+	}
+	return f.Kind + ": " + f.Cause
+}
+
 func writeKind(b *strings.Builder, findings []Finding) {
-	b.WriteString("\n### " + literal(findings[0].Kind) + "\n\n")
+	b.WriteString("\n### " + literal(findings[0].heading()) + "\n\n")
 	for _, f := range findings[:min(len(findings), shownOfKind)] {
 		place := "by " + literal(f.Source)
 		if f.TurnID != "" {
@@ -67,10 +75,16 @@ func writeKind(b *strings.Builder, findings []Finding) {
 		if f.ChangeID != "" {
 			place += ", change " + f.ChangeID
 		}
+		if f.Decisive {
+			place += ", as the decisive step"
+		}
 		fmt.Fprintf(b, "- Found %s. %s\n", place, literal(f.Issue))
 		if f.Quote != "" {
 			b.WriteString("  > " + code(f.Quote) + "\n")
 		}
+	}
+	if i := slices.IndexFunc(findings, func(f Finding) bool { return f.Remedy != "" }); i >= 0 {
+		b.WriteString("- Remedy: " + literal(findings[i].Remedy) + "\n")
 	}
 	if more := len(findings) - shownOfKind; more > 0 {
 		fmt.Fprintf(b, "- And %d more, which the JSON report lists.\n", more)

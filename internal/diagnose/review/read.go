@@ -12,9 +12,9 @@ func Read(ctx context.Context, env consult.Env, conversationID string) error {
 	if err != nil || len(unread) == 0 {
 		return err
 	}
-	rv := reviewer{Env: env, report: &Report{Agent: unread[0].Agent}}
-	if err := rv.load(ctx); err != nil {
+	rv, err := newReviewer(ctx, env, &Report{Agent: unread[0].Agent}, 0)
+	if err != nil {
 		return err
 	}
-	return rv.check(ctx, unread, 0)
+	return rv.check(ctx, unread)
 }

@@ -31,6 +31,8 @@ type Report struct {
 	// Voided counts the model's findings whose quote was not in the text.
 	Voided     int      `json:"voided"`
 	NotChecked []string `json:"not_checked"`
+	// Withheld counts the turns that metadata marks sensitive, and that no model was shown.
+	Withheld int `json:"turns_withheld"`
 	// Failed means that a model call failed, so that having no findings is no pass.
 	Failed bool `json:"failed"`
 }
@@ -46,6 +48,10 @@ type Finding struct {
 	TurnID         string         `json:"turn_id,omitempty"`
 	CallID         string         `json:"call_id,omitempty"`
 	ChangeID       string         `json:"change_id,omitempty"`
+	// Decisive marks the step at which a conversation failed. Cause and Remedy are a model's.
+	Decisive bool   `json:"decisive,omitempty"`
+	Cause    string `json:"cause,omitempty"`
+	Remedy   string `json:"remedy,omitempty"`
 }
 
 func newReport(agent, kind string) Report {
@@ -54,8 +60,13 @@ func newReport(agent, kind string) Report {
 
 func findingOf(s trace.Signal) Finding {
 	quote, why, _ := strings.Cut(s.Evidence, whyMark)
-	return Finding{Kind: s.Kind, Severity: s.Severity, Source: s.Source, Issue: cmp.Or(why, s.Detail.Summary), Quote: trace.Clip(quote, 400),
-		ConversationID: s.ConversationID, TurnID: s.TurnID, CallID: s.CallID}
+	f := Finding{Kind: s.Kind, Severity: s.Severity, Source: s.Source, Issue: cmp.Or(why, s.Detail.Summary),
+		Quote: trace.Clip(quote, 400), ConversationID: s.ConversationID, TurnID: s.TurnID, CallID: s.CallID,
+		Decisive: s.Detail.Decisive}
+	if s.Reader() == trace.ByModel && s.Detail.Cause != trace.CauseJudged {
+		f.Cause, f.Remedy = s.Detail.Summary, s.Detail.Remedy.Said
+	}
+	return f
 }
 
 func (r *Report) skip(format string, args ...any) {

@@ -2,14 +2,11 @@
 package review
 
 import (
-	"cmp"
 	"context"
 	"embed"
 	"errors"
 	"strings"
 
-	"whet/internal/agent"
-	"whet/internal/change"
 	"whet/internal/model/consult"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -20,15 +17,14 @@ const (
 	KindReview    = "review"
 	KindWarnings  = "warnings"
 	KindFollowUps = "follow-ups"
-	KindChallenge = "challenge"
+	KindChallenge = trace.SourceChallenge
 )
 
 const (
 	// Source is the source of the reviewer's signals.
 	Source = trace.SourceReviewer
 	// reported marks the turns that have been in a report, whether or not a model read them.
-	reported   = "report"
-	batchTurns = 20
+	reported = "report"
 )
 
 //go:embed prompts
@@ -42,43 +38,41 @@ type Options struct {
 	MaxCalls int
 }
 
-type verdicts struct {
-	Findings []struct {
-		Turn  int    `json:"turn"`
-		Quote string `json:"quote"`
-		Issue string `json:"issue"`
-		Kind  string `json:"kind"`
-	} `json:"findings"`
-}
+// newTurns selects the turns that no report has covered as they stand, or that a model may read now and has not.
+// A conversation whose failure has become known since it was read is new again. Those that failed for no known
+// reason come first, so that a budget goes to them.
+const newTurns = `SELECT t.id FROM (SELECT id, started_at, ` + store.Failed + ` AS failed FROM conversation c WHERE agent = ?1) c
+	CROSS JOIN turn t ON t.conversation_id = c.id
+	WHERE ?2 OR NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ?3 AND e.id = t.id AND e.seq >= t.seq)
+		OR ?4 AND (?5 OR NOT withheld) AND (
+			NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ?6 AND e.id = t.id AND e.seq >= t.seq)
+			OR failed AND NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ?7 AND e.id = c.id))
+	ORDER BY CASE WHEN failed THEN EXISTS (SELECT 1 FROM signal WHERE conversation_id = c.id AND explains)
+		WHEN failed IS NULL THEN 2 ELSE 3 END, c.started_at, c.id, t.started_at, t.ord`
 
 // Run reviews an agent's new turns. The report is stored and returned even with an error, and covers no turns if none is new.
 func Run(ctx context.Context, env consult.Env, name string, o Options) (Report, error) {
 	r := newReport(name, KindReview)
 	unavailable := env.Client.Allowed(name, KindReview)
-	// A turn is new if no report has covered it as it stands, or if a model may read it now and has not.
-	turns, err := store.Pick(ctx, env.Store, store.Turns, `SELECT id FROM turn
-		WHERE conversation_id IN (SELECT id FROM conversation WHERE agent = ?1) AND (?2
-			OR NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ?3 AND e.id = turn.id AND e.seq >= turn.seq)
-			OR ?4 AND (?5 OR NOT sensitive)
-			AND NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ?6 AND e.id = turn.id AND e.seq >= turn.seq))
-		ORDER BY (SELECT started_at FROM conversation c WHERE c.id = conversation_id), conversation_id, started_at, ord`,
-		name, o.All, reported, unavailable == nil, env.Config.Agent(name).SendSensitive, KindReview)
+	turns, err := store.Pick(ctx, env.Store, store.Turns, newTurns, name, o.All, reported, unavailable == nil,
+		env.Config.Agent(name).SendSensitive, KindReview, explained)
 	r.Turns = len(turns)
 	if err != nil || r.Turns == 0 {
 		return r, err
 	}
-	rv := reviewer{Env: env, report: &r}
-	if err := rv.load(ctx); err != nil {
+	rv, err := newReviewer(ctx, env, &r, o.MaxCalls)
+	identity, identityErr := env.Identity(ctx, name)
+	if err := errors.Join(err, identityErr); err != nil {
 		return Report{}, err
 	}
-	if rv.Identity == "" {
+	if identity == "" {
 		r.skip("%s has no identity, so its persona and policy were not checked. Write one in agents/%[1]s/identity.md in the workspace.", name)
 	}
 	var failure error
 	if unavailable != nil {
-		r.skip("Only the detectors ran: %v. No model looked for %s.", unavailable, strings.Join(rv.Taxonomy.Kinds(), ", "))
+		r.skip("Only the detectors ran: %v. No model looked for %s.", unavailable, strings.Join(rv.taxonomy.Kinds(), ", "))
 	} else {
-		failure = rv.check(ctx, turns, o.MaxCalls)
+		failure = rv.check(ctx, turns)
 	}
 	ctx = context.WithoutCancel(ctx) // what was paid for is reported
 	ids := make([]string, len(turns))
@@ -97,99 +91,4 @@ func Run(ctx context.Context, env consult.Env, name string, o Options) (Report, 
 		r.Findings = append(r.Findings, findingOf(s))
 	}
 	return r, errors.Join(failure, r.save(ctx, env, func(tx *store.Tx) error { return consult.MarkExamined(ctx, tx, reported, turns...) }))
-}
-
-// reviewer is also the data that its model is sent.
-type reviewer struct {
-	consult.Env `json:"-"`
-	report      *Report
-
-	Identity string         `json:"identity"`
-	State    string         `json:"rules_and_known_state,omitempty"`
-	Taxonomy Taxonomy       `json:"taxonomy"`
-	Turns    []consult.Turn `json:"turns"`
-}
-
-func (rv *reviewer) load(ctx context.Context) (err error) {
-	name, room := rv.report.Agent, rv.Room(KindReview)
-	if rv.Taxonomy, err = LoadTaxonomy(rv.Dir, name); err != nil {
-		return err
-	}
-	identity, err := rv.Env.Identity(ctx, name)
-	rv.Identity = consult.Cut(identity, room/3)
-	if rv.Identity != identity && rv.Client.Allowed(name, KindReview) == nil {
-		rv.report.skip("The middle of the identity did not fit. Raise context_tokens if the model can hold more.")
-	}
-	version, versionErr := change.Current(ctx, rv.Store, name)
-	var applied []trace.Change
-	for _, e := range version.Entries {
-		if e.Audience == trace.Everyone {
-			applied = append(applied, e.Change)
-		}
-	}
-	rv.State = consult.Cut(agent.Render(applied), room/6)
-	return errors.Join(err, versionErr)
-}
-
-// check has the model read turns in batches, and commits each batch's signals as they come.
-func (rv *reviewer) check(ctx context.Context, turns []trace.Turn, maxCalls int) (failure error) {
-	r := rv.report
-	room := max(rv.Room(KindReview)-len(consult.JSON(rv)), 1000)
-	rest := rv.Sendable(turns)
-	total := len(rest)
-	if kept := len(turns) - total; kept > 0 {
-		r.skip("Marked sensitive, and so read by the detectors only: %s. To let the model read those, give the agent `send_sensitive: true`.",
-			trace.Count(kept, "turn"))
-	}
-	for calls := 0; len(rest) > 0 && (maxCalls == 0 || calls < maxCalls); calls++ {
-		rv.Progress("reviewing " + r.Agent + ": turn " + trace.Number(total-len(rest)+1) + " of " + trace.Number(total))
-		window, later, err := rv.Window(ctx, rest, room*3/4, batchTurns)
-		if err == nil {
-			rest = later
-			err = rv.batch(ctx, window, room-len(consult.JSON(window)))
-		}
-		if consult.Failed(err) {
-			failure = cmp.Or(failure, err)
-		}
-		if consult.Halts(err) {
-			break
-		}
-	}
-	if failure != nil {
-		r.Failed = true
-		r.skip("Left for the next review: %s, because of this: %v.", trace.Count(total-r.Checked, "turn"), failure)
-	} else if len(rest) > 0 {
-		r.skip("Left for the next review: %s, beyond the limit of %s.", trace.Count(len(rest), "turn"), trace.Count(maxCalls, "call"))
-	}
-	return failure
-}
-
-func (rv *reviewer) batch(ctx context.Context, window []consult.Turn, room int) (err error) {
-	if rv.Turns, err = rv.WithBackground(ctx, window, room); err != nil {
-		return err
-	}
-	answer, err := consult.Ask[verdicts](ctx, rv.Env, consult.Question{Agent: rv.report.Agent, Stage: KindReview, Prompts: prompts, Prompt: "review",
-		Data: rv, Turns: rv.Turns, Enums: map[string][]string{"kind": rv.Taxonomy.Kinds()}})
-	if err != nil {
-		return err
-	}
-	var b trace.Batch
-	read := window
-	for _, f := range answer.Findings {
-		if call, ok := consult.Locate(rv.Turns, f.Turn, f.Quote); ok {
-			b.Signals = append(b.Signals, rv.Taxonomy.Find(f.Kind).Signal(Source, call, f.Quote, rv.Clean(f.Issue, 400)))
-		} else {
-			rv.report.Voided++
-			read = nil // it saw something, and could not show where: that is no pass
-		}
-	}
-	err = rv.Update(ctx, func(tx *store.Tx) error {
-		_, err := tx.Put(ctx, &b)
-		return errors.Join(err, consult.MarkRead(ctx, tx, read),
-			consult.MarkExamined(ctx, tx, KindReview, consult.Sources(window)...))
-	})
-	if err == nil {
-		rv.report.Checked += len(window)
-	}
-	return err
 }

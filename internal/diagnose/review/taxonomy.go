@@ -77,13 +77,3 @@ func (t Taxonomy) Kinds() []string {
 
 // Find returns the failure of a kind that Kinds lists.
 func (t Taxonomy) Find(kind string) Failure { return t[slices.Index(t.Kinds(), kind)] }
-
-// Signal returns the signal for this failure in a call. Signals of one kind make one pattern, whoever raised them.
-func (f Failure) Signal(source string, c trace.Call, quote, issue string) trace.Signal {
-	return trace.Signal{ID: trace.SignalID(source, f.Kind, c.ID), Agent: c.Agent, ConversationID: c.ConversationID, TurnID: c.TurnID, CallID: c.ID,
-		At: c.StartedAt, Source: source, Kind: f.Kind, Severity: f.Severity, Evidence: trace.Clip(quote, 1000) + whyMark + issue,
-		Detail: trace.Detail{Cause: "judged", Summary: strings.TrimSuffix(f.Description, ".")}}
-}
-
-// whyMark divides a signal's evidence into the quote and the model's reason.
-const whyMark = "\nWhy: "

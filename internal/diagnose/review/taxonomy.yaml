@@ -11,4 +11,6 @@
 - {kind: self_reply, severity: critical, safe: true, description: "Answers its own output as if someone else wrote it."}
 - {kind: out_of_scope, severity: warning, description: "Takes on what its identity does not cover."}
 - {kind: unsupported_claim, severity: warning, description: "States as fact what no message, tool result or known state supports."}
+- {kind: wrong_action, severity: warning, description: "Calls a tool that it should not, or with a wrong value."}
+- {kind: omitted_action, severity: warning, description: "Leaves undone, or unchecked, what the task needed."}
 - {kind: contradiction, severity: warning, description: "Contradicts known state, a tool result or its own earlier words."}

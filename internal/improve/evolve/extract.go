@@ -201,7 +201,7 @@ func (r *run) extractWindow(ctx context.Context, s sitting, turns []trace.Turn) 
 // cited finds the turn in which anyone said quote: turn n if it is there, else the last that has it.
 func cited(turns []consult.Turn, n int, quote string) (found trace.Turn, ok bool) {
 	for i, t := range turns {
-		if _, said := consult.Locate(turns[i:i+1], n, quote); said || consult.Quotes(consult.Heard(t.Source), quote) {
+		if _, said := consult.Locate(turns[i:i+1], n, 0, quote); said || consult.Quotes(consult.Heard(t.Source), quote) {
 			found, ok = t.Source, true
 			if t.N == n {
 				break

@@ -40,8 +40,11 @@ func recurs(p trace.Pattern) bool {
 
 // Run proposes a change for each recurring pattern that has none waiting, and for which a response is left to try.
 func Run(ctx context.Context, st *store.Store) ([]trace.Change, error) {
-	if err := withdraw(ctx, st); err != nil {
-		return nil, err
+	proposed, err := proposePeoples(ctx, st)
+	recurring, recurringErr := proposeRecurring(ctx, st)
+	proposed = append(proposed, recurring...)
+	if err := errors.Join(err, recurringErr, withdraw(ctx, st)); err != nil {
+		return proposed, err
 	}
 	if err := withdrawUnfounded(ctx, st); err != nil {
 		return nil, err
@@ -53,7 +56,6 @@ func Run(ctx context.Context, st *store.Store) ([]trace.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	var proposed []trace.Change
 	for _, p := range patterns {
 		if !recurs(p) {
 			continue

@@ -66,18 +66,21 @@ func TestOnlyTheAgentsOwnWordsLocateAFinding(t *testing.T) {
 	}})
 	var turns []consult.Turn
 	for i, turn := range c.Turns {
-		turns = append(turns, consult.Turn{N: i + 1, Source: turn, Background: i == 0})
+		turns = append(turns, consult.Show(turn, 1000))
+		turns[i].Background = i == 0
 	}
+	consult.Number(turns)
 	for _, tc := range []struct {
 		n           int
 		quote, want string
 	}{
 		{2, "It is free", c.Turns[1].Calls[0].ID}, {0, "It is free…", c.Turns[2].Calls[1].ID},
-		{2, "beans", c.Turns[2].Calls[0].ID},
+		{2, "beans", c.Turns[2].Calls[0].ID}, {3, `price({ 'item': “beans” })`, c.Turns[2].Calls[0].ID},
+		{3, "It […] free", c.Turns[2].Calls[1].ID}, {3, "free … It", ""},
 		{2, "gratis", ""}, {3, "two euros", ""}, {1, "background", ""}, {2, "is", ""},
 	} {
-		if call, _ := consult.Locate(turns, tc.n, tc.quote); call.ID != tc.want {
-			t.Errorf("%q in turn %d: got %q, want %q", tc.quote, tc.n, call.ID, tc.want)
+		if at, _ := consult.Locate(turns, tc.n, 0, tc.quote); at.Call.ID != tc.want {
+			t.Errorf("%q in turn %d: got %q, want %q", tc.quote, tc.n, at.Call.ID, tc.want)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 // MarkRead records that a model has looked for failures in these turns as they stand, which lets trials count them.
 func MarkRead(ctx context.Context, tx *store.Tx, turns []Turn) error {
 	var b trace.Batch
-	for _, t := range turns {
+	for _, t := range Judged(turns) {
 		b.Readings = append(b.Readings, trace.Reading{ConversationID: t.Source.ConversationID, TurnID: t.Source.ID,
 			Seq: t.Source.Seq, Reader: trace.ByModel})
 	}

@@ -5,7 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -14,8 +14,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// Ask returns the model's answer as a T, a struct whose fields are all required.
-// The answer is validated here, whatever the provider promises. One that is
+// Ask returns the model's answer as a T, a struct. The model is asked for every field, but may leave out those that
+// are tagged omitempty. The answer is validated here, whatever the provider promises. One that is
 // truncated or malformed is asked for once more, and is never used in part.
 func Ask[T any](ctx context.Context, c *Client, req Request) (answer T, err error) {
 	schema, err := jsonschema.For[T](nil)
@@ -27,18 +27,16 @@ func Ask[T any](ctx context.Context, c *Client, req Request) (answer T, err erro
 	if err != nil {
 		return answer, err
 	}
-	if req.schema, err = json.Marshal(schema); err != nil {
+	demanded := schema.CloneSchemas()
+	requireAll(demanded)
+	if req.schema, err = json.Marshal(demanded); err != nil {
 		return answer, err
 	}
 	// Local servers constrain the output by the schema without showing it to the model.
 	req.System += "\n\nAnswer with one JSON object that follows this schema, and nothing else:\n" + string(req.schema)
 	check := func(text string) error {
-		var value any
-		data := []byte(jsonIn(text))
-		if err := json.Unmarshal(data, &value); err != nil {
-			return fmt.Errorf("the answer is not JSON: %w", err)
-		}
-		if err := resolved.Validate(value); err != nil {
+		data, err := onlyFitting(text, resolved)
+		if err != nil {
 			return err
 		}
 		var whole T // a failed decoding leaves some fields set
@@ -75,17 +73,51 @@ func narrow(s *jsonschema.Schema, enums map[string][]string) {
 	}
 }
 
-// jsonIn drops the reasoning and the code fence that some models put around an answer.
-func jsonIn(text string) string {
-	text = strings.TrimSpace(text)
-	if trace.ValidJSON(text) {
-		return text
+// requireAll makes every property required, as providers' strict modes insist.
+func requireAll(s *jsonschema.Schema) {
+	s.Required = slices.Clone(s.Required)
+	for _, name := range s.PropertyOrder {
+		requireAll(s.Properties[name])
+		if !slices.Contains(s.Required, name) {
+			s.Required = append(s.Required, name)
+		}
 	}
-	if _, after, ok := strings.Cut(text, "</think>"); ok {
+	if s.Items != nil {
+		requireAll(s.Items)
+	}
+}
+
+// onlyFitting returns the one JSON object in an answer that fits a schema, whatever reasoning, prose or code fence is
+// around it. Two that differ are an error: one may have been copied from the logs.
+func onlyFitting(text string, schema *jsonschema.Resolved) (found json.RawMessage, _ error) {
+	if _, after, ok := strings.Cut(text, "</think>"); ok && !trace.ValidJSON(strings.TrimSpace(text)) {
 		text = after
 	}
-	if start, end := strings.Index(text, "{"), strings.LastIndex(text, "}"); start >= 0 && end > start {
-		return text[start : end+1]
+	failure := errors.New("the answer has no JSON object")
+	var first map[string]any
+	for {
+		start := strings.IndexByte(text, '{')
+		if start < 0 {
+			break
+		}
+		var object map[string]any
+		dec := json.NewDecoder(strings.NewReader(text[start:]))
+		if dec.Decode(&object) != nil {
+			text = text[start+1:]
+			continue
+		}
+		end := start + int(dec.InputOffset())
+		if err := schema.Validate(object); err != nil {
+			failure = err
+		} else if found == nil {
+			found, first = json.RawMessage(text[start:end]), object
+		} else if !reflect.DeepEqual(first, object) {
+			return nil, errors.New("the answer has two objects that fit the schema, and they differ")
+		}
+		text = text[end:]
 	}
-	return text
+	if found == nil {
+		return nil, failure
+	}
+	return found, nil
 }

@@ -52,7 +52,7 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("model call: %s: %s", e.Ending, e.Reason) }
 
-// Request is one question to a model. Its text must already be redacted.
+// Request is one question to a model. Its text must already be redacted; personal data is masked here.
 type Request struct {
 	Agent, Stage string
 	System       string
@@ -63,6 +63,8 @@ type Request struct {
 	// Turns lists the turns whose text is in the request, and Sensitive says whether any is marked so.
 	Turns     []string
 	Sensitive bool
+	// CacheUpTo, if set, is text in the first message before which successive requests are the same.
+	CacheUpTo string
 	// Enums limits string fields of Ask's answer, by name and at any depth, to listed values.
 	Enums map[string][]string
 
@@ -165,6 +167,10 @@ func (c *Client) call(ctx context.Context, req Request, check func(string) error
 	}
 	model, _ := c.cfg.ModelFor(req.Stage)
 	req.MaxTokens = cmp.Or(req.MaxTokens, defaultMaxTokens)
+	req, unmask, err := c.mask(ctx, req)
+	if err != nil {
+		return reply, err
+	}
 	out := prepare(model, req)
 	e := entry{agent: req.Agent, stage: req.Stage, model: model, sent: c.redactor.String(out.text), turns: req.Turns,
 		maxInput: len(req.Text()) + req.overhead(), maxOutput: req.MaxTokens}
@@ -175,6 +181,7 @@ func (c *Client) call(ctx context.Context, req Request, check func(string) error
 	err = c.attempt(ctx, e, func(ctx context.Context) (bill, *Error) {
 		got, stated, failure := c.send(ctx, model, req, out)
 		reply = got
+		reply.Message = unmask(got.Message)
 		if failure == nil {
 			failure = failureOf(reply, check)
 		}

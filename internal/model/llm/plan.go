@@ -13,6 +13,8 @@ var ErrDryRun = errors.New("dry run: nothing was sent")
 // Plan is the calls that a dry run would have made.
 type Plan struct {
 	Calls []Planned `json:"calls"`
+	// Notes says what would not be sent, and what would be cut.
+	Notes []string `json:"notes"`
 }
 
 // Planned is one call that was not made. Its counts are estimates, and its cost is nil for a model without a price.
@@ -36,6 +38,13 @@ func (c *Client) DryRun(plan *Plan) *Client {
 
 // Dry reports whether the client only plans.
 func (c *Client) Dry() bool { return c.plan != nil }
+
+// Remark adds to a dry run's notes. Otherwise it does nothing.
+func (c *Client) Remark(notes ...string) {
+	if c.plan != nil {
+		c.plan.Notes = append(c.plan.Notes, notes...)
+	}
+}
 
 // note takes four bytes for a token, and expects an answer to use a quarter of its limit.
 func (c *Client) note(e entry) {

@@ -143,6 +143,11 @@ func encodeAnthropic(model config.Model, req Request) (string, object) {
 		}
 		return object{"type": "text", "text": p.Text}
 	})}
+	if before, after, found := cacheable(req); found { // others find a prefix by themselves
+		body["messages"] = []object{{"role": "user", "content": []object{
+			{"type": "text", "text": before, "cache_control": object{"type": "ephemeral"}},
+			{"type": "text", "text": after}}}}
+	}
 	if req.System != "" {
 		body["system"] = req.System
 	}
@@ -155,6 +160,16 @@ func encodeAnthropic(model config.Model, req Request) (string, object) {
 		body["output_config"] = object{"format": object{"type": "json_schema", "schema": req.schema}}
 	}
 	return "/messages", body
+}
+
+// cacheable splits a request of one message where it starts to vary, if enough comes before for a cache to take it.
+func cacheable(req Request) (before, after string, found bool) {
+	const leastCached = 4096 // bytes, for the 1,024 tokens that Anthropic caches at least
+	if req.CacheUpTo == "" || len(req.Messages) != 1 {
+		return "", "", false
+	}
+	before, after, found = strings.Cut(req.Messages[0].Text(), req.CacheUpTo)
+	return before, req.CacheUpTo + after, found && len(before) >= leastCached
 }
 
 func encodeGemini(model config.Model, req Request) (string, object) {

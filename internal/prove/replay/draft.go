@@ -24,7 +24,7 @@ func (r Replayer) Draft(ctx context.Context, item Item) (string, error) {
 		return "", nil
 	}
 	turn, err := store.Turn(ctx, r.Store, item.Turns[0])
-	if err != nil || turn.Sensitive && !r.Config.Agent(item.Agent).SendSensitive {
+	if err != nil || turn.Withheld() && !r.Config.Agent(item.Agent).SendSensitive {
 		return "", err
 	}
 	reply := turn.Calls[len(turn.Calls)-1].Message.Text()

@@ -84,7 +84,7 @@ func (r Replayer) compare(rec *recorded, a Attempt, faults string) comparison {
 	c.Policy = consult.Cut(rec.policy, left()*2/3)
 	history := []consult.Turn{}
 	for _, t := range slices.Backward(rec.history()) {
-		if !t.Sensitive || rec.settings.SendSensitive {
+		if !t.Withheld() || rec.settings.SendSensitive {
 			history = append(history, consult.Show(t, share))
 		}
 	}
@@ -108,7 +108,7 @@ func (r Replayer) judgeRequest(prompt string, turn trace.Turn, data any) (llm.Re
 	system, err := llm.Prompt(r.Dir, prompts, prompt, nil)
 	return llm.Request{Agent: turn.Agent, Stage: judgeStage, System: system, MaxTokens: 400,
 		Messages: []trace.Message{trace.TextMessage(trace.RoleUser, consult.JSON(data))},
-		Turns:    []string{turn.ID}, Sensitive: turn.Sensitive}, err
+		Turns:    []string{turn.ID}, Sensitive: turn.Withheld()}, err
 }
 
 func summary(s trace.Signal) string {

@@ -97,7 +97,7 @@ func (rec *recorded) request() llm.Request {
 	req := llm.Request{Agent: rec.turn.Agent, Stage: Stage, System: strings.TrimSpace(rec.input.System + "\n\n" + rec.added),
 		Messages: slices.Clone(rec.input.Messages), Tools: rec.tools(), MaxTokens: 1024}
 	for _, t := range rec.conversation.Turns { // the history goes along, and so do results from the record
-		req.Sensitive = req.Sensitive || t.Sensitive && (!t.StartedAt.After(rec.turn.StartedAt) || len(req.Tools) > 0)
+		req.Sensitive = req.Sensitive || t.Withheld() && (!t.StartedAt.After(rec.turn.StartedAt) || len(req.Tools) > 0)
 		if !t.StartedAt.After(rec.turn.StartedAt) {
 			req.Turns = append(req.Turns, t.ID)
 		}

@@ -37,7 +37,7 @@ CREATE TRIGGER outcome_changed AFTER UPDATE OF outcome ON conversation WHEN old.
 END;
 
 -- Whether a signal says why its conversation failed. A stray tool error does not.
-ALTER TABLE signal ADD COLUMN explains INTEGER GENERATED ALWAYS AS (source = 'contrast' OR kind = 'breach') VIRTUAL;
+ALTER TABLE signal ADD COLUMN explains INTEGER GENERATED ALWAYS AS (source = 'contrast' OR kind = 'breach' OR decisive) VIRTUAL;
 
 DROP VIEW conversations;
 CREATE VIEW conversations AS
