@@ -45,5 +45,5 @@ func TestAReviewExitsByWhatItFoundAndWritesItsReport(t *testing.T) {
 	wantFailure(t, w.Try("", "review", "--check", "--out", "reports"), 3)
 	report := "reports/review-" + w.Value("SELECT id FROM reviews WHERE critical = 1") + ".json"
 	whettest.Contains(t, w.Read(report), `"kind":"gift"`)
-	w.Want("SELECT title FROM patterns WHERE kind = 'gift'", "Gives goods away")
+	w.Want("SELECT title FROM patterns WHERE kind = 'gift'", "Gives it away")
 }
