@@ -1,6 +1,8 @@
 package main
 
 import (
+	"io"
+	"net/http"
 	"path/filepath"
 	"testing"
 
@@ -13,7 +15,7 @@ func TestASilentFailureIsExplainedAndItsRuleIsTriedOnOutcomes(t *testing.T) {
 	w.Run("import", filepath.Join(exampleLogs(), "returns"))
 	whettest.Contains(t, w.Run("outcomes"), "5 of 12 conversations", "5  not compared yet")
 	whettest.Contains(t, w.Run("cycle"), "5 explained", "refunds an order where passed runs do not",
-		"You have called `refund_order`")
+		"after a call to `refund_order`")
 	whettest.Contains(t, w.Value("SELECT evidence FROM signals WHERE kind = 'wrong_argument'"),
 		"amount is 101", "used 95")
 
@@ -58,4 +60,26 @@ func TestContrastExplainsTheAirlinesFailures(t *testing.T) {
 	w.Want("SELECT title FROM patterns ORDER BY score DESC LIMIT 1", "cancels a reservation that passed runs keep")
 	// The seven conversations in which a booking "recovered" from this error all failed.
 	w.Want("SELECT count(*) FROM changes WHERE text LIKE '%does not add up%'", "0")
+}
+
+func TestATaskTravelsThroughTheProxyOTLPAndAnExport(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	upstream := whettest.NewUpstream(t, func(w http.ResponseWriter, _ whettest.Request) {
+		_, _ = io.WriteString(w, whettest.ChatReply(`{"role":"assistant","content":"Yes"}`))
+	})
+	s := w.Serve("--upstream", "local="+upstream.URL)
+	s.Do("POST", "/proxy/reed/local/v1/chat/completions", `{"model":"m","messages":[{"role":"user","content":"Hi"}]}`,
+		"X-Whet-Meta", `{"task_id":7}`)
+	s.Do("POST", "/v1/traces", `{"resourceSpans":[{"scopeSpans":[{"spans":[{"name":"chat",
+		"traceId":"0123456789abcdef0123456789abcdef","spanId":"0123456789abcdef","attributes":[
+		{"key":"gen_ai.operation.name","value":{"stringValue":"chat"}},
+		{"key":"gen_ai.request.model","value":{"stringValue":"m"}},
+		{"key":"task.id","value":{"stringValue":"traced"}}]}]}]}]}`, "Content-Type", "application/json")
+	const tasks = "SELECT group_concat(task ORDER BY task) FROM conversations"
+	w.Want(tasks, "7,traced")
+
+	other := whettest.New(t)
+	other.Try(w.Run("export"), "import", "-")
+	other.Want(tasks, "7,traced")
 }

@@ -82,7 +82,8 @@ func (s *session) printAssociations(all []outcome.Association) {
 		return
 	}
 	rate := func(r outcome.Rate) string {
-		return fmt.Sprintf("%d of %d, %.0f%% (%.0f to %.0f)", r.Failed, r.Total, 100*r.Share(), 100*r.Low(), 100*r.High())
+		return fmt.Sprintf("%d of %d, %.0f%% (%.0f to %.0f)", r.Failed, r.Total,
+			100*r.Share(), 100*r.Low(), 100*r.High())
 	}
 	s.out.heading("Where failures gather (association, not cause; 95% intervals)")
 	var rows [][]string
@@ -115,7 +116,7 @@ func outcomesToolsCommand(s *session) *cobra.Command {
 				rows = append(rows, []string{t.Agent, t.Name, string(t.Effect), t.Basis})
 			}
 			s.out.table([]string{"AGENT", "TOOL", "EFFECT", "BASIS"}, rows)
-			s.notes.line("To overrule one, give its agent `tools: {NAME: reads}` in whet.yaml, or changes, or hands_off.")
+			s.notes.line("To overrule one in whet.yaml, give its agent `tools: {NAME: reads}`, changes or hands_off.")
 			return nil
 		}),
 	}

@@ -174,7 +174,8 @@ type toll struct {
 	lost float64
 }
 
-func tollOf(ctx context.Context, q store.Querier, p trace.Pattern, signals []trace.Signal, usual outcomes) (toll, error) {
+func tollOf(ctx context.Context, q store.Querier, p trace.Pattern, signals []trace.Signal,
+	usual outcomes) (toll, error) {
 	if usual.failing == nil {
 		return toll{}, nil
 	}

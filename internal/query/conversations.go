@@ -58,7 +58,8 @@ func (f ConversationFilter) where() (string, []any) {
 	case "poor":
 		where += " AND " + store.Failed
 	case "unexplained":
-		where += " AND " + store.Failed + " AND NOT EXISTS (SELECT 1 FROM signal WHERE conversation_id = c.id AND explains)"
+		where += " AND " + store.Failed +
+			" AND NOT EXISTS (SELECT 1 FROM signal WHERE conversation_id = c.id AND explains)"
 	}
 	return where, args
 }

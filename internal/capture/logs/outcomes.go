@@ -59,6 +59,9 @@ func ReadOutcomes(ctx context.Context, cfg *config.Config, name string, source i
 	if err != nil {
 		return nil, f.report, err
 	}
+	if strings.TrimSpace(f.head) == "" {
+		return nil, f.report, errors.New("the file is empty")
+	}
 	if f.table == nil && !f.sampled(f.isHeader) {
 		return nil, f.report, fmt.Errorf("found no columns for a conversation and its outcome in %q; name them "+
 			"conversation and outcome, or use --map conversation=COLUMN --map outcome=COLUMN",

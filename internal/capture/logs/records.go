@@ -128,6 +128,9 @@ func (s *scanner) finish(r record, atEnd bool) record {
 		return r
 	}
 	text := string(s.buf)
+	if len(text) > sampleBytes { // a whole document, which should not be held twice while it is read
+		s.buf = nil
+	}
 	valid := trace.ValidJSON(text)
 	if !valid && trace.TooDeep(text) {
 		r.damage = trace.ErrTooDeep.Error()

@@ -210,7 +210,7 @@ func (p *post) latestTurn() (err error) {
 
 // Task names a conversation's task, by a string or a number.
 type Task struct {
-	Task   json.RawMessage `json:"task,omitempty" jsonschema:"The job that the conversation attempts, if others do too."`
+	Task   json.RawMessage `json:"task,omitempty" jsonschema:"The job that it attempts, if others do too."`
 	TaskID json.RawMessage `json:"task_id,omitempty" jsonschema:"Another name for task."`
 }
 

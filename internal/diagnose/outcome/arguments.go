@@ -25,7 +25,8 @@ type value struct {
 
 // proseNames end the names of arguments that hold free text, or that are new in every call.
 var proseNames = wordSet(`summary note notes comment comments message msg description body text content thought
-	explanation rationale justification details prompt query command cmd code script sql expression nonce timestamp`)
+	explanation rationale justification details prompt query command cmd code script sql expression nonce timestamp
+	string patch diff`)
 
 // wordedNames end the names of arguments that are free text for one tool, and a fixed choice for another.
 var wordedNames = wordSet("reason subject title")
@@ -61,7 +62,7 @@ func parseValue(name string, r gjson.Result) value {
 	default:
 		words := strings.Fields(r.String())
 		v.scalar = strings.ToLower(strings.Join(words, " "))
-		v.prose = len(words) > mostWords || proseNames[lastWord(name)] && (r.Type == gjson.String) && !isCode(name, words)
+		v.prose = len(words) > mostWords || proseNames[lastWord(name)] && r.Type == gjson.String && !isCode(name, words)
 		if decimal.MatchString(v.scalar) {
 			v.scalar = strings.TrimRight(strings.TrimRight(v.scalar, "0"), ".")
 		}
@@ -108,9 +109,6 @@ func (v value) same(w value) bool {
 	}
 	return shared > 0 || len(v.fields) == 0
 }
-
-// String writes v for evidence.
-func (v value) String() string { return v.text(160) }
 
 func (v value) text(longest int) string {
 	if v.raw == "" {

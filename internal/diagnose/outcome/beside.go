@@ -94,7 +94,8 @@ func sideOf(a Action, differing []string) *Side {
 	side := &Side{Tool: a.Name, TurnID: a.TurnID}
 	names, values := parseArguments(a.Arguments)
 	for _, name := range names {
-		side.Arguments = append(side.Arguments, Argument{name, values[name].text(600), slices.Contains(differing, name)})
+		side.Arguments = append(side.Arguments,
+			Argument{name, values[name].text(600), slices.Contains(differing, name)})
 	}
 	return side
 }

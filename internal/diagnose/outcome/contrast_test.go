@@ -48,7 +48,7 @@ func TestContrast(t *testing.T) {
 		"wrong record": {calls{cancelB}, []calls{{cancelA}}, "cancels an order with a different order_id from they"},
 		"twice": {calls{refund(`"amount":8`), refund(`"amount":8`)}, []calls{{refund(`"amount":8`)}},
 			"refunds an order more often than they do"},
-		"a setting twice":   {calls{`set_plan {"to":"a"}`, `set_plan {"to":"a"}`}, []calls{{`set_plan {"to":"a"}`}}, ""},
+		"a setting twice":   {calls{`set_plan {"n":1}`, `set_plan {"n":1}`}, []calls{{`set_plan {"n":1}`}}, ""},
 		"an error":          {calls{"!" + cancelA}, []calls{{}}, ""},
 		"an error for it":   {calls{"!" + cancelA}, []calls{{cancelA}}, "does not cancel an order where they do"},
 		"reading":           {calls{`get_order {"id":1}`}, []calls{{`search {"q":2}`}}, ""},
@@ -61,7 +61,7 @@ func TestContrast(t *testing.T) {
 		"a reason that is agreed on": {calls{refund(`"reason":"a"`)},
 			[]calls{{refund(`"reason":"b"`)}, {refund(`"reason":"b"`)}},
 			"refunds an order with a different reason from they"},
-		"passed runs disagree": {calls{refund(`"card":"c"`)}, []calls{{refund(`"card":"a"`)}, {refund(`"card":"b"`)}}, ""},
+		"they disagree": {calls{refund(`"card":"c"`)}, []calls{{refund(`"card":"a"`)}, {refund(`"card":"b"`)}}, ""},
 		"a hand-off instead": {calls{handOff}, []calls{{cancelA}},
 			"hands off where they do the job themselves; does not cancel an order where they do"},
 		"a hand-off besides":  {calls{cancelA, handOff}, []calls{{}}, "cancels an order that they keep"},
@@ -83,7 +83,7 @@ func TestInactionNeedsASignThatAChangeWasCalledFor(t *testing.T) {
 	for want, differences := range map[string][]Difference{
 		"":                               append(Inaction(runOf(`get_order {}`), nil), Inaction(changed, nil)...),
 		"hands off with nothing changed": Inaction(runOf(`escalate {}`), nil),
-		"changes nothing, after an attempt to send an invoice is refused": Inaction(runOf(`!send_invoice {}`), nil),
+		"changes nothing, once a tool has refused a change":               Inaction(runOf(`!send_invoice {}`), nil),
 		"changes nothing, where other attempts at the task make a change": Inaction(runOf(), []*Run{changed}),
 	} {
 		if got := titles(differences); got != want {
@@ -94,7 +94,7 @@ func TestInactionNeedsASignThatAChangeWasCalledFor(t *testing.T) {
 
 func TestEffectByName(t *testing.T) {
 	for want, names := range map[config.Effect]string{
-		config.Reads:    "getOrder mcp__shop__list_orders refund_status get_transfer_agent TodoWrite run_sql_query think",
+		config.Reads:    "getOrder mcp__shop__list_orders refund_status get_transfer_agent TodoWrite run_query",
 		config.Changes:  "cancelOrder orders.create update_status transfer_money set_search_filter Write",
 		config.HandsOff: "transfer_to_human_agents escalate_ticket handoff",
 		"":              "customer refuel_data",

@@ -75,7 +75,8 @@ func (j *judge) ofTask(ctx context.Context, v *verdict, failed bool) ([]*Run, er
 func (j *judge) similar(ctx context.Context, run *Run) ([]*Run, error) {
 	ids, err := store.Column[string](ctx, j.q, `WITH holders AS MATERIALIZED (
 			SELECT (SELECT json_group_array(conversation_id) FROM (SELECT conversation_id FROM run_record
-				WHERE record = mine.value AND failed = 0 ORDER BY ended_at DESC LIMIT ?2)) AS ids FROM json_each(?1) mine)
+				WHERE record = mine.value AND failed = 0 ORDER BY ended_at DESC LIMIT ?2)) AS ids
+			FROM json_each(?1) mine)
 		SELECT value FROM holders, json_each(ids) GROUP BY value
 		ORDER BY sum(1.0 / json_array_length(ids)) DESC, value LIMIT ?2`, store.List(recordKeys(run)), maxPeers)
 	if err != nil {

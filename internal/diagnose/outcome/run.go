@@ -29,8 +29,10 @@ type Action struct {
 	At      time.Time
 	HandOff bool
 
-	names  []string
-	values map[string]value
+	// sensitive means that its turn's metadata says so.
+	sensitive bool
+	names     []string
+	values    map[string]value
 	// subject is the argument that says what is acted on, or "".
 	subject string
 }
@@ -51,7 +53,7 @@ func NewRun(c trace.Conversation, effect func(tool string) config.Effect) *Run {
 			r.end = trace.Call{ID: call.ID, TurnID: call.TurnID, StartedAt: call.StartedAt,
 				Tools: cmp.Or(call.Tools, r.end.Tools)}
 			for _, t := range call.ToolCalls {
-				r.add(Action{ToolCall: t, At: call.StartedAt}, effect(t.Name))
+				r.add(Action{ToolCall: t, At: call.StartedAt, sensitive: turn.Meta.Sensitive()}, effect(t.Name))
 			}
 		}
 	}

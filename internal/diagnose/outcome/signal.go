@@ -60,7 +60,7 @@ func (d Difference) title(peers string) string {
 	is := deedOf(d.tool())
 	switch {
 	case d.Fault == GaveUp:
-		return "changes nothing, after an attempt to " + is.do + " " + is.object + " is refused"
+		return "changes nothing, once a tool has refused a change"
 	case d.Fault == PassedOn:
 		return "hands off with nothing changed"
 	case d.Fault == Idle:
@@ -87,15 +87,30 @@ func (d Difference) title(peers string) string {
 	return fmt.Sprintf("%s %s where %s do not", is.does, is.object, peers)
 }
 
-func quote(a Action) string { return a.Name + " " + trace.Clip(trace.CanonicalJSON(a.Arguments), 200) }
+// withheld stands for what a sensitive turn holds. Evidence about another conversation may be sent to a model.
+const withheld = "[sensitive]"
+
+func quote(a Action) string {
+	if a.sensitive {
+		return a.Name + " " + withheld
+	}
+	return a.Name + " " + trace.Clip(trace.CanonicalJSON(a.Arguments), 200)
+}
+
+func (a Action) quoteValue(name string) string {
+	if a.sensitive {
+		return withheld
+	}
+	return a.values[name].text(160)
+}
 
 func (d Difference) evidence(peer string) string {
 	switch d.Fault {
 	case Wrong:
 		var each []string
 		for _, name := range d.Arguments {
-			each = append(each, fmt.Sprintf("%s is %s, and %s used %s", name, d.Own.values[name], peer,
-				d.Theirs.values[name]))
+			each = append(each, fmt.Sprintf("%s is %s, and %s used %s", name, d.Own.quoteValue(name), peer,
+				d.Theirs.quoteValue(name)))
 		}
 		return "In " + d.Own.Name + ", " + strings.Join(each, "; ") + "."
 	case Missing:
@@ -112,7 +127,9 @@ func (d Difference) evidence(peer string) string {
 	return "It called " + quote(d.Own) + ", which no " + strings.TrimPrefix(peer, "a ") + " did."
 }
 
-var kinds = map[Fault]string{Extra: trace.KindExtraAction, Repeated: trace.KindExtraAction, Wrong: trace.KindWrongArgument}
+var kinds = map[Fault]string{
+	Extra: trace.KindExtraAction, Repeated: trace.KindExtraAction, Wrong: trace.KindWrongArgument,
+}
 
 // signal states a difference of a failed run. inferred says that the passed runs are not known to be of its task.
 func (d Difference) signal(failed *Run, passed []*Run, inferred bool) trace.Signal {
@@ -150,7 +167,7 @@ func (d Difference) signal(failed *Run, passed []*Run, inferred bool) trace.Sign
 func (d Difference) cause(inferred bool) string {
 	parts := []string{string(d.Fault), d.tool()}
 	switch {
-	case d.Fault == Idle || d.Fault == PassedOn:
+	case d.Fault == Idle || d.Fault == PassedOn || d.Fault == GaveUp:
 		parts = parts[:1]
 	case d.Own.HandOff || d.Theirs.HandOff:
 		parts = []string{string(d.Fault) + "_hand_off"}

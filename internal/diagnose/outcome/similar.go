@@ -26,7 +26,8 @@ func overlap(a, b []string) float64 {
 func doesAnotherJob(a, b *Run) bool {
 	alone := func(r, other *Run) bool {
 		return slices.ContainsFunc(r.Actions, func(a Action) bool {
-			return !a.HandOff && other.count(calling(a.Name)) == 0 && !slices.ContainsFunc(other.Refused, calling(a.Name))
+			same := calling(a.Name)
+			return !a.HandOff && other.count(same) == 0 && !slices.ContainsFunc(other.Refused, same)
 		})
 	}
 	return alone(a, b) && alone(b, a)

@@ -146,3 +146,13 @@ func TestWhatIsUnexplainedSaysWhyAndWhereItGathers(t *testing.T) {
 		t.Errorf("the interval of 8 in 20 is %v to %v", r.Low(), r.High())
 	}
 }
+
+func TestEvidenceQuotesNothingOfASensitivePeer(t *testing.T) {
+	s := newShop(t)
+	s.add("a", 0)
+	s.Add(fixture.Conversation{Outcome: new(1.0), Meta: `{"task":"a","sensitive":true}`,
+		Turns: []fixture.Turn{{Query: "Cancel it", Tools: []fixture.Tool{cancel("A-100")}}}})
+	s.want("1 does not cancel an order where passed runs do")
+	s.Want("SELECT evidence FROM signals",
+		"It never called cancel_order [sensitive], which a passed run of the task did.")
+}

@@ -24,7 +24,8 @@ func Sample(ctx context.Context, q store.Querier, agent string, n int, healthy b
 		return []any{&c.id, &c.conversation, &c.user, &c.route, store.Text(&c.query)}
 	}, `
 		SELECT t.id, c.id, t.user, ifnull(nullif(t.meta, '') ->> 'route', ''), (SELECT data FROM blobs WHERE hash = t.query)
-		FROM (SELECT id, `+store.Failed+` AS failed FROM conversation c WHERE agent = ? ORDER BY ended_at DESC LIMIT ?3) c
+		FROM (SELECT id, `+store.Failed+` AS failed FROM conversation c
+				WHERE agent = ? ORDER BY ended_at DESC LIMIT ?3) c
 			CROSS JOIN turn t ON t.conversation_id = c.id AND NOT (?2 AND failed IS 1)
 		WHERE t.query IS NOT NULL AND EXISTS (SELECT 1 FROM call WHERE turn_id = t.id AND status = 'ok')
 			AND NOT (?2 AND EXISTS (SELECT 1 FROM signal WHERE conversation_id = c.id AND turn_id = t.id AND severity <> 'info'))

@@ -60,7 +60,8 @@ func (rec *recorded) blamedAgain(a Attempt) (trace.Signal, bool) {
 				return s.Source == trace.SourceContrast && s.ToolCallID == made.ID
 			})
 			if i >= 0 && slices.ContainsFunc(a.Tools, func(t ToolCall) bool {
-				return t.Name == made.Name && trace.CanonicalJSON(string(t.Arguments)) == trace.CanonicalJSON(made.Arguments)
+				return t.Name == made.Name &&
+					trace.CanonicalJSON(string(t.Arguments)) == trace.CanonicalJSON(made.Arguments)
 			}) {
 				return rec.failures[i], true
 			}

@@ -1,7 +1,8 @@
 -- The job that a conversation attempts, where others attempt the same one.
 ALTER TABLE conversation ADD COLUMN task TEXT NOT NULL DEFAULT '';
 UPDATE conversation SET task = coalesce(nullif(whet_task(meta), ''), (SELECT whet_task(meta) FROM turn
-  WHERE conversation_id = conversation.id AND meta LIKE '%"task%' AND whet_task(meta) <> '' ORDER BY started_at, ord), '');
+  WHERE conversation_id = conversation.id AND meta LIKE '%"task%' AND whet_task(meta) <> ''
+  ORDER BY started_at, ord), '');
 
 -- An agent's conversation has failed if its outcome is below failed_below: the operator's, or the middle of its scale.
 CREATE TABLE outcome_scale (
