@@ -22,13 +22,15 @@ func (s *set) report(ctx context.Context) error {
 		s.print(ctx, `SELECT format('%-18s %-8s %4d signals in %3d conversations', kind, severity, count(*), count(DISTINCT conversation_id))
 			FROM signal GROUP BY kind, severity`),
 		s.print(ctx, `SELECT format('reward %d: %d of %d conversations have a warning (%.0f%%)', outcome, sum(warned), count(*), 100 * avg(warned))
-			FROM (SELECT outcome, EXISTS (SELECT 1 FROM signal WHERE conversation_id = c.id AND severity <> 'info') AS warned FROM conversation c)
+			FROM (SELECT outcome, EXISTS (SELECT 1 FROM signal WHERE conversation_id = c.id AND severity <> 'info'
+				AND source = 'detector') AS warned FROM conversation c)
 			WHERE outcome IS NOT NULL GROUP BY outcome`),
 	}
 	if len(s.labelled) > 0 {
 		errs = append(errs, s.print(ctx, `SELECT format('%d of %d labelled steps have a warning; %d of %d warned steps are labelled (%.0f%%, and %.0f%% of all steps are)',
 				sum(labelled AND warned), sum(labelled), sum(labelled AND warned), sum(warned), 100.0 * sum(labelled AND warned) / sum(warned), 100 * avg(labelled))
-			FROM (SELECT id IN (SELECT value FROM json_each(?)) AS labelled, id IN (SELECT call_id FROM signal WHERE severity <> 'info') AS warned
+			FROM (SELECT id IN (SELECT value FROM json_each(?)) AS labelled, id IN (SELECT call_id FROM signal
+				WHERE severity <> 'info' AND source = 'detector') AS warned
 				FROM call WHERE conversation_id IN (SELECT value FROM json_each(?)))`, store.List(s.labelled), store.List(s.judged)))
 	}
 	if *sample > 0 {

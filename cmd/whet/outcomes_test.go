@@ -80,6 +80,8 @@ func TestATaskTravelsThroughTheProxyOTLPAndAnExport(t *testing.T) {
 	w.Want(tasks, "7,traced")
 
 	other := whettest.New(t)
-	other.Try(w.Run("export"), "import", "-")
+	archive := t.TempDir()
+	w.Run("export", "--out", archive)
+	other.Run("import", archive)
 	other.Want(tasks, "7,traced")
 }
