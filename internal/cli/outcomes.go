@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -144,7 +143,7 @@ func outcomesImportCommand(s *session) *cobra.Command {
 			return someExist(paths)
 		},
 		RunE: s.reading(func(ctx context.Context, a *app.App, paths []string) error {
-			var source io.Reader = s.stdin
+			source := s.stdin
 			if paths[0] != "-" {
 				file, err := os.Open(paths[0])
 				if err != nil {
