@@ -20,11 +20,12 @@ func TestDiagnosisOfAirlineLogs(t *testing.T) {
 	t.Parallel()
 	w := whettest.New(t)
 	w.Run("import", "--agent", "air", whettest.Data(t, "tau-airline", "gpt-4o-airline.json.gz"))
-	whettest.Contains(t, w.Run("cycle"), "payment amount does not add up", "work out every number in `payment_methods`")
-	w.Want("SELECT group_concat(signals) FROM (SELECT signals FROM patterns ORDER BY score DESC LIMIT 2)", "11,7")
+	whettest.Contains(t, w.Run("cycle"), "payment amount does not add up", "a call to `cancel_reservation`")
+	w.Want(`SELECT group_concat(signals)
+		FROM (SELECT signals FROM patterns WHERE kind = 'tool_error' ORDER BY score DESC LIMIT 2)`, "11,7")
 	w.Want("SELECT signals FROM patterns WHERE title LIKE '%not enough seats%'", "7")
-	w.Want("SELECT count(*) || ' ' || sum(text GLOB '*[0-9]*') FROM changes", "2 0")
-	w.Want("SELECT count(*) FROM signals WHERE kind <> 'tool_error'", "1")
+	w.Want("SELECT count(*) || ' ' || sum(text GLOB '*[0-9]*') FROM changes", "5 0")
+	w.Want("SELECT count(*) FROM signals WHERE kind <> 'tool_error' AND source = 'detector'", "1")
 	whettest.Contains(t, w.Run("cycle"), "Read 0 new turns, raised 0 signals and proposed 0 changes")
 }
 

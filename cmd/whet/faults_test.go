@@ -91,7 +91,7 @@ func TestAFullDiskIsNamedAndLosesNothing(t *testing.T) {
 		t.Error("the import claims to have worked")
 	}
 	w.Run("import", logs)
-	w.Want("SELECT count(*) FROM conversations", "34")
+	w.Want("SELECT count(*) FROM conversations", "46")
 }
 
 func TestRacingApprovalsApplyOnce(t *testing.T) {

@@ -75,14 +75,16 @@ func TestPruneKeepsWhatIsCited(t *testing.T) {
 	t.Parallel()
 	w := withExamples(t, "")
 	w.Run("replay", "--save", w.Value("SELECT id FROM turns WHERE query LIKE '%stew%'"))
-	cited := w.Value("SELECT count(DISTINCT conversation_id) + 1 FROM signals WHERE pattern_id IN (SELECT pattern_id FROM changes)")
+	cited := w.Value(`SELECT count(DISTINCT conversation_id) + 1 + 3 FROM signals
+		WHERE pattern_id IN (SELECT pattern_id FROM changes)`) // the saved turn's, and a passed run of three tasks
 	w.Run("prune", "--older-than", "1ms", "--dry-run")
-	w.Want("SELECT count(*) FROM conversations", "34")
+	w.Want("SELECT count(*) FROM conversations", "46")
 	pruned := whettest.JSON[struct {
 		Before int `json:"bytes_before"`
 		After  int `json:"bytes_after"`
 	}](w, "prune", "--max-size", "1KB")
 	w.Want("SELECT count(*) FROM conversations", cited)
+	w.Want("SELECT count(*) FROM signals WHERE kind = 'extra_action'", "4")
 	if info, err := os.Stat(filepath.Join(w.Dir, "whet.db")); err != nil || pruned.After >= pruned.Before || int(info.Size()) != pruned.After {
 		t.Errorf("%+v, %v, %v", pruned, info, err)
 	}

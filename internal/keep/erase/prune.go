@@ -10,12 +10,16 @@ import (
 )
 
 // prunable selects the conversations that nothing still needs: no waiting or applied change, no suite and no open trial.
-// An operator's rule cites no conversation, so its pattern's latest evidence stays.
+// An operator's rule cites no conversation, so its pattern's latest evidence stays. So do the runs that a change's
+// contrast signals rest on, without which those would be taken back.
 const prunable = ` FROM conversation WHERE ended_at < ?
 	AND id NOT IN (SELECT conversation_id FROM change_source JOIN change c ON c.id = change_id WHERE status IN ('proposed', 'applied'))
 	AND id NOT IN (SELECT s.conversation_id FROM change c CROSS JOIN signal s
 		WHERE c.status IN ('proposed', 'applied') AND c.pattern_id <> '' AND NOT EXISTS (SELECT 1 FROM change_source WHERE change_id = c.id)
 			AND s.id IN (SELECT id FROM signal WHERE pattern_id = c.pattern_id ORDER BY at DESC LIMIT 5))
+	AND id NOT IN (SELECT peer_id FROM change c CROSS JOIN signal s ON s.pattern_id = c.pattern_id
+		CROSS JOIN run_peer p ON p.conversation_id = s.conversation_id
+		WHERE c.status IN ('proposed', 'applied') AND c.pattern_id <> '' AND s.source = 'contrast')
 	AND id NOT IN (SELECT conversation_id FROM suite)
 	AND id NOT IN (SELECT conversation_id FROM trial_entry JOIN trial USING (change_id) WHERE open AND failed IS NULL)
 	AND seq <= ?`
