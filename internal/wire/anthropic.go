@@ -21,6 +21,9 @@ var Anthropic = Dialect{
 	NewReader: func() Reader { return &anthropicReader{} },
 	NextEvent: nextSSE,
 	NewEditor: newAnthropicEditor,
+
+	JoinBodies: joinAnthropic,
+	newJoiner:  newAnthropicJoiner,
 }
 
 func splitAnthropic(body string) (Request, error) {

@@ -21,6 +21,9 @@ var Chat = Dialect{
 	NewReader: func() Reader { return &chatReader{} },
 	NextEvent: nextSSE,
 	NewEditor: newChatEditor,
+
+	JoinBodies: joinChat,
+	newJoiner:  newChatJoiner,
 }
 
 func splitChat(body string) (Request, error) {
@@ -44,6 +47,9 @@ func splitChat(body string) (Request, error) {
 			req.User = value.Str
 		case "model":
 			req.Model = value.Str
+		case "n":
+			req.Several = value.Int() > 1
+			return false
 		case "response_format":
 			req.Structured = req.Structured || structured(value)
 			return false
@@ -164,11 +170,11 @@ func ChatUsage(u gjson.Result) trace.Usage {
 	}
 }
 
-// chatReader keeps the first choice only.
 type chatReader struct {
 	reply          Reply
 	text, thinking strings.Builder
 	calls          []*chatToolCall
+	others         []*chatReader // the choices after the first
 }
 
 type chatToolCall struct {
@@ -209,8 +215,15 @@ func (c *chatReader) chunk(chunk gjson.Result, field string) {
 				c.reply.Usage = ChatUsage(usage)
 			}
 		case "choices":
-			value.ForEach(func(_, choice gjson.Result) bool {
-				if choice.Get("index").Int() != 0 {
+			value.ForEach(func(place, choice gjson.Result) bool {
+				index := choice.Get("index").Int()
+				if field == "message" && index == 0 {
+					index = place.Int()
+				}
+				if index != 0 {
+					if other := nth(&c.others, index); other != nil {
+						other.delta(choice.Get(field), field == "message")
+					}
 					return true
 				}
 				c.delta(choice.Get(field), field == "message")
@@ -221,7 +234,7 @@ func (c *chatReader) chunk(chunk gjson.Result, field string) {
 				if c.reply.FinishReason == "error" {
 					c.reply.Error = cmp.Or(c.reply.Error, errorText(choice.Get("error")), "error")
 				}
-				return false
+				return true
 			})
 		}
 		return true
@@ -243,7 +256,9 @@ func (c *chatReader) delta(delta gjson.Result, whole bool) {
 			}
 			nth++
 			call := c.toolCall(index, p.ID)
-			call.name = cmp.Or(call.name, p.Name)
+			if p.Name != call.name { // some servers repeat it, and some send it in pieces
+				call.name += p.Name
+			}
 			call.arguments.WriteString(p.Text)
 		}
 	}
@@ -268,6 +283,9 @@ func (c *chatReader) Reply() Reply {
 		calls = append(calls, trace.Part{Type: trace.PartToolCall, ID: call.id, Name: call.name, Text: call.arguments.String()})
 	}
 	reply.Message = assistantMessage(c.thinking.String(), c.text.String(), calls)
+	for _, other := range c.others {
+		reply.Others = append(reply.Others, other.Reply().Message)
+	}
 	return reply
 }
 

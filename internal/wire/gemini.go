@@ -28,6 +28,9 @@ var Gemini = Dialect{
 		model, _, _ := strings.Cut(path[strings.LastIndexByte(path, '/')+1:], ":")
 		return model
 	},
+
+	JoinBodies: joinGemini,
+	newJoiner:  newGeminiJoiner,
 }
 
 func splitGemini(body string) (Request, error) {
@@ -49,6 +52,7 @@ func splitGemini(body string) (Request, error) {
 		case "generationConfig", "generation_config":
 			kind := First(value, "responseMimeType", "response_mime_type").Str
 			req.Structured = kind != "" && kind != "text/plain"
+			req.Several = First(value, "candidateCount", "candidate_count").Int() > 1
 			return false
 		default:
 			return false
@@ -179,10 +183,10 @@ func geminiUsage(u gjson.Result) trace.Usage {
 	}
 }
 
-// geminiReader keeps the first candidate only.
 type geminiReader struct {
-	reply Reply
-	parts geminiParts
+	reply  Reply
+	parts  geminiParts
+	others []*geminiParts // the candidates after the first
 }
 
 // Body also reads the list that a stream is without alt=sse.
@@ -212,6 +216,8 @@ func (g *geminiReader) chunk(chunk gjson.Result) {
 		if candidate.Get("index").Int() == 0 {
 			g.parts.add(candidate.Get("content"), true)
 			r.FinishReason = cmp.Or(candidate.Get("finishReason").Str, r.FinishReason)
+		} else if other := nth(&g.others, candidate.Get("index").Int()); other != nil {
+			other.add(candidate.Get("content"), true)
 		}
 	}
 	r.Complete = r.FinishReason != ""
@@ -220,6 +226,9 @@ func (g *geminiReader) chunk(chunk gjson.Result) {
 func (g *geminiReader) Reply() Reply {
 	reply := g.reply
 	reply.Message = trace.Message{Role: trace.RoleAssistant, Parts: g.parts.all()}
+	for _, other := range g.others {
+		reply.Others = append(reply.Others, trace.Message{Role: trace.RoleAssistant, Parts: other.all()})
+	}
 	if !reply.Complete {
 		reply.Usage.Output = nil // only a running count
 	}

@@ -21,6 +21,9 @@ var OllamaChat = Dialect{
 	NewReader: func() Reader { return &ollamaReader{} },
 	NextEvent: nextLine,
 	NewEditor: func(f filter.Filter) Editor { return &ollamaEditor{prose: prose{filter: f}, path: "message.content"} },
+
+	JoinBodies: joinOllama,
+	newJoiner:  func(j *joining) joiner { return &ollamaJoiner{joining: j} },
 }
 
 // OllamaGenerate is Ollama's API for one prompt. A request follows a reply by sending back its context.

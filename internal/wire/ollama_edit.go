@@ -43,9 +43,5 @@ func (o *ollamaEditor) say(text string) []Event {
 	if text == "" {
 		return nil
 	}
-	doc := splitFields(o.last.Data, func(key string, _ gjson.Result) bool { return key != "model" && key != "created_at" })
-	if o.path != "response" {
-		doc = setRaw(doc, "message.role", `"assistant"`)
-	}
-	return []Event{o.last.with(setRaw(setRaw(doc, o.path, quote(text)), "done", "false"))}
+	return []Event{o.last.with(ollamaLine(o.last.Data, o.path, text))}
 }

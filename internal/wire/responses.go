@@ -24,6 +24,9 @@ var Responses = Dialect{
 	NextEvent: nextSSE,
 	NewEditor: newResponsesEditor,
 	Chains:    true,
+
+	JoinBodies: joinResponses,
+	newJoiner:  newResponsesJoiner,
 }
 
 func splitResponses(body string) (Request, error) {
@@ -55,6 +58,9 @@ func splitResponses(body string) (Request, error) {
 			req.Follows = value.Str
 		case "conversation":
 			req.Thread = cmp.Or(value.Str, value.Get("id").Str)
+		case "background":
+			req.Deferred = value.Bool() && !gjson.Get(body, "stream").Bool()
+			return false
 		case "text":
 			req.Structured = structured(value.Get("format"))
 			return false

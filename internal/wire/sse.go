@@ -18,6 +18,11 @@ type Event struct {
 	line bool // of newline-delimited JSON
 }
 
+// KeepsAlive reports whether the event only says that the provider is still there.
+func (e Event) KeepsAlive() bool {
+	return e.Name == "ping" || e.Data == "" && strings.HasPrefix(e.Raw, ":")
+}
+
 // with returns an event like e that has other data.
 func (e Event) with(data string) Event {
 	if data == e.Data && e.Raw != "" {

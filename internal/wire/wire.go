@@ -31,6 +31,10 @@ type Dialect struct {
 	NextEvent func(*bufio.Reader) (Event, error)
 	// NewEditor returns an editor for one reply.
 	NewEditor func(filter.Filter) Editor
+	// JoinBodies makes one reply of the unstreamed answers to several asks: the last, with the usage of all.
+	// If that was blocked too, notice takes the place of all that it says. It is nil in a dialect without tools.
+	JoinBodies func(asks []string, notice string) string
+	newJoiner  func(*joining) joiner
 	// Model, if set, reads the model's name from the path.
 	Model func(path string) string
 	// Chains means that a request can name the Reply.ID that it follows, in place of repeating the history.
@@ -67,6 +71,10 @@ type Request struct {
 	Structured bool
 	// Thinks means that signed thinking may follow any text of the reply.
 	Thinks bool
+	// Several means that it asks for more than one alternative.
+	Several bool
+	// Deferred means that the reply is fetched later, by a request that is no call.
+	Deferred bool
 	// Closed means that the request can take no added text.
 	Closed bool
 }
@@ -82,6 +90,25 @@ type Reply struct {
 	Error string
 	// Complete means that the reply reached its proper end.
 	Complete bool
+	// Others are the alternatives after the first, by their index.
+	Others []trace.Message
+}
+
+// Messages returns every alternative.
+func (r Reply) Messages() []trace.Message { return append([]trace.Message{r.Message}, r.Others...) }
+
+// maxAlternatives is the most that any provider gives.
+const maxAlternatives = 128
+
+// nth returns the reader of an alternative after the first, or nil if there can be none of that index.
+func nth[T any](others *[]*T, index int64) *T {
+	if index < 1 || index > maxAlternatives {
+		return nil
+	}
+	for int64(len(*others)) < index {
+		*others = append(*others, new(T))
+	}
+	return (*others)[index-1]
 }
 
 // Reader assembles one reply, from a whole body or from a stream's events.

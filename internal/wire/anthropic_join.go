@@ -1,0 +1,113 @@
+package wire
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/trace"
+)
+
+type anthropicJoiner struct {
+	*joining
+	blocks int // how many the client has
+}
+
+func newAnthropicJoiner(j *joining) joiner { return &anthropicJoiner{joining: j} }
+
+func (a *anthropicJoiner) waits(e Event) wait {
+	if a.holds(Block(gjson.Get(e.Data, "content_block"))) {
+		return hold
+	}
+	return goOn
+}
+
+func (a *anthropicJoiner) pass(e Event) []Event {
+	data, only := gjson.Parse(e.Data), a.get(0)
+	index := data.Get("index").Int()
+	switch cmp.Or(data.Get("type").Str, e.Name) {
+	case "message_start":
+		if a.usage = data.Get("message.usage").Raw; a.later {
+			return nil
+		}
+	case "content_block_start":
+		if only.place(index, dropped); a.takes(Block(data.Get("content_block"))) {
+			only.place(index, a.blocks)
+			a.blocks++
+		}
+		fallthrough
+	case "content_block_delta", "content_block_stop":
+		if at := only.places[index]; at == dropped {
+			return nil
+		} else if a.later {
+			e = e.with(setRaw(e.Data, "index", strconv.Itoa(at)))
+		}
+		return []Event{e}
+	case "message_delta":
+		data.Get("usage").ForEach(func(key, value gjson.Result) bool { // the counts are cumulative
+			if value.Type != gjson.Null {
+				a.usage = setRaw(a.usage, gjson.Escape(key.Str), value.Raw)
+			}
+			return true
+		})
+		if a.later {
+			edited := setPresent(e.Data, "usage", a.total())
+			if only.calls > 0 && data.Get("delta.stop_reason").Str == "end_turn" {
+				edited = setRaw(edited, "delta.stop_reason", `"tool_use"`)
+			}
+			e = e.with(edited)
+		}
+	}
+	if a.withdrawing {
+		return nil
+	}
+	return []Event{e}
+}
+
+// takes reports whether the client gets a block. No text follows an earlier ask's tool call, as results must come next.
+func (a *anthropicJoiner) takes(block trace.Part) bool {
+	switch only := a.get(0); block.Type {
+	case trace.PartToolCall:
+		return a.admit(only)
+	case trace.PartReasoning:
+		return !a.edits()
+	default:
+		return !a.withdrawing && len(only.sent) == 0
+	}
+}
+
+func (a *anthropicJoiner) close(text string) (out []Event) {
+	reason := "tool_use"
+	if a.get(0).calls == 0 {
+		reason, out = "end_turn", []Event{
+			anthropicEvent("content_block_start", `,"index":%d,"content_block":%s`, a.blocks, textBlock("")),
+			anthropicEvent("content_block_delta", `,"index":%d,"delta":{"type":"text_delta","text":%s}`,
+				a.blocks, quote(text)),
+			anthropicEvent("content_block_stop", `,"index":%d`, a.blocks),
+		}
+	}
+	return append(out, anthropicEvent("message_delta", `,"delta":{"stop_reason":%q,"stop_sequence":null},"usage":%s`,
+		reason, cmp.Or(a.spent, "{}")), anthropicEvent("message_stop", ""))
+}
+
+// joinAnthropic opens with the first ask's thinking, since only that fits the request as the client will repeat it.
+func joinAnthropic(asks []string, notice string) string {
+	var blocks []string
+	for _, b := range gjson.Get(asks[0], "content").Array() {
+		if Block(b).Type != trace.PartReasoning {
+			break
+		}
+		blocks = append(blocks, b.Raw)
+	}
+	body := withUsage(asks[len(asks)-1], "usage", asks)
+	if notice != "" {
+		return setRaw(setRaw(body, "content", list(append(blocks, textBlock(notice)))), "stop_reason", `"end_turn"`)
+	}
+	for _, b := range gjson.Get(body, "content").Array() {
+		if Block(b).Type != trace.PartReasoning {
+			blocks = append(blocks, b.Raw)
+		}
+	}
+	return setRaw(body, "content", list(blocks))
+}
