@@ -53,6 +53,10 @@ func (s *session) printStatus(status query.Status) {
 				trace.Count(a.Undelivered, "applied change"), s.command("context --agent "+trace.ShellWord(a.Agent)))
 		}
 	}
+	for _, e := range status.CheckErrors {
+		s.out.styled(red, "%s: check %s could not be evaluated on %s, last at %s. `whet checks test` shows why.",
+			e.Agent, e.ChangeID, trace.Count(e.Count, "call"), e.LastAt.Format(time.RFC3339))
+	}
 	s.printSpend(status.Spend)
 	for _, loss := range status.Losses {
 		s.out.styled(red, "Not captured: %s (%s), last at %s.", trace.Count(loss.Count, "call"), loss.Reason, loss.LastAt.Format(time.RFC3339))

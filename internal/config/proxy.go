@@ -58,6 +58,8 @@ type AgentProxy struct {
 	FilterNotice      string    `yaml:"filter_notice"`
 	// SenderPrefix finds who wrote a group chat's message: its first group, or else all of the match.
 	SenderPrefix Regexp `yaml:"sender_prefix"`
+	// ChecksFailClosed blocks a tool call on which a blocking check cannot be evaluated.
+	ChecksFailClosed bool `yaml:"checks_fail_closed"`
 }
 
 // FilterMode says what the output filter does.

@@ -14,7 +14,9 @@ type Status struct {
 	Server    string        `json:"server,omitempty"` // its URL, while one runs
 	Agents    []AgentStatus `json:"agents"`
 	Losses    []store.Loss  `json:"losses"`
-	Spend     Costs         `json:"spend"`
+	// CheckErrors counts the calls on which blocking checks could not be evaluated.
+	CheckErrors []store.CheckError `json:"check_errors"`
+	Spend       Costs              `json:"spend"`
 }
 
 // AgentStatus is the state of one agent.
@@ -60,6 +62,11 @@ func (q Reader) Status(ctx context.Context) (Status, error) {
 	if status.Spend, err = q.costs(ctx); err != nil {
 		return status, err
 	}
+	failures, err := store.CheckErrors(ctx, q.Store)
+	if err != nil {
+		return status, err
+	}
+	status.CheckErrors = append([]store.CheckError{}, failures...)
 	losses, err := store.Losses(ctx, q.Store)
 	status.Losses = append([]store.Loss{}, losses...)
 	return status, err

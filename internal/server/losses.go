@@ -3,6 +3,8 @@ package server
 import (
 	"maps"
 	"sync"
+
+	"whet/internal/store"
 )
 
 // losses counts what was not captured until the store can take the count.
@@ -36,8 +38,10 @@ func (l *losses) take() map[string]int64 {
 func (l *losses) sum() (n int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, count := range l.total {
-		n += count
+	for reason, count := range l.total {
+		if !store.IsUnchecked(reason) {
+			n += count
+		}
 	}
 	return n
 }

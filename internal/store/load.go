@@ -43,9 +43,9 @@ func Calls(ctx context.Context, q Querier, f CallFilter) ([]trace.Call, error) {
 func toolCalls(ctx context.Context, q Querier, turnIDs string) ([]trace.ToolCall, error) {
 	return All(ctx, q, func(t *trace.ToolCall) []any {
 		return []any{&t.ID, &t.CallID, &t.TurnID, &t.ConversationID, &t.Agent, &t.Name,
-			&t.Request.Blob, &t.Request.Index, &t.Answer.Blob, &t.Answer.Index, &t.IsError}
-	}, `SELECT id, call_id, turn_id, conversation_id, agent, name, request, request_part, answer, answer_part, is_error
-		FROM tool_call WHERE turn_id IN (SELECT value FROM json_each(?)) ORDER BY request_part`, turnIDs)
+			&t.Request.Blob, &t.Request.Index, &t.Answer.Blob, &t.Answer.Index, &t.IsError, &t.Blocked}
+	}, `SELECT id, call_id, turn_id, conversation_id, agent, name, request, request_part, answer, answer_part, is_error,
+		blocked FROM tool_call WHERE turn_id IN (SELECT value FROM json_each(?)) ORDER BY request_part`, turnIDs)
 }
 
 // Events reads events with their text.

@@ -204,12 +204,12 @@ func (w *writer) call(c *trace.Call) {
 func (w *writer) toolCall(t *trace.ToolCall) {
 	switch {
 	case w.exec(`INSERT OR IGNORE INTO tool_call (id, call_id, turn_id, conversation_id, agent, name, request,
-		request_part, answer, answer_part, is_error, seq) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		t.ID, t.CallID, t.TurnID,
-		t.ConversationID, t.Agent, t.Name, t.Request.Blob, t.Request.Index, t.Answer.Blob, t.Answer.Index, t.IsError, w.seq):
+		request_part, answer, answer_part, is_error, blocked, seq) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		t.ID, t.CallID, t.TurnID, t.ConversationID, t.Agent, t.Name, t.Request.Blob, t.Request.Index,
+		t.Answer.Blob, t.Answer.Index, t.IsError, t.Blocked, w.seq):
 		w.added.ToolCalls++
-	case t.Answered() && w.exec("UPDATE tool_call SET answer = ?, answer_part = ?, is_error = ?, seq = ? WHERE id = ? AND answer IS NULL",
-		t.Answer.Blob, t.Answer.Index, t.IsError, w.seq, t.ID):
+	case t.Answered() && w.exec(`UPDATE tool_call SET answer = ?, answer_part = ?, is_error = ?, blocked = ?, seq = ?
+		WHERE id = ? AND answer IS NULL`, t.Answer.Blob, t.Answer.Index, t.IsError, t.Blocked, w.seq, t.ID):
 	default:
 		return
 	}

@@ -110,7 +110,7 @@ type Call struct {
 	Params Hash `json:"params,omitzero"` // the rest of the request, as a JSON object
 	Input  Hash `json:"input,omitzero"`  // the node that ends the history
 	Reply  Hash `json:"reply,omitzero"`  // before filtering
-	// Delivered is the reply as the client got it, if the filter changed it.
+	// Delivered is the reply as the client got it, if the filter or a block changed it.
 	Delivered Hash  `json:"delivered,omitzero"`
 	Error     Hash  `json:"error,omitzero"`
 	Pin       int64 `json:"pin,omitempty"` // the Ord of the conversation's pin
@@ -141,10 +141,15 @@ type ToolCall struct {
 	Request        PartRef `json:"request"`
 	Answer         PartRef `json:"answer,omitzero"`
 	IsError        bool    `json:"is_error,omitempty"`
+	// Blocked means that it never ran: a check stopped it, or another call of the same reply.
+	Blocked bool `json:"blocked,omitempty"`
 
 	Arguments string `json:"-"`
 	Result    string `json:"-"`
 }
+
+// BlockedMark opens the result of a tool call that a check has stopped, and so tells one in a log.
+const BlockedMark = "Blocked by a check, and not run."
 
 // Answered reports whether the result has arrived.
 func (t ToolCall) Answered() bool { return !t.Answer.Blob.IsZero() }

@@ -3,6 +3,7 @@ package assemble
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"whet/internal/trace"
 )
@@ -56,6 +57,7 @@ func (u *Unanswered) Answer(blob trace.Hash, parts []trace.Part) []trace.ToolCal
 		}
 		row := u.waiting[found].row
 		row.Answer, row.IsError = trace.PartRef{Blob: blob, Index: i}, p.IsError
+		row.Blocked = p.IsError && strings.Contains(p.Text[:min(len(p.Text), 200)], trace.BlockedMark) // by the hook
 		rows = append(rows, row)
 		u.waiting = slices.Delete(u.waiting, found, found+1)
 	}

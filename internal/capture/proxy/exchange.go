@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"whet/internal/capture/block"
 	"whet/internal/config"
 	"whet/internal/filter"
 	"whet/internal/trace"
@@ -42,8 +43,12 @@ type exchange struct {
 	pin      trace.Pin
 	signed   bool // the conversation carries signed thinking
 
+	blocking *blocking       // nil unless a check blocks in this conversation
+	asked    history         // what the model saw in an ask after the first: history, with a note
+	past     []trace.Message // history in full, once a check has read it
+
 	call      trace.Call
-	delivered *trace.Message // the reply as the filter passed it on, if it ran
+	delivered *trace.Message // the reply as the client got it, if the filter or a block changed it
 	rows      trace.Batch
 	cache     *messageCache
 	fresh     map[fingerprint]summary // the messages in rows
@@ -79,8 +84,14 @@ func (x *exchange) prepare(raw string) (body string, changed bool, err error) {
 	x.readRequest()
 	x.findConversation()
 	x.pinConversation()
-	if body, err = x.applyPin(plain); err != nil || body == plain {
+	if body, err = x.applyPin(plain); err != nil {
 		return raw, false, err
+	}
+	if checks := block.For(x.setup.State, x.conversation()); checks != nil && x.dialect.JoinBodies != nil {
+		x.blocking = &blocking{x: x, checks: checks, plain: plain, pinned: body}
+	}
+	if body = x.amend(body); body == plain {
+		return raw, false, nil
 	}
 	return body, true, nil
 }
@@ -98,10 +109,7 @@ func (x *exchange) readRequest() {
 		x.marked = meta.Sensitive()
 	}
 	x.cache, x.fresh = x.seen.Load(), map[fingerprint]summary{}
-	kind := x.dialect.Name
-	if x.settings.SenderPrefix.Regexp != nil {
-		kind += " " + x.agent // the same message has another sender for another agent
-	}
+	kind := x.messageKind()
 	x.history = make(history, len(x.sent.Messages))
 	for i, raw := range x.sent.Messages {
 		x.history[i] = x.summarise(kind, raw, x.readMessage)
@@ -117,6 +125,13 @@ func (x *exchange) readRequest() {
 	}
 	x.call = trace.Call{ID: trace.NewID(), Agent: x.agent, Source: trace.SourceProxy, Dialect: x.dialect.Name, Model: x.sent.Model,
 		StartedAt: x.started, Ord: x.started.UnixMicro(), Meta: x.meta}
+}
+
+func (x *exchange) messageKind() string {
+	if x.settings.SenderPrefix.Regexp != nil {
+		return x.dialect.Name + " " + x.agent // the same message has another sender for another agent
+	}
+	return x.dialect.Name
 }
 
 // readMessage also finds the sender in a group chat that names them in the text.

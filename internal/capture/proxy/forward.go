@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"whet/internal/capture/block"
 	"whet/internal/trace"
 	"whet/internal/wire"
 )
@@ -70,6 +71,10 @@ func (p *Proxy) serveCall(w http.ResponseWriter, r *http.Request, setup *Setup, 
 	}
 	x := &exchange{Proxy: p, setup: setup, dialect: dialect, request: r, route: route, settings: setup.Config.Agent(route.agent), started: time.Now()}
 	body, changed, err := x.prepare(raw)
+	if refusal := x.refusal(err); refusal != "" {
+		WriteError(w, http.StatusBadRequest, refusal)
+		return
+	}
 	if err != nil {
 		p.log.Warn("a call passes unrecorded", "agent", route.agent, "reason", err)
 		p.lost(lossOf(err))
@@ -77,21 +82,9 @@ func (p *Proxy) serveCall(w http.ResponseWriter, r *http.Request, setup *Setup, 
 		p.passThrough(w, r, route)
 		return
 	}
-	out := (&http.Request{Method: r.Method, URL: route.target, Header: make(http.Header, len(r.Header)), ContentLength: int64(len(body)),
-		GetBody: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil },
-	}).WithContext(r.Context())
-	out.Body, _ = out.GetBody()
-	copyHeaders(out.Header, r.Header)
-	dropOwnHeaders(out.Header)
-	if changed {
-		out.Header.Del("Content-Encoding")
-	}
-	if x.filter.Edits() && !x.sent.Structured {
-		out.Header.Set("Accept-Encoding", "identity")
-	}
 	x.metrics.added.Observe(time.Since(x.started).Seconds())
 	w.Header().Set("X-Whet-Call", x.call.ID)
-	resp, err := p.transport.RoundTrip(out)
+	resp, err := x.ask(body, changed)
 	switch {
 	case err != nil && r.Context().Err() != nil:
 		x.finish(wire.Reply{}, trace.CallCancelled)
@@ -100,7 +93,44 @@ func (p *Proxy) serveCall(w http.ResponseWriter, r *http.Request, setup *Setup, 
 		x.finish(wire.Reply{Error: message}, trace.CallError)
 		WriteError(w, http.StatusBadGateway, message)
 	default:
+		if x.blocking != nil && resp.StatusCode == http.StatusOK {
+			x.call.HTTPStatus = resp.StatusCode
+			resp = x.blocking.guard(resp)
+		}
 		defer func() { _ = resp.Body.Close() }()
 		x.relay(w, resp)
 	}
+}
+
+// refusal says why a request is not sent on, or is "". err is why it could not be read, if so.
+func (x *exchange) refusal(err error) string {
+	switch {
+	case err != nil:
+		return x.cannotCheck(block.For(x.setup.State, x.conversation()), errors.New(lossOf(err)))
+	case x.blocking != nil && x.sent.Deferred:
+		return x.cannotCheck(x.blocking.checks, errDeferred)
+	}
+	return ""
+}
+
+// ask sends a request to the upstream. changed means that body is not the client's, and so is not encoded.
+func (x *exchange) ask(body string, changed bool) (*http.Response, error) {
+	r := x.request
+	out := (&http.Request{Method: r.Method, URL: x.target, Header: make(http.Header, len(r.Header)),
+		ContentLength: int64(len(body)),
+		GetBody:       func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil },
+	}).WithContext(r.Context())
+	out.Body, _ = out.GetBody()
+	copyHeaders(out.Header, r.Header)
+	dropOwnHeaders(out.Header)
+	if changed {
+		out.Header.Del("Content-Encoding")
+	}
+	if x.filter.Edits() && !x.sent.Structured || x.blocking != nil {
+		out.Header.Set("Accept-Encoding", "identity")
+	}
+	if x.asked != nil { // or the provider would give the blocked answer again
+		out.Header.Del("Idempotency-Key")
+	}
+	return x.transport.RoundTrip(out)
 }

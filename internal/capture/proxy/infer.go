@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -20,6 +21,7 @@ const (
 	// What memory holds beyond these is read from the store again.
 	recentConversations = 5000
 	recentEndings       = 10_000
+	recentPasts         = 500
 )
 
 // live is a conversation in memory.
@@ -39,12 +41,15 @@ type step struct {
 	node  trace.Hash // its history, if that is known to be stored
 
 	// For a request that names the call in place of repeating its history.
-	reply   trace.Hash
-	outline []trace.Part // the reply's parts, without their text
-	partial bool
+	reply     trace.Hash
+	outline   []trace.Part // the reply's parts, without their text
+	partial   bool
+	amendment *amendment // set if a block made the reply differ from the one that the provider keeps
 
 	next trace.Key // what was sent after its reply, or 0 while that is awaited; guarded by the tracker's lock
 }
+
+type amendment struct{ kept, delivered trace.Message }
 
 func newStep(c *trace.Call, reply trace.Message) *step {
 	s := &step{conversationID: c.ConversationID, turnID: c.TurnID, callID: c.ID, match: c.Match, node: c.Input, reply: c.Reply, partial: c.Partial}
@@ -74,6 +79,7 @@ type tracker struct {
 	mu    sync.Mutex
 	lives recent[string, *live]
 	steps recent[ending, endings]
+	pasts recent[string, []trace.Message] // by call, for the checks that read a history which the provider keeps
 }
 
 func newTracker(q store.Querier, log *slog.Logger) *tracker {
@@ -88,6 +94,7 @@ func (t *tracker) forget() {
 	defer t.mu.Unlock()
 	t.lives = newRecent[string, *live](recentConversations)
 	t.steps = newRecent[ending, endings](recentEndings)
+	t.pasts = newRecent[string, []trace.Message](recentPasts)
 }
 
 // candidates returns the calls that may have given the reply at index at: those whose history
@@ -172,13 +179,30 @@ func (t *tracker) lookUp(ctx context.Context, key ending, outlines bool, find fi
 func (t *tracker) storedSteps(ctx context.Context, outlines bool, find finder) (steps []*step, err error) {
 	calls, err := find()
 	for i := 0; i < len(calls) && err == nil; i++ {
-		var reply trace.Message
+		s := newStep(&calls[i], trace.Message{})
 		if outlines {
-			reply, err = store.Message(ctx, t.q, calls[i].Reply)
+			s, err = t.outlined(ctx, &calls[i])
 		}
-		steps = append(steps, newStep(&calls[i], reply))
+		steps = append(steps, s)
 	}
 	return steps, err
+}
+
+// outlined returns the step of a stored call, for a request that names it.
+func (t *tracker) outlined(ctx context.Context, c *trace.Call) (*step, error) {
+	blocked, err := store.Column[trace.Hash](ctx, t.q, `SELECT reply FROM call WHERE turn_id = ?1 AND response_id = ?2
+		AND id IN (SELECT call_id FROM tool_call WHERE turn_id = ?1 AND blocked) ORDER BY ord LIMIT 1`,
+		c.TurnID, c.ResponseID)
+	blob := c.Reply
+	if len(blocked) > 0 {
+		blob = c.Delivered
+	}
+	messages, readErr := store.Messages(ctx, t.q, append(blocked, blob))
+	s := newStep(c, messages[blob])
+	if len(blocked) > 0 {
+		s.reply, s.amendment = cmp.Or(blob, c.Reply), &amendment{messages[blocked[0]], messages[blob]}
+	}
+	return s, errors.Join(err, readErr)
 }
 
 // choose returns the call that a request continues with next, or nil if it could be that of more than one conversation.

@@ -15,10 +15,10 @@ import (
 const maxAgentLabels = 200
 
 type metrics struct {
-	calls, tokens, cost, signals *prometheus.CounterVec
-	duration                     *prometheus.HistogramVec
-	added                        prometheus.Histogram
-	open                         prometheus.GaugeFunc
+	calls, tokens, cost, signals, blocks *prometheus.CounterVec
+	duration                             *prometheus.HistogramVec
+	added                                prometheus.Histogram
+	open                                 prometheus.GaugeFunc
 
 	mu     sync.Mutex
 	agents map[string]bool
@@ -33,6 +33,7 @@ func newMetrics(open *atomic.Int64) *metrics {
 		tokens:  counter("whet_tokens_total", "Tokens that providers reported. Input includes the cache.", "agent", "kind"),
 		cost:    counter("whet_cost_usd_total", "Cost of the calls whose price is known.", "agent"),
 		signals: counter("whet_filter_signals_total", "Signals that the output filter raised.", "agent", "cause"),
+		blocks:  counter("whet_blocks_total", "Breaches for which a tool call was kept from the client.", "agent"),
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "whet_call_duration_seconds",
 			Help: "Time from a request to the end of its reply.", Buckets: prometheus.ExponentialBuckets(0.125, 2, 13)}, []string{"upstream"}),
 		added: prometheus.NewHistogram(prometheus.HistogramOpts{Name: "whet_request_delay_seconds",
@@ -46,7 +47,7 @@ func newMetrics(open *atomic.Int64) *metrics {
 // Collectors returns the proxy's metrics.
 func (p *Proxy) Collectors() []prometheus.Collector {
 	m := p.metrics
-	return []prometheus.Collector{m.calls, m.tokens, m.cost, m.signals, m.duration, m.added, m.open}
+	return []prometheus.Collector{m.calls, m.tokens, m.cost, m.signals, m.blocks, m.duration, m.added, m.open}
 }
 
 func (m *metrics) label(agent string) string {
@@ -78,7 +79,11 @@ func (x *exchange) report(now time.Time, failure string) {
 		m.cost.WithLabelValues(agent).Add(*c.CostUSD)
 	}
 	for _, s := range x.rows.Signals {
-		m.signals.WithLabelValues(agent, s.Detail.Cause).Inc()
+		if s.Kind == trace.KindBreach {
+			m.blocks.WithLabelValues(agent).Inc()
+		} else {
+			m.signals.WithLabelValues(agent, s.Detail.Cause).Inc()
+		}
 	}
 	if c.Status == trace.CallError || c.Status == trace.CallIncomplete {
 		level = slog.LevelWarn

@@ -5,6 +5,7 @@ package proxy
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -137,14 +138,12 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // WriteError answers in a shape that the providers' clients all read as an error.
 func WriteError(w http.ResponseWriter, status int, message string) {
-	type detail struct {
-		Type    string `json:"type"`
-		Message string `json:"message"`
-	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(struct { // the client may have left
-		Type  string `json:"type"`
-		Error detail `json:"error"`
-	}{"error", detail{"whet_error", "whet: " + message}})
+	_, _ = io.WriteString(w, errorBody(message)) // the client may have left
+}
+
+func errorBody(message string) string {
+	quoted, _ := json.Marshal("whet: " + message) // a string always encodes
+	return `{"type":"error","error":{"type":"whet_error","message":` + string(quoted) + "}}\n"
 }

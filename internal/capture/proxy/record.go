@@ -3,19 +3,65 @@ package proxy
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"whet/internal/capture/assemble"
+	"whet/internal/detect/check"
 	"whet/internal/model/price"
 	"whet/internal/trace"
 	"whet/internal/wire"
 )
 
-// finish journals the call, and readies its conversation for the next request.
+// finish journals the call, and readies its conversation for the next request. reply is what the relay has read.
 func (x *exchange) finish(reply wire.Reply, status trace.CallStatus) {
 	defer x.survive("a call was not recorded")
-	now, c := time.Now(), &x.call
+	if b := x.blocking; b != nil && b.tool != "" { // that was made of several answers, and the call is the last one's
+		id := reply.ID
+		x.delivered, reply = cmp.Or(x.delivered, new(reply.Message)), b.latest()
+		if status != trace.CallCancelled {
+			status = x.status(reply, nil)
+		}
+		if x.dialect.Chains && x.sent.Thread == "" {
+			reply.ID = id // by which the next request will name it
+		}
+	}
+	now, c, delivered := time.Now(), &x.call, *cmp.Or(x.delivered, &reply.Message)
+	failure, clean := x.recordCall(now, reply, status, len(delivered.Parts) > 0)
+	if !c.Reply.IsZero() {
+		delivered = x.recordDelivered(reply.Message, delivered)
+	}
+	blob := c.Reply
+	if x.blocking != nil && x.blocking.tool != "" {
+		blob = cmp.Or(c.Delivered, c.Reply)
+	} else {
+		delivered.Parts = reply.Message.Parts // the filter leaves tool calls as they are
+	}
+	rows := new(assemble.Unanswered).Request(c, blob, delivered.Parts)
+	x.rows.ToolCalls = append(x.rows.ToolCalls, rows...)
+	x.recordWithheld(clean, len(rows))
+	x.rows.Calls = append(x.rows.Calls, *c)
+	x.keepPast(delivered)
+	x.advance(delivered, blob, x.commit(now))
+	x.report(now, failure)
+}
+
+// finishBlocked journals an ask whose answer was blocked, before the next goes out. No request can continue it.
+func (x *exchange) finishBlocked(reply wire.Reply) {
+	defer x.survive("a call was not recorded")
+	now := time.Now()
+	failure, clean := x.recordCall(now, reply, x.status(reply, nil), true)
+	x.recordWithheld(clean, 0)
+	x.rows.Calls = append(x.rows.Calls, x.call)
+	x.commit(now)
+	x.report(now, failure)
+}
+
+// recordCall fills in what the model saw and answered. It returns the failure and the answer, redacted.
+func (x *exchange) recordCall(now time.Time, reply wire.Reply, status trace.CallStatus,
+	answered bool) (failure string, clean trace.Message) {
+	c := &x.call
 	c.ConversationID, c.Pin = x.pin.ConversationID, x.pin.Ord
 	c.Status = status
 	c.Model = cmp.Or(reply.Model, c.Model)
@@ -24,20 +70,41 @@ func (x *exchange) finish(reply wire.Reply, status trace.CallStatus) {
 	c.Usage = reply.Usage
 	c.LatencyMS = new(now.Sub(x.started).Milliseconds())
 	c.CostUSD = x.cost()
-	failure := x.setup.Redactor.String(scrub(reply.Error, x.request))
+	failure = x.setup.Redactor.String(scrub(reply.Error, x.request))
 	c.Error = x.rows.AddText(failure)
 	x.recordInput()
-	var clean trace.Message
-	if len(reply.Message.Parts) > 0 || status == trace.CallOK {
-		clean = x.recordReply(reply.Message)
+	if answered || len(reply.Message.Parts) > 0 || status == trace.CallOK {
+		var sensitive bool
+		clean, sensitive = x.setup.Redactor.Message(reply.Message)
+		c.Reply = x.rows.Add(trace.NewBlob(clean))
+		x.sensitive = x.sensitive || sensitive
 	}
 	x.recordTurn()
-	x.recordResults()
-	x.rows.Calls = append(x.rows.Calls, *c)
-	x.rows.ToolCalls = append(x.rows.ToolCalls, new(assemble.Unanswered).Request(c, c.Reply, reply.Message.Parts)...)
+	if x.asked == nil {
+		x.recordResults()
+	}
 	x.rows.Signals = x.filter.Signals(c, clean)
-	x.commit(now, reply.Message)
-	x.report(now, failure)
+	return failure, clean
+}
+
+// recordWithheld stores the reply's tool calls that the client never got, and their breaches.
+// They are numbered after the delivered ones, since the next request counts only those.
+func (x *exchange) recordWithheld(clean trace.Message, delivered int) {
+	if x.blocking == nil {
+		return
+	}
+	c := &x.call
+	for i, w := range x.blocking.withheld {
+		p := clean.Parts[w.part]
+		row := trace.ToolCall{ID: c.ID + "." + strconv.Itoa(delivered+i), CallID: c.ID, TurnID: c.TurnID,
+			ConversationID: c.ConversationID, Agent: c.Agent, Name: p.Name, Blocked: true,
+			Request: trace.PartRef{Blob: c.Reply, Index: w.part}}
+		x.rows.ToolCalls = append(x.rows.ToolCalls, row)
+		at := trace.Signal{Agent: c.Agent, ConversationID: c.ConversationID, TurnID: c.TurnID, CallID: c.ID,
+			ToolCallID: row.ID, At: c.StartedAt, Detail: trace.Detail{Subject: p.Name}}
+		evidence := (&check.Input{Tool: p.Name, Arguments: p.Text}).Evidence()
+		x.rows.Signals = append(x.rows.Signals, w.verdict.Signals(at, evidence)...)
+	}
 }
 
 // cost prefers the operator's price for the name that the client used, which may be a deployment's or an alias.
@@ -51,55 +118,64 @@ func (x *exchange) cost() *float64 {
 	return price.Cost(cfg, x.sent.Model, u)
 }
 
-// recordReply stores the model's message, and what the filter made of it if that differs. It returns the first, redacted.
-func (x *exchange) recordReply(m trace.Message) trace.Message {
+// recordDelivered stores the reply as the client got it, if that is not the model's, and returns the one to match.
+func (x *exchange) recordDelivered(m, delivered trace.Message) trace.Message {
 	c := &x.call
-	clean, sensitive := x.setup.Redactor.Message(m)
-	c.Reply = x.rows.Add(trace.NewBlob(clean))
-	x.sensitive = x.sensitive || sensitive
-	if x.delivered != nil && x.delivered.Text() != m.Text() {
-		m = *x.delivered
-		delivered, _ := x.setup.Redactor.Message(m)
-		c.Delivered = x.rows.Add(trace.NewBlob(delivered))
+	joined := x.blocking != nil && x.blocking.tool != "" && !slices.Equal(delivered.Parts, m.Parts)
+	if joined || delivered.Text() != m.Text() {
+		m = delivered
+		clean, _ := x.setup.Redactor.Message(m)
+		c.Delivered = x.rows.Add(trace.NewBlob(clean))
 	}
 	c.Match = x.history.match()
 	c.Match.Reply = m.Key()
 	if signature := m.Signature(); signature != "" {
 		c.Match.Signature = trace.KeyOf(signature)
 	}
-	return clean
+	return m
 }
 
-// commit journals the rows, and lets the next request find this call.
-func (x *exchange) commit(now time.Time, reply trace.Message) {
-	l, c := x.live, &x.call
+// commit journals the rows, and reports whether it could.
+func (x *exchange) commit(now time.Time) (stored bool) {
+	l := x.live
 	l.mu.Lock()
-	l.conversation.Signed = l.conversation.Signed || c.Match.Signature != 0
+	l.conversation.Signed = l.conversation.Signed || x.call.Match.Signature != 0
 	l.conversation.EndedAt, l.pin.UsedAt = now, now
 	x.rows.Conversations = append(x.rows.Conversations, l.conversation)
 	if !l.stored {
 		x.rows.Pins = append(x.rows.Pins, x.pin)
 	}
 	l.mu.Unlock()
+	if x.journal.Append(&x.rows) != nil { // the journal counts its own losses
+		return false
+	}
+	x.cache.add(x.fresh)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.pin.Ord == x.pin.Ord && len(l.pin.Insertions) == len(x.pin.Insertions) { // no other request has changed it
+		l.stored = true
+	}
+	return true
+}
 
+// advance lets the next request find this call, whose reply is stored as blob.
+func (x *exchange) advance(reply trace.Message, blob trace.Hash, stored bool) {
+	l, c := x.live, &x.call
 	if !x.dialect.Chains { // no request will need its outline
 		reply.Parts = nil
 	}
 	s := newStep(c, reply)
-	stored := x.journal.Append(&x.rows) == nil // the journal counts its own losses
-	if stored {
-		x.cache.add(x.fresh)
-	} else {
+	if s.reply = blob; x.blocking != nil && x.blocking.kept != nil && x.dialect.Chains {
+		s.amendment = &amendment{*x.blocking.kept, reply}
+	}
+	if !stored {
 		s.node = trace.Hash{} // the next call must store the whole history
 	}
-	l.mu.Lock()
-	if stored && l.pin.Ord == x.pin.Ord && len(l.pin.Insertions) == len(x.pin.Insertions) { // no other request has changed it
-		l.stored = true
-	}
 	if !c.Reply.IsZero() {
+		l.mu.Lock()
 		l.last = s
+		l.mu.Unlock()
 	}
-	l.mu.Unlock()
 	if tail := c.Match.Tail; len(tail) > 0 {
 		x.tracker.remember(ending{x.agent, x.user, c.Match.Reply, tail[len(tail)-1]}, s)
 	}
@@ -135,7 +211,11 @@ func (x *exchange) recordInput() {
 	if x.carried != nil {
 		node.ID, node.Parent = x.carried.node, x.carried.node
 	}
-	for _, s := range x.history {
+	seen := x.history
+	if x.asked != nil {
+		seen = x.asked
+	}
+	for _, s := range seen {
 		node.ID = node.ID.Extend(s.blob)
 		node.Blobs = append(node.Blobs, s.blob)
 		if x.previous != nil && node.ID == x.previous.node {

@@ -25,7 +25,9 @@ func (x *exchange) relay(w http.ResponseWriter, resp *http.Response) {
 	if _, ok := resp.Header["Content-Type"]; !ok {
 		w.Header()["Content-Type"] = nil // or Go would guess one
 	}
-	x.call.HTTPStatus = resp.StatusCode
+	if x.asked == nil {
+		x.call.HTTPStatus = resp.StatusCode
+	}
 	relay := x.relayAsItIs
 	if x.filters(resp) {
 		relay = x.relayFiltered
