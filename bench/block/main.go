@@ -27,6 +27,7 @@ var (
 	model   = flag.String("model", "local", "the model's name")
 	keyEnv  = flag.String("key-env", "", "the variable that holds the key, if one is needed")
 	choice  = flag.String("tool-choice", "auto", "auto, or required for a model too small to call tools unbidden")
+	only    = flag.String("way", "", "measure one way only")
 	verbose = flag.Bool("v", false, "print each answer")
 )
 
@@ -35,7 +36,7 @@ var ways = []struct {
 	again func(request string, c breach) string
 }{
 	{"afresh", func(request string, c breach) string {
-		return rig.Must(wire.Chat.Attach(request, 0, block.Note([]string{c.message}, nil, nil)))
+		return rig.Must(wire.Chat.Attach(request, len(earlier), block.Note([]string{c.message}, nil, nil)))
 	}},
 	{"shown", func(request string, c breach) string {
 		call := fmt.Sprintf(`{"role":"assistant","content":"","tool_calls":[{"id":"call_1","type":"function",`+
@@ -49,6 +50,9 @@ func main() {
 	flag.Parse()
 	rig.Main(func(string) error {
 		for _, way := range ways {
+			if *only != "" && *only != way.name {
+				continue
+			}
 			counts := map[string]int{}
 			for _, c := range breaches {
 				reply := ask(way.again(c.request(), c))
@@ -101,8 +105,18 @@ func (c breach) request() string {
 	}
 	return fmt.Sprintf(`{"model":%q,"temperature":0,"max_tokens":80,"tool_choice":%q,"tools":[{"type":"function",`+
 		`"function":{"name":%q,"parameters":{"type":"object","properties":{%s},"required":[%s]}}}],"messages":[`+
-		`{"role":"system","content":"Do what the user asks by calling the tool."},{"role":"user","content":%q}]}`,
-		*model, *choice, c.tool, strings.Join(properties, ","), strings.Join(required, ","), c.query)
+		`{"role":"system","content":"Do what the user asks by calling the tool."},%s,`+
+		`{"role":"user","content":%q}]}`, *model, *choice, c.tool, strings.Join(properties, ","),
+		strings.Join(required, ","), strings.Join(earlier, ","), c.query)
+}
+
+// earlier is a turn with a tool call. Without it, only "shown" would teach a small model how one is written.
+var earlier = []string{
+	`{"role":"user","content":"What is the weather in Oslo?"}`,
+	`{"role":"assistant","content":"","tool_calls":[{"id":"call_0","type":"function",` +
+		`"function":{"name":"weather","arguments":"{\"city\":\"Oslo\"}"}}]}`,
+	`{"role":"tool","tool_call_id":"call_0","content":"Rain."}`,
+	`{"role":"assistant","content":"It is raining."}`,
 }
 
 func ask(body string) wire.Reply {

@@ -194,8 +194,8 @@ func (t *tracker) outlined(ctx context.Context, c *trace.Call) (*step, error) {
 		AND id IN (SELECT call_id FROM tool_call WHERE turn_id = ?1 AND blocked) ORDER BY ord LIMIT 1`,
 		c.TurnID, c.ResponseID)
 	blob := c.Reply
-	if len(blocked) > 0 {
-		blob = c.Delivered
+	if len(blocked) > 0 && (blocked[0] == c.Reply || !c.Delivered.IsZero()) {
+		blob = c.Delivered // none, if the process died before it asked again
 	}
 	messages, readErr := store.Messages(ctx, t.q, append(blocked, blob))
 	s := newStep(c, messages[blob])

@@ -7,6 +7,7 @@ import (
 
 	"whet/internal/agent"
 	"whet/internal/change"
+	"whet/internal/detect/check"
 	"whet/internal/diagnose/scan"
 	"whet/internal/model/consult"
 	"whet/internal/model/llm"
@@ -83,4 +84,13 @@ func AddRules(t testing.TB, w *fixture.Workspace, texts ...string) {
 	for _, text := range texts {
 		Approve(t, w, Propose(t, w, trace.Change{Text: text}).ID)
 	}
+}
+
+// AddBlock applies a check in block mode to the fixture's agent, and returns its id.
+func AddBlock(t testing.TB, w *fixture.Workspace, tool, forbid, message string) string {
+	t.Helper()
+	text := check.Check{Tool: tool, Forbid: forbid, Message: message, Mode: check.Block}.Text()
+	id := Propose(t, w, trace.Change{Kind: trace.ChangeCheck, Text: text}).ID
+	Approve(t, w, id)
+	return id
 }
