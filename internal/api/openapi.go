@@ -13,6 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"whet/internal/agent"
+	"whet/internal/capture/block"
 	"whet/internal/filter"
 	"whet/internal/store"
 )
@@ -65,6 +66,8 @@ func (rt *Router) openAPI(ctx context.Context) (object, error) {
 	}
 	d.add("get", "/agents/{agent}/context", operation{summary: "Get the text to add to an agent's prompt", forAgents: true,
 		query: []string{"conversation", "user", "role", "channel"}, answer: d.schemaOf(reflect.TypeFor[agent.Context]())})
+	d.add("post", "/agents/{agent}/permit", operation{summary: "Ask whether a tool call may run", forAgents: true,
+		body: d.schemaOf(reflect.TypeFor[block.ToolCall]()), answer: d.schemaOf(reflect.TypeFor[block.Permit]())})
 	d.add("post", "/filter", operation{summary: "Filter a reply, and record nothing", forAgents: true,
 		body: d.schemaOf(reflect.TypeFor[Reply]()), answer: d.schemaOf(reflect.TypeFor[filter.Result]())})
 	d.add("get", "/status", operation{summary: "Get the workspace's status", answer: object{"type": "object"}})

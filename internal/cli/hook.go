@@ -29,7 +29,8 @@ func hookCommand(s *session) *cobra.Command {
 		Use:   "hook",
 		Short: "Answer a Claude Code hook event; `hook install` sets that up",
 		Long: `Answer the Claude Code hook event on stdin: give the context when a session starts, give changes when their
-trigger occurs, run gates before tools, and import and run a cycle in the background when a turn or the session ends.`,
+trigger occurs, try checks and run gates before tools, and import and run a cycle in the background when a turn or
+the session ends.`,
 		Example: "  whet hook install",
 		Args:    func(cmd *cobra.Command, args []string) error { return harmless(cobra.NoArgs(cmd, args)) },
 		RunE: func(cmd *cobra.Command, args []string) (err error) {

@@ -25,6 +25,10 @@ type Transcript struct {
 	// Marks holds the latest thumbs for each turn.
 	Marks map[string]string
 	Pin   *trace.Pin
+	// Sequels says, by call, what followed a block.
+	Sequels map[string]string
+	// Filtered has the calls whose text the filter changed.
+	Filtered map[string]bool
 	// Beside is set for a failed conversation that has a passed one to compare.
 	Beside *outcome.Pair
 }
@@ -81,7 +85,12 @@ func (q Reader) Transcript(ctx context.Context, id, turnID string, page int) (t 
 		t.Marks[m.turnID] = cmp.Or(m.thumbs, t.Marks[m.turnID])
 	}
 	t.Pin, err = q.pin(ctx, id, 0)
-	return t, errors.Join(r.err, err, store.Fill(ctx, q.Store, t.Page.Items))
+	err = errors.Join(r.err, err, store.Fill(ctx, q.Store, t.Page.Items))
+	t.Sequels, t.Filtered = map[string]string{}, map[string]bool{}
+	for _, turn := range t.Page.Items {
+		t.follow(turn.Calls)
+	}
+	return t, err
 }
 
 // pin returns nil for a conversation that was given nothing.

@@ -3,7 +3,6 @@
 package block
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -145,14 +144,6 @@ func (v Verdict) Messages() (messages []string) {
 
 // Refusal is the result of a call that was blocked.
 func Refusal(messages []string) string { return trace.BlockedMark + " " + strings.Join(messages, " ") }
-
-// Err joins the failures, or is nil.
-func (v Verdict) Err() (err error) {
-	for _, f := range v.Failures {
-		err = errors.Join(err, fmt.Errorf("check %s could not be evaluated: %w", f.ID, f.Err))
-	}
-	return err
-}
 
 // Signals returns a breach for each check that was breached at a place. evidence must be redacted.
 func (v Verdict) Signals(at trace.Signal, evidence string) (signals []trace.Signal) {

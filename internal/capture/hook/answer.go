@@ -46,6 +46,11 @@ func (r Responder) Answer(ctx context.Context, in Input, name, folder string) (o
 		texts, err := r.Briefer.Triggered(ctx, name, in.Session, in.Occasion())
 		return in.Tell(strings.Join(texts, "\n\n"), rest), err
 	case PreToolUse:
+		if refusal, err := r.judge(ctx, in, name); err != nil {
+			return out, err
+		} else if refusal != "" {
+			return in.Deny(refusal), nil
+		}
 		return r.checkGates(ctx, in, name, folder)
 	case Stop, SessionEnd:
 		return out, r.finishLater(name, in.Transcript)

@@ -34,6 +34,8 @@ type Input struct {
 	Prompt     string          `json:"prompt"`
 	Tool       string          `json:"tool_name"`
 	ToolInput  json.RawMessage `json:"tool_input"`
+	ToolUse    string          `json:"tool_use_id"`
+	Subagent   string          `json:"agent_id"`
 	Error      string          `json:"error"`
 }
 
@@ -103,6 +105,11 @@ func (in Input) Refuse(reason string) Output {
 		}
 	}
 	return Output{Specific{Event: in.Event, Decision: decision, Reason: trace.Clip(reason, maxContext-len(advice)) + advice}}
+}
+
+// Deny stops a tool call that a check has blocked, and tells the model why.
+func (in Input) Deny(reason string) Output {
+	return Output{Specific{Event: in.Event, Decision: "deny", Reason: trace.Clip(reason, maxContext)}}
 }
 
 // Export gives gates the tool call, through this process's environment.

@@ -53,7 +53,9 @@ func NewRun(c trace.Conversation, effect func(tool string) config.Effect) *Run {
 			r.end = trace.Call{ID: call.ID, TurnID: call.TurnID, StartedAt: call.StartedAt,
 				Tools: cmp.Or(call.Tools, r.end.Tools)}
 			for _, t := range call.ToolCalls {
-				r.add(Action{ToolCall: t, At: call.StartedAt, sensitive: turn.Meta.Sensitive()}, effect(t.Name))
+				if !t.Blocked {
+					r.add(Action{ToolCall: t, At: call.StartedAt, sensitive: turn.Meta.Sensitive()}, effect(t.Name))
+				}
 			}
 		}
 	}
