@@ -1,7 +1,7 @@
 // Command block measures how often a model mends a blocked tool call, under each way of asking it again.
 //
-// Each case starts from a call that breaches a check. "afresh" is the proxy's way: the same request, with the check's
-// message beside the user's. "shown" gives the model its blocked call, with the message as the call's result.
+// Each case starts from a call that breaches a check. "afresh" is the same request, with the check's message beside
+// the user's. "shown" gives the model its blocked call, with the message as the call's result.
 // A call counts as mended if it passes the check and still does the task.
 package main
 
@@ -14,11 +14,11 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"whet/bench/internal/rig"
 	"whet/internal/capture/block"
 	"whet/internal/detect/check"
+	"whet/internal/trace"
 	"whet/internal/wire"
 )
 
@@ -36,13 +36,12 @@ var ways = []struct {
 	again func(request string, c breach) string
 }{
 	{"afresh", func(request string, c breach) string {
-		return rig.Must(wire.Chat.Attach(request, len(earlier), block.Note([]string{c.message}, nil, nil)))
+		return rig.Must(wire.Chat.Attach(request, len(earlier), block.Note([]string{c.message}, nil)))
 	}},
 	{"shown", func(request string, c breach) string {
-		call := fmt.Sprintf(`{"role":"assistant","content":"","tool_calls":[{"id":"call_1","type":"function",`+
-			`"function":{"name":%q,"arguments":%q}}]}`, c.tool, c.blocked)
-		result := fmt.Sprintf(`{"role":"tool","tool_call_id":"call_1","content":%q}`, block.Refusal([]string{c.message}))
-		return rig.Must(sjson.SetRaw(rig.Must(sjson.SetRaw(request, "messages.-1", call)), "messages.-1", result))
+		call := trace.Part{Type: trace.PartToolCall, ID: "call_1", Name: c.tool, Text: c.blocked}
+		reply := trace.Message{Parts: []trace.Part{call}}
+		return wire.Chat.Continue(request, reply, []string{block.Refusal([]string{c.message})})
 	}},
 }
 

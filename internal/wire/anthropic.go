@@ -22,6 +22,7 @@ var Anthropic = Dialect{
 	NextEvent: nextSSE,
 	NewEditor: newAnthropicEditor,
 
+	Continue:   continueAnthropic,
 	JoinBodies: joinAnthropic,
 	newJoiner:  newAnthropicJoiner,
 }

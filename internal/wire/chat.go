@@ -22,6 +22,7 @@ var Chat = Dialect{
 	NextEvent: nextSSE,
 	NewEditor: newChatEditor,
 
+	Continue:   continueChat,
 	JoinBodies: joinChat,
 	newJoiner:  newChatJoiner,
 }

@@ -29,6 +29,7 @@ var Gemini = Dialect{
 		return model
 	},
 
+	Continue:   continueGemini,
 	JoinBodies: joinGemini,
 	newJoiner:  newGeminiJoiner,
 }

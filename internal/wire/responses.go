@@ -25,6 +25,7 @@ var Responses = Dialect{
 	NewEditor: newResponsesEditor,
 	Chains:    true,
 
+	Continue:   continueResponses,
 	JoinBodies: joinResponses,
 	newJoiner:  newResponsesJoiner,
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -176,64 +175,4 @@ func joinResponses(asks []string, notice string) string {
 	}
 	body = setRaw(without(body, "output_text"), "status", `"completed"`)
 	return setRaw(body, "output", "["+outputMessage(noticeID(body), "completed", outputText(notice))+"]")
-}
-
-// AnswerCalls returns the Responses request that asks again in a conversation which the provider keeps. That has the
-// input and the blocked reply already, and takes nothing more until each of the reply's tool calls has a result.
-func AnswerCalls(body string, blocked trace.Message, note string) string {
-	var items []string
-	for _, call := range ToolCalls(blocked) {
-		items = append(items, callOutput(body, call, note))
-	}
-	if items == nil {
-		items = []string{`{"role":"user","content":` + quote(note) + `}`}
-	}
-	return setRaw(body, "input", list(items))
-}
-
-// Amend opens a Responses request's input with what turns the reply that the provider keeps into the one that the
-// client got: a result for each call that was withheld, and what later asks added.
-func Amend(body string, kept, delivered trace.Message, result string) string {
-	var items []string
-	lacks := func(m trace.Message, call trace.Part) bool {
-		return !slices.ContainsFunc(ToolCalls(m), func(p trace.Part) bool { return p.ID == call.ID })
-	}
-	for _, call := range ToolCalls(kept) {
-		if lacks(delivered, call) {
-			items = append(items, callOutput(body, call, result))
-		}
-	}
-	if text := strings.TrimPrefix(delivered.Text(), kept.Text()); !strings.HasSuffix(kept.Text(), text) {
-		items = append(items, `{"role":"assistant","content":`+quote(text)+`}`)
-	}
-	for _, call := range ToolCalls(delivered) {
-		if kind, field := callKind(body, call); lacks(kept, call) {
-			items = append(items, fmt.Sprintf(`{"type":%q,"call_id":%s,"name":%s,%q:%s}`,
-				kind, quote(call.ID), quote(call.Name), field, quote(call.Text)))
-		}
-	}
-	if items == nil {
-		return body
-	}
-	input := gjson.Get(body, "input")
-	own, _ := raws(input)
-	if input.Type == gjson.String {
-		own = []string{`{"role":"user","content":` + input.Raw + `}`}
-	}
-	return setRaw(body, "input", list(append(items, own...)))
-}
-
-// callKind returns the type of a call's item, and the field that has its arguments.
-func callKind(request string, call trace.Part) (kind, field string) {
-	for _, tool := range gjson.Get(request, "tools").Array() {
-		if tool.Get("type").Str == "custom" && tool.Get("name").Str == call.Name {
-			return "custom_tool_call", "input"
-		}
-	}
-	return "function_call", "arguments"
-}
-
-func callOutput(request string, call trace.Part, result string) string {
-	kind, _ := callKind(request, call)
-	return fmt.Sprintf(`{"type":"%s_output","call_id":%s,"output":%s}`, kind, quote(call.ID), quote(result))
 }

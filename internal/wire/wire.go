@@ -31,8 +31,11 @@ type Dialect struct {
 	NextEvent func(*bufio.Reader) (Event, error)
 	// NewEditor returns an editor for one reply.
 	NewEditor func(filter.Filter) Editor
+	// Continue returns body followed by a reply, and a result for each of its tool calls.
+	// It is nil in a dialect without tools, and so are the next two.
+	Continue func(body string, reply trace.Message, results []string) string
 	// JoinBodies makes one reply of the unstreamed answers to several asks: the last, with the usage of all.
-	// If that was blocked too, notice takes the place of all that it says. It is nil in a dialect without tools.
+	// If that was blocked too, notice takes the place of all that it says.
 	JoinBodies func(asks []string, notice string) string
 	newJoiner  func(*joining) joiner
 	// Model, if set, reads the model's name from the path.

@@ -17,7 +17,6 @@ import (
 )
 
 var (
-	errNoMessage = errors.New("the request has no message to put a note beside")
 	errDeferred  = errors.New("a reply in the background is fetched without a call; stream it")
 	errNoHistory = errors.New("the provider keeps turns that did not pass through this proxy")
 )

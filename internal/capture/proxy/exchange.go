@@ -87,7 +87,7 @@ func (x *exchange) prepare(raw string) (body string, changed bool, err error) {
 	if body, err = x.applyPin(plain); err != nil {
 		return raw, false, err
 	}
-	if checks := block.For(x.setup.State, x.conversation()); checks != nil && x.dialect.JoinBodies != nil {
+	if checks := block.For(x.setup.State, x.conversation()); checks != nil && x.dialect.Continue != nil {
 		x.blocking = &blocking{x: x, checks: checks, plain: plain, pinned: body}
 	}
 	if body = x.amend(body); body == plain {

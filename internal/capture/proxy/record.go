@@ -3,12 +3,10 @@ package proxy
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"whet/internal/capture/assemble"
-	"whet/internal/detect/check"
 	"whet/internal/model/price"
 	"whet/internal/trace"
 	"whet/internal/wire"
@@ -17,9 +15,9 @@ import (
 // finish journals the call, and readies its conversation for the next request. reply is what the relay has read.
 func (x *exchange) finish(reply wire.Reply, status trace.CallStatus) {
 	defer x.survive("a call was not recorded")
-	if b := x.blocking; b != nil && b.tool != "" { // that was made of several answers, and the call is the last one's
+	if x.joined() { // that was made of several answers, and the call is the last one's
 		id := reply.ID
-		x.delivered, reply = cmp.Or(x.delivered, new(reply.Message)), b.latest()
+		x.delivered, reply = cmp.Or(x.delivered, new(reply.Message)), x.blocking.latest()
 		if status != trace.CallCancelled {
 			status = x.status(reply, nil)
 		}
@@ -33,7 +31,7 @@ func (x *exchange) finish(reply wire.Reply, status trace.CallStatus) {
 		delivered = x.recordDelivered(reply.Message, delivered)
 	}
 	blob := c.Reply
-	if x.blocking != nil && x.blocking.tool != "" {
+	if x.joined() {
 		blob = cmp.Or(c.Delivered, c.Reply)
 	} else {
 		delivered.Parts = reply.Message.Parts // the filter leaves tool calls as they are
@@ -44,17 +42,6 @@ func (x *exchange) finish(reply wire.Reply, status trace.CallStatus) {
 	x.rows.Calls = append(x.rows.Calls, *c)
 	x.keepPast(delivered)
 	x.advance(delivered, blob, x.commit(now))
-	x.report(now, failure)
-}
-
-// finishBlocked journals an ask whose answer was blocked, before the next goes out. No request can continue it.
-func (x *exchange) finishBlocked(reply wire.Reply) {
-	defer x.survive("a call was not recorded")
-	now := time.Now()
-	failure, clean := x.recordCall(now, reply, x.status(reply, nil), true)
-	x.recordWithheld(clean, 0)
-	x.rows.Calls = append(x.rows.Calls, x.call)
-	x.commit(now)
 	x.report(now, failure)
 }
 
@@ -87,26 +74,6 @@ func (x *exchange) recordCall(now time.Time, reply wire.Reply, status trace.Call
 	return failure, clean
 }
 
-// recordWithheld stores the reply's tool calls that the client never got, and their breaches.
-// They are numbered after the delivered ones, since the next request counts only those.
-func (x *exchange) recordWithheld(clean trace.Message, delivered int) {
-	if x.blocking == nil {
-		return
-	}
-	c := &x.call
-	for i, w := range x.blocking.withheld {
-		p := clean.Parts[w.part]
-		row := trace.ToolCall{ID: c.ID + "." + strconv.Itoa(delivered+i), CallID: c.ID, TurnID: c.TurnID,
-			ConversationID: c.ConversationID, Agent: c.Agent, Name: p.Name, Blocked: true,
-			Request: trace.PartRef{Blob: c.Reply, Index: w.part}}
-		x.rows.ToolCalls = append(x.rows.ToolCalls, row)
-		at := trace.Signal{Agent: c.Agent, ConversationID: c.ConversationID, TurnID: c.TurnID, CallID: c.ID,
-			ToolCallID: row.ID, At: c.StartedAt, Detail: trace.Detail{Subject: p.Name}}
-		evidence := (&check.Input{Tool: p.Name, Arguments: p.Text}).Evidence()
-		x.rows.Signals = append(x.rows.Signals, w.verdict.Signals(at, evidence)...)
-	}
-}
-
 // cost prefers the operator's price for the name that the client used, which may be a deployment's or an alias.
 func (x *exchange) cost() *float64 {
 	cfg, u := x.setup.Config, x.call.Usage
@@ -121,7 +88,7 @@ func (x *exchange) cost() *float64 {
 // recordDelivered stores the reply as the client got it, if that is not the model's, and returns the one to match.
 func (x *exchange) recordDelivered(m, delivered trace.Message) trace.Message {
 	c := &x.call
-	joined := x.blocking != nil && x.blocking.tool != "" && !slices.Equal(delivered.Parts, m.Parts)
+	joined := x.joined() && !slices.Equal(delivered.Parts, m.Parts)
 	if joined || delivered.Text() != m.Text() {
 		m = delivered
 		clean, _ := x.setup.Redactor.Message(m)
