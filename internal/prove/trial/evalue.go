@@ -29,7 +29,11 @@ func (c Counts) Rates() (treated, heldBack float64) {
 	return float64(c.TreatedFailures) / float64(max(c.Treated, 1)), float64(c.HeldBackFailures) / float64(max(c.HeldBack, 1))
 }
 
+// difference is 0 while an arm is empty: it has no rate to compare.
 func (c Counts) difference() float64 {
+	if c.Treated == 0 || c.HeldBack == 0 {
+		return 0
+	}
 	treated, heldBack := c.Rates()
 	return treated - heldBack
 }
