@@ -24,6 +24,8 @@ var (
 	data     = flag.String("data", rig.Data, "the folder of the public logs")
 	settings = flag.String("config", "", "a whet.yaml whose model, prices and budget to use; the logs are sent to that model. Without it, only the detectors are scored")
 	limit    = flag.Int("limit", 0, "score only this many conversations of each set")
+	passed   = flag.Int("passed", 0, "score decisive steps instead: on tau-retail's failed conversations "+
+		"and this many that passed, as one agent's")
 )
 
 func main() {
@@ -32,6 +34,9 @@ func main() {
 }
 
 func run(ctx context.Context, dir workspace.Dir) (err error) {
+	if *passed > 0 {
+		return decisive(ctx, dir)
+	}
 	sets := [][]labelled.Conversation{rig.Must(labelled.Retail(*data)), rig.Must(labelled.WhoAndWhen(*data))}
 	for n, set := range sets {
 		for i := range set { // each may have its own identity

@@ -2,9 +2,11 @@
 package labelled
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,12 +20,13 @@ import (
 	"whet/internal/trace"
 )
 
-// Conversation is one that failed.
+// Conversation is one of a set. One that passed has no labels.
 type Conversation struct {
 	// Agent is the one that its set has for it.
 	Agent string
 	log   string
-	// positions returns where its labelled calls are. A label on a step that is no reply of the agent's stands for the reply before it.
+	// positions returns where its labelled calls are, the root cause first. A label on a step that is no reply of
+	// the agent's stands for the reply before it.
 	positions func([]trace.Call) []int
 }
 
@@ -33,13 +36,36 @@ func Retail(data string) (all []Conversation, err error) {
 	truth, err := os.ReadFile(filepath.Join(data, "tau-retail", "tau_ground_truth.json"))
 	for _, record := range gjson.ParseBytes(failed).Array() {
 		var positions []int
-		for _, step := range gjson.GetBytes(truth, "#(trajectory_id=="+record.Get("task_id").Raw+").failures.#.step_number").Array() {
-			replies := record.Get(`traj.#(index<=` + step.Raw + `)#|#(role=="assistant")#|#`).Int()
-			positions = append(positions, max(int(replies), 1)-1)
+		labels := gjson.GetBytes(truth, "#(trajectory_id=="+record.Get("task_id").Raw+")")
+		for _, failure := range labels.Get("failures").Array() {
+			replies := record.Get(`traj.#(index<=` + failure.Get("step_number").Raw + `)#|#(role=="assistant")#|#`).Int()
+			at := len(positions)
+			if root := labels.Get("root_cause.failure_id"); root.Exists() && root.Raw == failure.Get("failure_id").Raw {
+				at = 0
+			}
+			positions = slices.Insert(positions, at, max(int(replies), 1)-1)
 		}
 		all = append(all, Conversation{"agent", record.Get("@ugly").Raw, func([]trace.Call) []int { return positions }})
 	}
 	return all, errors.Join(failedErr, err)
+}
+
+// RetailPassed reads the conversations of tau-retail that passed.
+func RetailPassed(data string) (all []Conversation, err error) {
+	file, err := os.Open(filepath.Join(data, "tau-retail", "tau_dataset_full.json.gz"))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	plain, err := gzip.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(plain)
+	for _, record := range gjson.GetBytes(text, "#(reward==1)#").Array() {
+		all = append(all, Conversation{"agent", record.Get("@ugly").Raw, func([]trace.Call) []int { return nil }})
+	}
+	return all, err
 }
 
 // WhoAndWhen reads the runs of Who&When.
@@ -65,7 +91,7 @@ func WhoAndWhen(data string) (all []Conversation, err error) {
 	return all, nil
 }
 
-// Import stores the conversation, and returns its calls and the ids of the labelled ones.
+// Import stores the conversation, and returns its calls and the ids of the labelled ones, the root cause first.
 func (c Conversation) Import(ctx context.Context, a *app.App) (calls []trace.Call, labels []string, err error) {
 	path := a.Dir.Path(trace.HashID(c.log) + ".json")
 	if err := os.WriteFile(path, []byte(c.log), 0o600); err != nil {
@@ -80,7 +106,9 @@ func (c Conversation) Import(ctx context.Context, a *app.App) (calls []trace.Cal
 		return nil, nil, errors.Join(fmt.Errorf("a conversation of %s has no calls", c.Agent), err)
 	}
 	for _, i := range c.positions(calls) {
-		labels = append(labels, calls[i].ID)
+		if !slices.Contains(labels, calls[i].ID) {
+			labels = append(labels, calls[i].ID)
+		}
 	}
-	return calls, slices.Compact(slices.Sorted(slices.Values(labels))), nil
+	return calls, labels, nil
 }
