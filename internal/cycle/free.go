@@ -29,7 +29,7 @@ func drain(dir workspace.Dir, st *store.Store) work {
 func detect(scanner scan.Scanner, progress func(string)) work {
 	return func(ctx context.Context, r *Report) (err error) {
 		r.Turns, err = scanner.Conversations(ctx, func(turns int) { progress("read " + trace.Count(turns, "turn")) })
-		return errors.Join(err, scanner.Events(ctx))
+		return errors.Join(err, scanner.Events(ctx), scanner.Checks(ctx, progress))
 	}
 }
 

@@ -36,7 +36,7 @@ func (n Node) report(ctx context.Context, client *kgo.Client, sample float64) er
 	if _, err := scanner.Conversations(ctx, func(int) {}); err != nil {
 		return err
 	}
-	if err := scanner.Events(ctx); err != nil {
+	if err := errors.Join(scanner.Events(ctx), scanner.Checks(ctx, func(string) {})); err != nil {
 		return err
 	}
 	send := func(records []Record) error { return publish(ctx, client, n.Kafka.name(topicAlerts), records) }

@@ -26,7 +26,7 @@ func Group(ctx context.Context, st *store.Store) (total int, err error) {
 		total += len(signals)
 		return func(tx *store.Tx) error { return assign(ctx, tx, signals) }, err
 	})
-	return total, errors.Join(err, Rank(ctx, st))
+	return total, errors.Join(err, followChecks(ctx, st), Rank(ctx, st))
 }
 
 // relatives names the shapes that could share a template.

@@ -24,11 +24,29 @@ func (s standing) reopened() trace.PatternStatus {
 	return trace.PatternOpen
 }
 
+// answered is true of a pattern p for which a change is applied.
+// A check answers a pattern, its own included, only by blocking.
+const answered = `(EXISTS (SELECT 1 FROM change
+		WHERE pattern_id = p.id AND status = 'applied' AND text <> '' AND (kind <> 'check' OR ` + blocks + `))
+	OR p.kind = 'breach' AND EXISTS (SELECT 1 FROM change WHERE agent = p.agent AND status = 'applied' AND kind = 'check'
+		AND ` + blocks + ` AND whet_check(text) ->> 'cause' = p.cause))`
+
+const blocks = "whet_check(text) ->> 'mode' = 'block'"
+
+// followChecks has the checks' own patterns follow their modes. No change names those, and they may come later.
+func followChecks(ctx context.Context, st *store.Store) error {
+	ids, err := store.Column[string](ctx, st, `SELECT id FROM pattern p
+		WHERE kind = 'breach' AND status IN ('open', 'addressed') AND (status = 'addressed') <> `+answered)
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	return st.Update(ctx, func(tx *store.Tx) error { return Follow(ctx, tx, ids) })
+}
+
 // setStatus is the only place in which a pattern's status moves. A pattern that is gone is no error.
 func setStatus(ctx context.Context, tx *store.Tx, id string, next func(standing) trace.PatternStatus) error {
-	s, err := store.One(ctx, tx, func(s *standing) []any { return []any{&s.status, &s.answered} }, `SELECT status,
-		EXISTS (SELECT 1 FROM change WHERE pattern_id = ?1 AND status = 'applied' AND text <> '')
-		FROM pattern WHERE id = ?1`, id)
+	s, err := store.One(ctx, tx, func(s *standing) []any { return []any{&s.status, &s.answered} },
+		"SELECT status, "+answered+" FROM pattern p WHERE id = ?", id)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	} else if err != nil || next(s) == s.status {

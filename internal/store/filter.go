@@ -39,8 +39,9 @@ type ConversationFilter struct {
 
 // TurnFilter picks turns.
 type TurnFilter struct {
-	IDs            []string
-	ConversationID string
+	IDs             []string
+	ConversationID  string
+	ConversationIDs []string
 	// From is the first position that is wanted, and Before the first that is not.
 	From, Before *Position
 	Changed      Span
@@ -130,6 +131,7 @@ func (f TurnFilter) selection() selection {
 	s.changed(f.Changed)
 	s.scoped = false // turns have no index by sequence alone
 	s.within(f.ConversationID != "", "conversation_id = ?", f.ConversationID)
+	s.within(len(f.ConversationIDs) > 0, "conversation_id IN (SELECT value FROM json_each(?))", List(f.ConversationIDs))
 	if f.From != nil {
 		s.where(true, "(started_at, ord) >= (?, ?)", f.From.At.UnixMilli(), f.From.Ord)
 	}

@@ -38,11 +38,12 @@ func init() {
 			meta, _ := args[0].(string)
 			return trace.Meta(meta).Task(), nil
 		})
-	// whet_fields gives a check's lines of YAML as a JSON object, and NULL for other text.
-	sqlite.MustRegisterDeterministicScalarFunction("whet_fields", 1,
+	// whet_check gives a check's lines of YAML as a JSON object, with its cause, and NULL for other text.
+	sqlite.MustRegisterDeterministicScalarFunction("whet_check", 1,
 		func(_ *sqlite.FunctionContext, args []driver.Value) (fields driver.Value, _ error) {
 			text, _ := args[0].(string)
 			if values := map[string]string{}; yaml.Unmarshal([]byte(text), values) == nil {
+				values["cause"] = trace.CheckCause(values["tool"], values["forbid"], values["ask"])
 				data, _ := json.Marshal(values) // strings always encode
 				fields = string(data)
 			}

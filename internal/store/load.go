@@ -101,12 +101,7 @@ func Fill(ctx context.Context, q Querier, turns []trace.Turn) error {
 	if err != nil {
 		return err
 	}
-	part := func(ref trace.PartRef) string {
-		if parts := messages[ref.Blob].Parts; ref.Index >= 0 && ref.Index < len(parts) {
-			return parts[ref.Index].Text
-		}
-		return ""
-	}
+	part := func(ref trace.PartRef) string { return partText(messages[ref.Blob], ref.Index) }
 	toolsOf, callsOf := map[string][]trace.ToolCall{}, map[string][]trace.Call{}
 	for _, t := range tools {
 		t.Arguments, t.Result = part(t.Request), part(t.Answer)

@@ -17,7 +17,7 @@ func (s Signal) Reader() Reader {
 		return ByEvaluator
 	case s.Source == SourceChallenge || s.Kind == KindFollowUp: // these come only where a person has stepped in
 		return ByEvaluator
-	case s.Source == SourceCritic || s.Source == SourceReviewer:
+	case s.Source == SourceCritic || s.Source == SourceReviewer || s.Source == SourceQuestion:
 		return ByModel
 	}
 	return ByDetectors

@@ -76,6 +76,7 @@ const (
 	SourceContrast  = "contrast"  // a failed conversation, set beside others
 	SourceCheck     = "check"     // a check that looked at what is stored
 	SourceBlock     = "block"     // a check that kept a tool call from running
+	SourceQuestion  = "question"  // a check that a model answers
 	SourceCritic    = "critic"
 	SourceReviewer  = "reviewer"
 	SourceChallenge = "challenge"

@@ -78,7 +78,7 @@ func (c Check) Validate() error {
 // and so the check's pattern.
 func (c Check) Cause() string {
 	c = c.tidy()
-	return "check_" + trace.HashID(c.Tool, c.Forbid, c.Ask)[:12]
+	return trace.CheckCause(c.Tool, c.Forbid, c.Ask)
 }
 
 // Covers reports whether the check is tried on calls to a tool, or with "" on replies.

@@ -17,6 +17,9 @@ import (
 // An editor has an argument called command too, so the tool's name has to say that it is a shell.
 var shellTool = regexp.MustCompile(`(?i)bash|shell|terminal|console|command|cmd|exec|(^|[^a-z])(z?sh|ssh|cli|run)($|[^a-z])`)
 
+// IsShell reports whether a tool's name says that it runs shell commands.
+func IsShell(tool string) bool { return shellTool.MatchString(tool) }
+
 var commandFields = []string{"command", "cmd", "commands", "action.command", "action.commands", "CommandLine", "script"}
 
 const (
@@ -30,7 +33,7 @@ const (
 // What only the shell can know, such as $HOME, stays as it is written. A command that another one runs
 // (sudo, env, xargs, bash -c) is listed after it, and so is /usr/bin/npm again as npm. Other tools have none.
 func Commands(tool, arguments string) ([][]string, error) {
-	if !shellTool.MatchString(tool) {
+	if !IsShell(tool) {
 		return nil, nil
 	}
 	var l commandList

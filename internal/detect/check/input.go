@@ -27,6 +27,7 @@ type Input struct {
 	History func() *History
 
 	args, commands, history, meta ref.Val
+	earlier                       *History
 }
 
 // Evidence is what a breach quotes.
@@ -69,14 +70,19 @@ func (v *variables) ResolveName(name string) (any, bool) {
 			return types.NewRefValList(adapter{}, lists)
 		}), true
 	case "history":
-		return once(&v.history, func() ref.Val {
-			if v.History == nil {
-				return types.NewRefValList(adapter{}, nil)
-			}
-			return v.History().list()
-		}), true
+		return once(&v.history, func() ref.Val { return types.NewRefValList(adapter{}, v.past().entries()) }), true
 	}
 	return nil, false
+}
+
+func (v *variables) past() *History {
+	if v.earlier == nil && v.History != nil {
+		v.earlier = v.History()
+	}
+	if v.earlier == nil {
+		v.earlier = &History{}
+	}
+	return v.earlier
 }
 
 func once(kept *ref.Val, build func() ref.Val) ref.Val {
@@ -91,6 +97,9 @@ func once(kept *ref.Val, build func() ref.Val) ref.Val {
 type History struct {
 	calls  []*past
 	values []ref.Val // of the calls that an expression has seen
+	// The first settled calls will not change, so folds can keep their values for those.
+	settled int
+	folds   map[*fold]folded
 }
 
 type past struct {
@@ -134,17 +143,24 @@ func (h *History) Answer(result trace.Part) {
 		}
 	}
 	if asked != nil {
-		asked.answered, asked.isError.value = true, types.Bool(result.IsError)
-		asked.result = lazy{text: result.Text, parse: jsonOrText}
+		asked.answer(result.Text, result.IsError)
 	}
 }
 
-func (h *History) list() ref.Val {
+func (p *past) answer(result string, isError bool) {
+	p.answered, p.isError.value, p.result = true, types.Bool(isError), lazy{text: result, parse: jsonOrText}
+}
+
+func (h *History) truncate(calls int) {
+	h.calls, h.values = h.calls[:calls], h.values[:min(calls, len(h.values))]
+}
+
+func (h *History) entries() []ref.Val {
 	for _, call := range h.calls[len(h.values):] {
 		h.values = append(h.values, types.NewStringInterfaceMap(adapter{}, map[string]any{
 			"tool": types.String(call.tool), "args": &call.args, "result": &call.result, "is_error": &call.isError}))
 	}
-	return types.NewRefValList(adapter{}, slices.Clip(h.values))
+	return slices.Clip(h.values)
 }
 
 // lazy is text that is parsed when it is first read.

@@ -23,6 +23,8 @@ const (
 // ErrTooCostly is the error of an evaluation that was stopped at the cost limit.
 var ErrTooCostly = errors.New("it took more than the limit of a million steps")
 
+var variableNames = []string{"tool", "args", "commands", "reply", "query", "history", "meta", "now"}
+
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	object := cel.MapType(cel.StringType, cel.DynType)
 	return cel.NewEnv(
@@ -31,6 +33,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable("reply", cel.StringType), cel.Variable("query", cel.StringType),
 		cel.Variable("history", cel.ListType(object)),
 		cel.Variable("meta", object), cel.Variable("now", cel.TimestampType),
+		cel.EnableMacroCallTracking(),
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxExpression),
 		ext.Strings(), ext.Lists(ext.ListsMaxRangeSize(10_000)), ext.Sets(), ext.Math(), ext.Bindings(),
 		ext.TwoVarComprehensions(), ext.Regex(), sumFunction,
@@ -43,6 +46,7 @@ type Program struct {
 	Check
 	ast     *cel.Ast
 	program cel.Program
+	folds   []*fold
 	reads   map[string]bool
 }
 
@@ -72,28 +76,41 @@ func Compile(c Check) (*Program, error) {
 				"or '*' for all", name)
 		}
 	}
-	p.program, err = env.Program(ast, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize),
-		cel.CustomDecoratorV2(mixNumbers))
-	if err != nil {
+	if p.reads["history"] { // where it cannot be split, it runs whole
+		if rest, folds, err := splitFolds(env, c.Forbid); err == nil && len(folds) > 0 {
+			ast, p.folds = rest, folds
+		}
+	}
+	if p.program, err = plan(env, ast); err != nil {
 		return nil, invalidf("the expression cannot run: %v", err)
 	}
 	return p, nil
 }
 
-// Reads reports whether the expression names a variable, so that a caller can spare itself the others.
-func (p *Program) Reads(variable string) bool { return p.reads[variable] }
+func plan(env *cel.Env, checked *cel.Ast) (cel.Program, error) {
+	return env.Program(checked, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize),
+		cel.CustomDecoratorV2(mixNumbers))
+}
+
+func costly(err error) error {
+	if _, stopped := errors.AsType[interpreter.EvalCancelledError](err); stopped {
+		return ErrTooCostly
+	}
+	return err
+}
 
 // Breached reports whether in is a breach. What the check does not cover is none, and nor is an error.
 func (p *Program) Breached(in *Input) (bool, error) {
 	if !p.Covers(in.Tool) {
 		return false, nil
 	}
-	value, _, err := p.program.Eval((*variables)(in))
+	var given interpreter.Activation = (*variables)(in)
+	if len(p.folds) > 0 {
+		given = withFolds{(*variables)(in), p.folds}
+	}
+	value, _, err := p.program.Eval(given)
 	if err != nil {
-		if _, stopped := errors.AsType[interpreter.EvalCancelledError](err); stopped {
-			return false, ErrTooCostly
-		}
-		return false, err
+		return false, costly(err)
 	}
 	breached, ok := value.(types.Bool)
 	if !ok {

@@ -43,6 +43,8 @@ type Design struct {
 	Reader trace.Reader `json:"reader,omitempty"`
 	// ByOutcome makes a poor outcome the target, in the pattern's place.
 	ByOutcome bool `json:"by_outcome,omitempty"`
+	// Check is the cause of the blocking check that is on trial, if one is.
+	Check string `json:"check,omitempty"`
 	// An outcome below PoorOutcome fails, and so do more than ManyTokens, if that is set.
 	PoorOutcome float64 `json:"poor_outcome"`
 	ManyTokens  int64   `json:"many_tokens,omitempty"`
@@ -71,8 +73,27 @@ var All = [...]*Measure{&Target, &Others, &Outcome, &Tokens}
 // Results holds the answer of each measure in All.
 type Results [len(All)]Result
 
+// withoutOwn drops what a check on trial raises merely by being there: its breaches, unless one ran and is the target,
+// and the error with which a client reports a call that was blocked.
+func (d Design) withoutOwn(signals []trace.Signal) []trace.Signal {
+	if d.Check == "" {
+		return signals
+	}
+	blocked := map[string]bool{}
+	for _, s := range signals {
+		if s.Detail.Cause == d.Check && s.Source == trace.SourceBlock && s.ToolCallID != "" {
+			blocked[s.ToolCallID] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(signals), func(s trace.Signal) bool {
+		return s.Detail.Cause == d.Check && (s.Source == trace.SourceBlock || !d.Matcher.Matches(s)) ||
+			s.Kind == trace.KindToolError && blocked[s.ToolCallID]
+	})
+}
+
 // Judge asks every measure.
 func Judge(d Design, c Conversation) (results Results) {
+	c.Signals = d.withoutOwn(c.Signals)
 	for i, m := range All {
 		results[i] = m.Judge(d, c)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"whet/internal/detect/check"
 	"whet/internal/pattern"
 	"whet/internal/store"
 	"whet/internal/trace"
@@ -21,6 +22,9 @@ func (k Keeper) design(ctx context.Context, q store.Querier, c trace.Change, pat
 	onOutcome bool) (d Design, err error) {
 	settings := k.Config.Agent(c.Agent)
 	d.Reader, d.ByOutcome = trace.ByDetectors, onOutcome
+	if own, err := check.Parse(c.Text); c.Kind == trace.ChangeCheck && err == nil {
+		d.Check = own.Cause()
+	}
 	for _, p := range patterns {
 		if d.Matcher, err = pattern.Freeze(ctx, q, p.ID); err != nil {
 			return d, err

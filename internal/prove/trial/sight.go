@@ -74,7 +74,26 @@ func (s sight) judge(ctx context.Context, p place, c measure.Conversation) (_ me
 	if results[target] == measure.Pass && (s.progress.Undetected || p.at.Before(s.progress.UndetectedUntil)) {
 		results[target] = measure.Pending
 	}
+	if m := s.Design.Matcher; err == nil && m.Kind == trace.KindBreach && m.Cause != "" && !s.Design.ByOutcome &&
+		results[target] != measure.Fail {
+		results[target], err = s.cleanOfBreaches(ctx, p)
+	}
 	return results, err
+}
+
+// cleanOfBreaches judges a place that has none. Only the target's own check can call it clean, having read all of it
+// without an error.
+func (s sight) cleanOfBreaches(ctx context.Context, p place) (measure.Result, error) {
+	read, err := store.Value[bool](ctx, s.q, `SELECT EXISTS (SELECT 1 FROM checked c
+		WHERE conversation_id = ?1 AND cause = ?2
+			AND NOT EXISTS (SELECT 1 FROM turn WHERE conversation_id = ?1 AND seq > c.seq
+				AND iif(?3 = '', started_at <= ?4, id = ?3))
+			AND NOT EXISTS (SELECT 1 FROM check_error WHERE conversation_id = ?1 AND cause = ?2 AND ?3 IN ('', turn_id)))`,
+		p.conversationID, s.Design.Matcher.Cause, p.turnID, p.at.Add(s.horizon).UnixMilli())
+	if !read {
+		return measure.Pending, err
+	}
+	return measure.Pass, err
 }
 
 // observe measures a conversation. The arm plays no part in it, and signals are raised on replies before filtering.

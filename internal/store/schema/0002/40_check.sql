@@ -1,6 +1,44 @@
+-- What the applied checks look for. terms is a hash of what else their signals depend on.
+CREATE TABLE check_watch (
+  agent TEXT NOT NULL, cause TEXT NOT NULL, terms TEXT NOT NULL, PRIMARY KEY (agent, cause)
+) STRICT, WITHOUT ROWID;
+
+-- The latest change in each conversation that a check has read.
+CREATE TABLE checked (
+  conversation_id TEXT NOT NULL,
+  cause TEXT NOT NULL,
+  agent TEXT NOT NULL,
+  seq INTEGER NOT NULL,
+  PRIMARY KEY (conversation_id, cause)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX checked_cause ON checked (agent, cause);
+
+-- Where an expression could not be evaluated, which is neither a breach nor clean.
+CREATE TABLE check_error (
+  conversation_id TEXT NOT NULL,
+  cause TEXT NOT NULL,
+  turn_id TEXT NOT NULL,
+  agent TEXT NOT NULL,
+  count INTEGER NOT NULL,
+  error TEXT NOT NULL,
+  PRIMARY KEY (conversation_id, cause, turn_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX check_error_cause ON check_error (agent, cause);
+
+-- The rate is the share of the conversations read that have a breach, with its 95% Wilson interval.
 CREATE VIEW checks AS
-SELECT id, agent, status, ifnull(value ->> 'mode', 'watch') AS mode, value ->> 'tool' AS tool,
+WITH written AS MATERIALIZED (SELECT *, whet_check(text) AS value FROM change
+  WHERE kind = 'check' AND status IN ('proposed', 'applied') AND text <> ''),
+counted AS MATERIALIZED (SELECT w.*, p.id AS own, ifnull(p.signals, 0) AS breaches, ifnull(p.conversations, 0) AS hit,
+    (SELECT count(*) FROM checked WHERE agent = w.agent AND cause = value ->> 'cause') AS n
+  FROM written w LEFT JOIN pattern p ON p.id = (SELECT id FROM pattern
+    WHERE agent = w.agent AND kind = 'breach' AND cause = value ->> 'cause' AND signals > 0 ORDER BY signals DESC))
+SELECT id, agent, status, ifnull(nullif(value ->> 'mode', ''), 'watch') AS mode, value ->> 'tool' AS tool,
   value ->> 'forbid' AS forbid, value ->> 'ask' AS ask, value ->> 'message' AS message, value ->> 'quote' AS quote,
-  audience, author, whet_time(created_at) AS created_at
-FROM (SELECT *, whet_fields(text) AS value FROM change
-  WHERE kind = 'check' AND status IN ('proposed', 'applied') AND text <> '');
+  audience, author, whet_time(created_at) AS created_at, own AS pattern_id, breaches, hit AS conversations,
+  (SELECT count(*) FROM signal WHERE pattern_id = own AND source = 'block') AS blocked,
+  (SELECT ifnull(sum(count), 0) FROM check_error WHERE agent = c.agent AND cause = value ->> 'cause') AS errors,
+  n AS checked, round(1.0 * min(hit, n) / n, 4) AS rate,
+  round(max(0, min(hit, n) + 1.92 - 1.96 * sqrt(1.0 * min(hit, n) * max(n - hit, 0) / n + 0.96)) / (n + 3.84), 4) AS rate_low,
+  round(min(1, (min(hit, n) + 1.92 + 1.96 * sqrt(1.0 * min(hit, n) * max(n - hit, 0) / n + 0.96)) / (n + 3.84)), 4) AS rate_high
+FROM counted c;

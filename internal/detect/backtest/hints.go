@@ -1,0 +1,83 @@
+package backtest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/detect/check"
+	"whet/internal/trace"
+)
+
+const maxNames = 40
+
+// seen notices when an expression reads what no call has, which is most often a slip.
+type seen struct {
+	// missing has the arguments that it names and that have not come up yet.
+	missing   []string
+	arguments map[string]bool
+	noShell   bool
+}
+
+func newSeen(p *check.Program) seen {
+	return seen{missing: p.Arguments(), arguments: map[string]bool{}, noShell: p.Reads("commands")}
+}
+
+func (s *seen) add(in *check.Input) {
+	s.noShell = s.noShell && !check.IsShell(in.Tool)
+	if len(s.missing) == 0 {
+		return
+	}
+	for key := range gjson.Parse(in.Arguments).ForEach {
+		s.missing = slices.DeleteFunc(s.missing, func(name string) bool { return name == key.Str })
+		if len(s.arguments) < maxNames && key.Str != "" {
+			s.arguments[strings.Clone(key.Str)] = true
+		}
+	}
+}
+
+func (s seen) hints(r Result) []string {
+	hints := []string{}
+	if r.Tried == 0 {
+		return hints
+	}
+	for _, name := range s.missing {
+		hints = append(hints, fmt.Sprintf("No call has the argument %q. Those seen are: %s.", name,
+			names(slices.Sorted(maps.Keys(s.arguments)))))
+	}
+	if s.noShell {
+		hints = append(hints, "None of these calls is to a shell tool, so commands is always empty. Read args instead.")
+	}
+	said := func(words string) bool {
+		return slices.ContainsFunc(r.Failures, func(f Failure) bool { return strings.Contains(f.Error, words) })
+	}
+	if len(s.missing) == 0 && said("no such key") {
+		hints = append(hints, "Test for what may be absent first: has(args.x) && args.x > 1. "+
+			"Each of history has tool, args, result and is_error.")
+	}
+	if said("no such overload") {
+		hints = append(hints, "A value has another type than the expression expects. "+
+			"For a number that may come as text, write double(args.x).")
+	}
+	if said("out of bounds") {
+		hints = append(hints, "Test a list's length first: size(c) > 1 && c[1] == \"push\".")
+	}
+	return hints
+}
+
+func unknownTool(agent, tool string, tools []string) string {
+	if len(tools) == 0 {
+		return "No tool call of " + agent + " is stored."
+	}
+	return fmt.Sprintf("%s never called %q. The tools seen are: %s.", agent, tool, names(tools))
+}
+
+func names(all []string) string {
+	if len(all) == 0 {
+		return "none"
+	}
+	return trace.Clip(strings.Join(all[:min(len(all), maxNames)], ", "), 1000)
+}

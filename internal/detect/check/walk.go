@@ -1,0 +1,112 @@
+package check
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/trace"
+)
+
+// Act is a tool call or a reply in a recorded conversation.
+type Act struct {
+	Input
+	Turn *trace.Turn
+	Call *trace.Call
+	// ToolCall is nil for a reply.
+	ToolCall *trace.ToolCall
+	To       trace.Recipient
+}
+
+// Place starts a signal about the act.
+func (a *Act) Place(c *trace.Conversation) trace.Signal {
+	s := trace.Signal{Agent: c.Agent, ConversationID: c.ID, TurnID: a.Turn.ID, CallID: a.Call.ID, At: a.Call.StartedAt}
+	if a.ToolCall != nil {
+		s.ToolCallID, s.Detail.Subject = a.ToolCall.ID, a.Tool
+	}
+	return s
+}
+
+// Acts yields a conversation's replies and tool calls in order, each with the history that the proxy would have seen.
+// An act holds only until the next. blocked names the calls whose tool calls a check kept from the client.
+func Acts(c *trace.Conversation, blocked map[string]bool) iter.Seq[*Act] {
+	return func(yield func(*Act) bool) {
+		histories := map[string]*History{} // a subagent has its own
+		for i := range c.Turns {
+			turn := &c.Turns[i]
+			h := histories[turn.Subagent]
+			if h == nil {
+				h = &History{}
+				histories[turn.Subagent] = h
+			}
+			meta := joined(turn.Meta, c.Meta)
+			act := Act{Turn: turn, Input: Input{Query: turn.QueryText, Meta: meta, Now: turn.StartedAt,
+				History: func() *History { return h }},
+				To: trace.Recipient{User: cmp.Or(turn.User, c.User), Role: meta.Get("role"), Channel: meta.Get("channel")}}
+			for j := range turn.Calls {
+				if !act.walk(&turn.Calls[j], h, blocked, yield) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (a Act) walk(call *trace.Call, h *History, blocked map[string]bool, yield func(*Act) bool) bool {
+	a.Call, a.Reply = call, call.Message.Text()
+	if reply := a; strings.TrimSpace(a.Reply) != "" && call.Status != trace.CallError && !yield(&reply) {
+		return false
+	}
+	before := len(h.calls)
+	for i := range call.ToolCalls {
+		act, t := a, &call.ToolCalls[i]
+		act.ToolCall, act.Tool, act.Arguments = t, t.Name, t.Arguments
+		if t.Name != "" && !yield(&act) {
+			return false
+		}
+		h.Add(t.ID, t.Name, t.Arguments)
+	}
+	if blocked[call.ID] && !slices.ContainsFunc(call.ToolCalls, trace.ToolCall.Answered) {
+		h.truncate(before)
+		return true
+	}
+	for i, t := range call.ToolCalls {
+		if t.Answered() {
+			h.calls[before+i].answer(t.Result, t.IsError)
+		}
+	}
+	h.settled = len(h.calls)
+	return true
+}
+
+// joined gives a turn's metadata what only its conversation's has. A log states it once, and a client on every call.
+func joined(turn, conversation trace.Meta) trace.Meta {
+	if turn == "" || turn == conversation {
+		return conversation
+	}
+	for key, value := range gjson.Parse(string(conversation)).ForEach {
+		turn = turn.WithRaw(key.Str, value.Raw)
+	}
+	return turn
+}
+
+// Detect returns the breaches of some checks in a conversation that is not stored, and the causes of the checks
+// that could not be evaluated somewhere in the calls that count.
+func Detect(checks []Applied, c *trace.Conversation, counts func(*trace.Call) bool) (found []trace.Signal, unsure []string) {
+	for act := range Acts(c, nil) {
+		for _, check := range checks {
+			if check.Program == nil || !counts(act.Call) || !check.Entry.Audience.Includes(act.To) {
+				continue
+			}
+			if breached, err := check.Program.Breached(&act.Input); err != nil {
+				unsure = append(unsure, check.Cause())
+			} else if breached {
+				found = append(found, check.Breach(act.Place(c), act.Evidence()))
+			}
+		}
+	}
+	return found, unsure
+}

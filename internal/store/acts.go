@@ -1,0 +1,116 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"whet/internal/trace"
+)
+
+// Texts says which text FillActs reads. Most of a conversation's bytes are seldom needed.
+type Texts struct {
+	// Arguments names the tools whose arguments are wanted, or with * all.
+	Arguments                 []string
+	Results, Replies, Queries bool
+}
+
+// FillActs is Fill for checks: of calls it reads only the order, the status and the tool calls.
+func FillActs(ctx context.Context, q Querier, turns []trace.Turn, want Texts) error {
+	ids, queries := make([]string, len(turns)), trace.Hashes{}
+	for i, t := range turns {
+		ids[i] = t.ID
+		if want.Queries {
+			queries = append(queries, t.Query)
+		}
+	}
+	list, toolsOf := List(ids), map[string][]trace.ToolCall{}
+	var (
+		t               trace.ToolCall
+		request, answer trace.Message
+	)
+	err := scanEach(ctx, q, []any{&t.ID, &t.CallID, &t.Name, &t.IsError, &t.Request.Index, &t.Answer.Blob,
+		&t.Answer.Index, Blob(&request), Blob(&answer)}, func() error {
+		t.Arguments, t.Result = partText(request, t.Request.Index), partText(answer, t.Answer.Index)
+		request, answer = trace.Message{}, trace.Message{}
+		toolsOf[t.CallID] = append(toolsOf[t.CallID], t)
+		return nil
+	}, `SELECT tool_call.id, call_id, name, is_error, request_part, answer, answer_part,
+			iif(instr(?2, '"*"') OR instr(?2, json_quote(name)), (SELECT data FROM blobs WHERE hash = request), NULL),
+			iif(?3, (SELECT data FROM blobs WHERE hash = answer), NULL)
+		FROM json_each(?1) CROSS JOIN tool_call ON turn_id = value`, list, List(want.Arguments), want.Results)
+	if err != nil {
+		return err
+	}
+	var c trace.Call
+	callsOf := map[string][]trace.Call{}
+	err = scanEach(ctx, q, []any{&c.ID, &c.TurnID, &c.Status, Time(&c.StartedAt), &c.Tools, Blob(&c.Message)}, func() error {
+		c.ToolCalls = toolsOf[c.ID]
+		slices.SortFunc(c.ToolCalls, func(a, b trace.ToolCall) int { return a.Request.Index - b.Request.Index })
+		callsOf[c.TurnID] = append(callsOf[c.TurnID], c)
+		c.Message = trace.Message{}
+		return nil
+	}, `SELECT id, turn_id, status, started_at, tools, iif(?2, (SELECT data FROM blobs WHERE hash = reply), NULL)
+		FROM call WHERE turn_id IN (SELECT value FROM json_each(?1)) ORDER BY turn_id, started_at, ord`, list, want.Replies)
+	if err != nil {
+		return err
+	}
+	messages, err := Messages(ctx, q, queries)
+	each(turns, func(t *trace.Turn) { t.Calls, t.QueryText = callsOf[t.ID], messages[t.Query].Text() })
+	return err
+}
+
+func partText(m trace.Message, index int) string {
+	if index < 0 || index >= len(m.Parts) {
+		return ""
+	}
+	return m.Parts[index].Text
+}
+
+// EachToolCall hands over an agent's calls to a tool, or with * to any, in no order. They have their place, name and
+// arguments. That is several times as fast as reading conversations.
+func EachToolCall(ctx context.Context, q Querier, agent, tool string, fn func(*trace.ToolCall) error) error {
+	var (
+		t       trace.ToolCall
+		request trace.Message
+	)
+	return scanEach(ctx, q, []any{&t.ID, &t.ConversationID, &t.Name, &t.Request.Index, Blob(&request)}, func() error {
+		t.Arguments, request = partText(request, t.Request.Index), trace.Message{}
+		return fn(&t)
+	}, `SELECT id, conversation_id, name, request_part, (SELECT data FROM blobs WHERE hash = request)
+		FROM tool_call WHERE agent = ? AND ? IN ('*', name)`, agent, tool)
+}
+
+// ToolNames lists the tools that an agent called in its latest conversations, the most used first.
+func ToolNames(ctx context.Context, q Querier, agent string) ([]string, error) {
+	return Column[string](ctx, q, `SELECT name FROM (SELECT id FROM conversation WHERE agent = ?
+		ORDER BY ended_at DESC LIMIT 1000) c CROSS JOIN turn t ON t.conversation_id = c.id
+		CROSS JOIN tool_call ON turn_id = t.id GROUP BY name ORDER BY count(*) DESC, name`, agent)
+}
+
+// BlockedCalls returns the calls of some conversations in which a check stopped a tool call.
+func BlockedCalls(ctx context.Context, q Querier, conversationIDs []string) (map[string]bool, error) {
+	ids, err := Column[string](ctx, q, `SELECT call_id FROM signal
+		WHERE conversation_id IN (SELECT value FROM json_each(?)) AND source = ?`, List(conversationIDs), trace.SourceBlock)
+	blocked := map[string]bool{}
+	for _, id := range ids {
+		blocked[id] = true
+	}
+	return blocked, err
+}
+
+func scanEach(ctx context.Context, q Querier, into []any, fn func() error, query string, args ...any) error {
+	rows, err := q.Query(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := rows.Scan(into...); err != nil {
+			return err
+		}
+		if err := fn(); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
