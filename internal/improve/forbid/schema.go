@@ -1,0 +1,91 @@
+package forbid
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"whet/internal/detect/check"
+	"whet/internal/store"
+)
+
+// schemas returns each tool's latest declaration.
+func (r *record) schemas(ctx context.Context, q store.Querier) (map[string]gjson.Result, error) {
+	declared := map[string]gjson.Result{}
+	var note func(gjson.Result)
+	note = func(tool gjson.Result) {
+		for _, within := range tool.Get("[function,functionDeclarations,function_declarations]|@flatten").Array() {
+			note(within)
+		}
+		if name := tool.Get("name").Str; name != "" && !declared[name].Exists() {
+			declared[name] = tool
+		}
+	}
+	for _, h := range r.toolLists {
+		list, err := store.Message(ctx, q, h)
+		if err != nil {
+			return nil, err
+		}
+		for _, tool := range gjson.Parse(list.Text()).Array() {
+			note(tool)
+		}
+	}
+	return declared, nil
+}
+
+// parametersOf returns a declaration's JSON schema, in any provider's spelling.
+func parametersOf(tool gjson.Result) gjson.Result {
+	return tool.Get("[parameters,input_schema,inputSchema,parametersJsonSchema].0")
+}
+
+var celTypes = map[string]string{"string": "string", "integer": "int, double", "number": "int, double",
+	"boolean": "bool", "array": "list", "object": "map", "null": "null_type"}
+
+func fromSchema(tool string, declared gjson.Result, calls []*call) (guesses []*guess) {
+	if len(calls) < minSupport {
+		return nil
+	}
+	add := func(forbid, message string) {
+		guesses = append(guesses, &guess{basis: FromSchema, cost: len(guesses),
+			Check: check.Check{Tool: tool, Forbid: forbid, Message: message}})
+	}
+	schema := parametersOf(declared)
+	for _, name := range schema.Get("required").Array() {
+		if identifier.MatchString(name.Str) {
+			add("!has(args."+name.Str+")", fmt.Sprintf("Give %s its required argument %s.", tool, name.Str))
+		}
+	}
+	for key, property := range schema.Get("properties").ForEach {
+		name := key.Str
+		if !identifier.MatchString(name) {
+			continue
+		}
+		given := fmt.Sprintf("args.?%s.orValue(null) != null && ", name)
+		var values, kinds, words []string
+		for _, value := range property.Get("enum").Array() {
+			values = append(values, literal(value))
+		}
+		if list := strings.Join(values, ", "); list != "" && len(list) < 600 && !strings.ContainsAny(list, "[{") {
+			add(given+fmt.Sprintf("!(args.%s in [%s])", name, list), fmt.Sprintf("In %s, %s must be one of %s.", tool, name, list))
+		}
+		for _, kind := range property.Get("type").Array() {
+			word := strings.ToLower(kind.Str)
+			kinds, words = append(kinds, celTypes[word]), append(words, word)
+		}
+		if len(kinds) > 0 {
+			add(given+fmt.Sprintf("!(type(args.%s) in [%s])", name, strings.Join(kinds, ", ")),
+				fmt.Sprintf("In %s, %s must be of the JSON type %s.", tool, name, strings.Join(words, " or ")))
+		}
+	}
+	return guesses
+}
+
+func literal(value gjson.Result) string {
+	if value.Type == gjson.String {
+		return strconv.Quote(value.Str)
+	}
+	return value.Raw
+}
