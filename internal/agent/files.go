@@ -34,7 +34,8 @@ func (f Files) Sync(ctx context.Context) error {
 	agents, err := f.agents(ctx)
 	errs := []error{err}
 	for _, agent := range agents {
-		if err := errors.Join(f.syncRules(ctx, agent), f.syncState(ctx, agent), f.syncKnowledge(ctx, agent)); err != nil {
+		if err := errors.Join(f.syncList(ctx, rulesFile, agent), f.syncList(ctx, checksFile, agent),
+			f.syncState(ctx, agent), f.syncKnowledge(ctx, agent)); err != nil {
 			errs = append(errs, fmt.Errorf("the files of %s: %w", agent, err))
 		}
 	}

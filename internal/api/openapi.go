@@ -64,6 +64,12 @@ func (rt *Router) openAPI(ctx context.Context) (object, error) {
 		d.add("post", "/changes/{id}/"+verb, operation{summary: strings.ToUpper(verb[:1]) + verb[1:] + " a change",
 			body: d.schemaOf(reflect.TypeFor[Decision]()), answer: ref("changes")})
 	}
+	d.add("post", "/checks", operation{summary: "Add a check",
+		body: d.schemaOf(reflect.TypeFor[NewCheck]()), answer: ref("checks")})
+	d.add("post", "/checks/test", operation{summary: "Try an expression on what is stored",
+		body: d.schemaOf(reflect.TypeFor[Expression]()), answer: object{"type": "object"}})
+	d.add("post", "/checks/{id}/mode", operation{summary: "Make a check block, or only watch",
+		body: d.schemaOf(reflect.TypeFor[ModeSwitch]()), answer: ref("checks")})
 	d.add("get", "/agents/{agent}/context", operation{summary: "Get the text to add to an agent's prompt", forAgents: true,
 		query: []string{"conversation", "user", "role", "channel"}, answer: d.schemaOf(reflect.TypeFor[agent.Context]())})
 	d.add("post", "/agents/{agent}/permit", operation{summary: "Ask whether a tool call may run", forAgents: true,

@@ -52,12 +52,45 @@ type Addition struct {
 
 // Add applies an operator's own change at once, unless it is only proposed.
 func (c Clerk) Add(ctx context.Context, a Addition) (trace.Change, error) {
-	return commit(ctx, c, func(tx *store.Tx) (trace.Change, error) {
-		a.Change.Agent = trace.AgentName(a.Change.Agent)
-		offered, err := c.Decider.Offer(ctx, tx, a.Change)
-		if err != nil || a.Propose {
-			return offered, err
+	return commit(ctx, c, func(tx *store.Tx) (trace.Change, error) { return c.add(ctx, tx, a) })
+}
+
+// AddAll is Add for all of some changes, or none.
+func (c Clerk) AddAll(ctx context.Context, additions []Addition) ([]trace.Change, error) {
+	return commit(ctx, c, func(tx *store.Tx) (added []trace.Change, err error) {
+		added = make([]trace.Change, len(additions))
+		for i := 0; i < len(added) && err == nil; i++ {
+			added[i], err = c.add(ctx, tx, additions[i])
 		}
-		return c.Decider.Decide(ctx, tx, Decision{Action: Approve, ID: offered.ID, By: a.By, Trial: a.Trial})
+		return added, err
+	})
+}
+
+func (c Clerk) add(ctx context.Context, tx *store.Tx, a Addition) (trace.Change, error) {
+	a.Change.Agent = trace.AgentName(a.Change.Agent)
+	offered, err := c.Decider.Offer(ctx, tx, a.Change)
+	if err != nil || a.Propose {
+		return offered, err
+	}
+	return c.Decider.Decide(ctx, tx, Decision{Action: Approve, ID: offered.ID, By: a.By, Trial: a.Trial})
+}
+
+// Rewrite edits the applied change that d names, and approves the edit in the same step.
+func (c Clerk) Rewrite(ctx context.Context, d Decision, text func(trace.Change) (string, error)) (trace.Change, error) {
+	return commit(ctx, c, func(tx *store.Tx) (edited trace.Change, err error) {
+		if edited, err = Get(ctx, tx, d.ID); err != nil {
+			return edited, err
+		}
+		if edited.Status != trace.ChangeApplied {
+			return edited, refuse("%s is not applied: it is %s", edited.ID, edited.Status)
+		}
+		edit := Decision{Action: Edit, ID: edited.ID, By: d.By, Seen: d.Seen}
+		if edit.Text, err = text(edited); err != nil {
+			return edited, err
+		}
+		if edited, err = c.Decider.Decide(ctx, tx, edit); err != nil {
+			return edited, err
+		}
+		return c.Decider.Decide(ctx, tx, Decision{Action: Approve, ID: edited.ID, By: d.By, Trial: d.Trial})
 	})
 }

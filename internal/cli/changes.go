@@ -9,6 +9,7 @@ import (
 
 	"whet/internal/app"
 	"whet/internal/change"
+	"whet/internal/detect/check"
 	"whet/internal/fleet"
 	"whet/internal/query"
 	"whet/internal/trace"
@@ -32,6 +33,7 @@ func changesCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			s.warnOfFiles(ctx, a)
 			return s.printDiagnosed(ctx, a, rows, "No changes"+matching(agent, status)+". One is proposed when a failure recurs.",
 				"id", "agent", "kind", "status", "text")
 		}),
@@ -218,6 +220,8 @@ func (s *session) printDecision(ctx context.Context, a *app.App, c trace.Change,
 	}
 	if c.Kind == trace.ChangeGate && strings.Contains(c.Text, "\n") { // on one line it would be another script
 		s.out.line("%s is %s: the gate %s", c.ID, c.Status, c.Name)
+	} else if parsed, err := check.Parse(c.Text); c.Kind == trace.ChangeCheck && err == nil {
+		s.out.line("%s is %s, in %s mode: %s", c.ID, c.Status, parsed.Mode, parsed.Message)
 	} else {
 		s.out.line("%s is %s: %s", c.ID, c.Status, trace.Clip(trace.OneLine(textOf(c)), 200))
 	}
@@ -225,6 +229,10 @@ func (s *session) printDecision(ctx context.Context, a *app.App, c trace.Change,
 	case trace.ChangeProposed:
 		s.out.line("To apply it: %s", s.command("changes approve "+c.ID))
 	case trace.ChangeReverted:
+		if c.Kind == trace.ChangeCheck {
+			s.out.line("It no longer holds, from the next call on.")
+			break
+		}
 		s.out.line("New conversations are without it. Running ones keep the text that they started with.")
 	case trace.ChangeApplied:
 		d, err := a.Read().Change(ctx, c.ID, 0)

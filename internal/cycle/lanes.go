@@ -38,6 +38,7 @@ func (c Cycle) free() []stage {
 		{"trials", trials(c.Judge)},
 		{"paraphrases", c.pausing("paraphrases", c.forAgents(paraphrases(c.Store, c.Searcher.Embedder, c.Config)))},
 		{"promote", promoteAll(c.Store)},
+		{"write checks", c.forAgents(writeChecks(c.Store, c.Scanner.Redactor))},
 		{"pending", c.forAgents(pending(c.Dir, c.Store))},
 		{"observe", c.forAgents(observeRuns(c.Dir, c.Store, c.Config))},
 		{"index", c.pausing("index", index(c.Searcher))},
@@ -65,6 +66,7 @@ func (c Cycle) urgent() []stage {
 func (c Cycle) slow() []stage {
 	return []stage{
 		{"trial reading", c.forConsenting("trial", readForTrials(c.Models, c.Judge, c.recount))},
+		{"questions", c.forConsenting("questions", answerQuestions(c.Models, c.settle))},
 		{"critic", c.forConsenting("critic", criticiseNew(c.Models, c.settle))},
 		{"replay", replayWaiting(c.Store, c.Config, c.Replayer)},
 		{"daily", c.forConsenting("daily", daily(c.Models, c.settle))},

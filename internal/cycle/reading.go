@@ -8,6 +8,7 @@ import (
 
 	"whet/internal/config"
 	"whet/internal/diagnose/critic"
+	"whet/internal/diagnose/question"
 	"whet/internal/diagnose/review"
 	"whet/internal/model/consult"
 	"whet/internal/prove/trial"
@@ -37,6 +38,8 @@ func readForTrials(models consult.Env, judge trial.Judge, recount work) agentWor
 				stage, readOne := critic.Stage, critic.Read
 				if u.Source == review.Source {
 					stage, readOne = review.KindReview, review.Read
+				} else if u.Source == question.Stage {
+					stage, readOne = question.Stage, question.Read
 				}
 				if models.Client.Allowed(agent, stage) != nil {
 					continue

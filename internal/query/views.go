@@ -29,6 +29,7 @@ var orders = map[string]string{
 	"signals":        "at DESC, id",
 	"patterns":       "status NOT IN ('open', 'regressed'), score DESC, id",
 	"changes":        "status <> 'proposed', iif(status = 'proposed', created_at, NULL), decided_at DESC, id",
+	"checks":         "status, agent, created_at, id",
 	"versions":       "agent, version DESC",
 	"spend":          "at DESC, id",
 	"replays":        "at DESC, id",

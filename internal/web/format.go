@@ -40,6 +40,7 @@ var helpers = template.FuncMap{
 	"prose":   prose,
 	"report":  report,
 
+	"headline":  headline,
 	"firstLine": func(s string) string { return strings.SplitN(s, "\n", 2)[0] },
 	"thisWeek":  func(t time.Time) bool { return time.Since(t) < 7*24*time.Hour },
 

@@ -72,6 +72,7 @@ func (v view) Sections() []link {
 	add("Overview", "/", 0)
 	add("Outcomes", "/outcomes", 0)
 	add("Patterns", "/patterns", 0)
+	add("Checks", "/checks", 0)
 	add("Inbox", "/inbox", v.Totals.Waiting, "changes")
 	add("Trials", "/trials", 0)
 	add("Conversations", "/conversations", 0, "calls")
@@ -141,6 +142,9 @@ var confirmations = map[string]string{
 	"revert":   "Reverted. Running conversations keep what they were given.",
 	"edit":     "The edit is saved, and waits for approval.",
 	"rule":     "The rule is applied.",
+	"check":    "The check is watching. The next cycle tries it on past conversations too.",
+	"block":    "It blocks from the next call on.",
+	"watch":    "It only watches now.",
 	"restore":  "Restored, as a new version.",
 	"status":   "The pattern's status is changed.",
 	"settings": "Saved to whet.yaml, and in force.",

@@ -48,6 +48,7 @@ func Register(router *api.Router, srv *server.Server) {
 	s.guard("GET /calls/{id}/json", s.downloadCall)
 	s.addPages()
 	s.addActions()
+	s.addChecks()
 }
 
 // guard adds a route for the operator. An error becomes a page.

@@ -93,6 +93,18 @@ func OnlyWatches(change trace.Change) bool {
 	return err != nil || c.Mode != Block
 }
 
+// WithMode returns the text of a change, which must be a check, in another mode.
+func WithMode(change trace.Change, mode Mode) (string, error) {
+	if change.Kind != trace.ChangeCheck {
+		return "", invalidf("%s is a %s, and only a check has a mode", change.ID, change.Kind)
+	}
+	c, err := Parse(change.Text)
+	if c.Mode = mode; mode == "" {
+		return "", invalid("name the mode: watch or block")
+	}
+	return c.Text(), err
+}
+
 const maxEvidence = 1000
 
 // Breach completes a signal whose agent, place and time are set. The check and the place alone make its id, so a call

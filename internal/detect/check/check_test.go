@@ -112,7 +112,7 @@ func TestTextKeepsEveryExpression(t *testing.T) {
 		"args.a > 1 &&\n  args.b > 2", `[1].exists(x, {"a": x}.a == 1)`} {
 		c := check.Check{Tool: "*", Forbid: forbid, Mode: check.Block, Message: "No: never.", Quote: "null"}
 		one, err := check.Parse(c.Text())
-		list, listErr := check.ParseList(check.ListText([]check.Check{c, c}))
+		list, listErr := check.ParseList(strings.Repeat("- "+strings.ReplaceAll(c.Text(), "\n", "\n  ")+"\n", 2))
 		if err != nil || listErr != nil || one != c || len(list) != 2 || list[1] != c {
 			t.Errorf("%s came back as %+v and %+v: %v, %v", c.Text(), one, list, err, listErr)
 		}

@@ -72,8 +72,8 @@ func Compile(c Check) (*Program, error) {
 	}
 	for _, name := range []string{"args", "commands", "tool"} {
 		if c.Tool == "" && p.reads[name] {
-			return nil, invalidf("the expression reads %s, which a reply does not have; name a tool with --tool, "+
-				"or '*' for all", name)
+			return nil, invalidf("the expression reads %s, which a reply does not have; name a tool, "+
+				"or * for all", name)
 		}
 	}
 	if p.reads["history"] { // where it cannot be split, it runs whole

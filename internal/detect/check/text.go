@@ -33,7 +33,15 @@ func Validate(text string) error {
 }
 
 // ParseList reads and validates a file of checks, which is a YAML list of what Text gives.
-func ParseList(text string) ([]Check, error) {
+func ParseList(text string) ([]Check, error) { return parseList(text, Check.Validate) }
+
+// Listed is ParseList for a text that has passed it, without the cost of compiling.
+func Listed(text string) []Check {
+	checks, _ := parseList(text, func(Check) error { return nil })
+	return checks
+}
+
+func parseList(text string, validate func(Check) error) ([]Check, error) {
 	root, err := document(text)
 	if err != nil || root.IsZero() || root.Tag == "!!null" {
 		return nil, err
@@ -47,20 +55,11 @@ func ParseList(text string) ([]Check, error) {
 		if checks[i], err = decode(item, lines); err != nil {
 			return nil, err
 		}
-		if err := checks[i].Validate(); err != nil {
+		if err := validate(checks[i]); err != nil {
 			return nil, invalidf("the check at line %d: %v", item.Line, err)
 		}
 	}
 	return checks, nil
-}
-
-// ListText returns checks as ParseList reads them.
-func ListText(checks []Check) string {
-	items := make([]string, len(checks))
-	for i, c := range checks {
-		items[i] = "- " + strings.ReplaceAll(c.Text(), "\n", "\n  ") + "\n"
-	}
-	return strings.Join(items, "\n")
 }
 
 const quoteIt = "put the value in single quotes, or on a line of its own below `forbid: |`"

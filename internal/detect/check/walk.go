@@ -42,10 +42,9 @@ func Acts(c *trace.Conversation, blocked map[string]bool) iter.Seq[*Act] {
 				h = &History{}
 				histories[turn.Subagent] = h
 			}
-			meta := joined(turn.Meta, c.Meta)
-			act := Act{Turn: turn, Input: Input{Query: turn.QueryText, Meta: meta, Now: turn.StartedAt,
+			act := Act{Turn: turn, Input: Input{Query: turn.QueryText, Meta: joined(turn.Meta, c.Meta), Now: turn.StartedAt,
 				History: func() *History { return h }},
-				To: trace.Recipient{User: cmp.Or(turn.User, c.User), Role: meta.Get("role"), Channel: meta.Get("channel")}}
+				To: RecipientOf(c, turn)}
 			for j := range turn.Calls {
 				if !act.walk(&turn.Calls[j], h, blocked, yield) {
 					return
@@ -80,6 +79,12 @@ func (a Act) walk(call *trace.Call, h *History, blocked map[string]bool, yield f
 	}
 	h.settled = len(h.calls)
 	return true
+}
+
+// RecipientOf says whom a turn was with.
+func RecipientOf(c *trace.Conversation, t *trace.Turn) trace.Recipient {
+	meta := func(key string) string { return cmp.Or(t.Meta.Get(key), c.Meta.Get(key)) }
+	return trace.Recipient{User: cmp.Or(t.User, c.User), Role: meta("role"), Channel: meta("channel")}
 }
 
 // joined gives a turn's metadata what only its conversation's has. A log states it once, and a client on every call.

@@ -245,10 +245,7 @@ func (b *breaches) commit(ctx context.Context, tx *store.Tx) error {
 					append(args, ids(standing[l.conversationID]))...))
 		}
 		for turnID, count := range l.errors {
-			errs = append(errs, tx.Run(ctx, `INSERT OR REPLACE INTO check_error
-				(conversation_id, cause, turn_id, agent, count, error)
-				SELECT id, ?2, ?3, agent, ?4, ?5 FROM conversation WHERE id = ?1`,
-				l.conversationID, l.cause, turnID, count, l.lastError))
+			errs = append(errs, MarkUnsure(ctx, tx, l.conversationID, l.cause, turnID, count, l.lastError))
 		}
 		errs = append(errs, MarkChecked(ctx, tx, l.conversationID, l.cause, l.seq))
 	}
@@ -259,4 +256,10 @@ func (b *breaches) commit(ctx context.Context, tx *store.Tx) error {
 func MarkChecked(ctx context.Context, tx *store.Tx, conversationID, cause string, seq int64) error {
 	return tx.Run(ctx, `INSERT OR REPLACE INTO checked (conversation_id, cause, agent, seq)
 		SELECT id, ?2, agent, ?3 FROM conversation WHERE id = ?1`, conversationID, cause, seq)
+}
+
+// MarkUnsure records that a check could not judge a turn, or with "" a conversation.
+func MarkUnsure(ctx context.Context, tx *store.Tx, conversationID, cause, turnID string, count int, why string) error {
+	return tx.Run(ctx, `INSERT OR REPLACE INTO check_error (conversation_id, cause, turn_id, agent, count, error)
+		SELECT id, ?2, ?3, agent, ?4, ?5 FROM conversation WHERE id = ?1`, conversationID, cause, turnID, count, why)
 }

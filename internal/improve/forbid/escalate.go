@@ -117,8 +117,11 @@ func (d *Draft) weigh(ctx context.Context, st *store.Store, rule trace.Change, o
 			return false, err
 		}
 		news, err := backtest.Run(ctx, st, scope, d.Check)
+		if err == nil {
+			err = st.Update(ctx, func(tx *store.Tx) error { return tx.SetCursor(ctx, cursor, to) })
+		}
 		if err != nil || news.Breaches == 0 {
-			return false, errors.Join(err, st.Update(ctx, func(tx *store.Tx) error { return tx.SetCursor(ctx, cursor, to) }))
+			return false, err
 		}
 	}
 	scope, err := had(0)

@@ -138,7 +138,9 @@ func (t *translator) describeTools(ctx context.Context, room int) error {
 	return err
 }
 
-func (t *translator) sendable(turns []trace.Turn) bool { return len(t.env.Sendable(turns)) == len(turns) }
+func (t *translator) sendable(turns []trace.Turn) bool {
+	return len(t.env.Sendable(turns)) == len(turns)
+}
 
 func asShown(turns []trace.Turn) (shown []consult.Turn) {
 	for _, turn := range turns {

@@ -70,6 +70,10 @@ func (r Replayer) CheckOf(ctx context.Context, c trace.Change) (check Check, err
 	if len(results) > 0 {
 		return tally(results, c.ID), err
 	}
+	if c.Kind == trace.ChangeCheck {
+		check.Summary = "not needed: a check adds nothing to the prompt, and `whet checks test` is its backtest"
+		return check, err
+	}
 	check.Summary = "not run; `whet replay --change " + c.ID + "` runs it"
 	if r.Available(c.Agent) != nil {
 		check.Summary = "not run: there is no model or agent to replay against"

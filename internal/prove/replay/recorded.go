@@ -10,6 +10,7 @@ import (
 	"whet/internal/agent"
 	"whet/internal/change"
 	"whet/internal/config"
+	"whet/internal/detect/check"
 	"whet/internal/prove/measure"
 	"whet/internal/redact"
 	"whet/internal/store"
@@ -23,6 +24,7 @@ type recorded struct {
 	settings     config.Agent
 	redactor     *redact.Redactor
 	detect       trace.Detect
+	checks       []check.Applied
 	policy       string // what the judge holds it to
 
 	failures []trace.Signal // what makes it known-bad
@@ -80,12 +82,12 @@ func (r Replayer) load(ctx context.Context, turnID string, run *running) (rec *r
 		}
 	}
 	rec.added = agent.Render(rec.given)
+	rec.checks, _ = check.InVersion(version) // one that does not compile leaves its targets pending
 	return rec, err
 }
 
 func (rec *recorded) recipient() trace.Recipient {
-	meta := func(key string) string { return cmp.Or(rec.turn.Meta.Get(key), rec.conversation.Meta.Get(key)) }
-	return trace.Recipient{User: cmp.Or(rec.turn.User, rec.conversation.User), Role: meta("role"), Channel: meta("channel")}
+	return check.RecipientOf(&rec.conversation, &rec.turn)
 }
 
 // freeze rebuilds what the model saw. A model starts at the call that went wrong: from any

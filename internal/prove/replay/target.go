@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"whet/internal/detect/check"
 	"whet/internal/pattern"
 	"whet/internal/prove/measure"
 	"whet/internal/store"
@@ -35,6 +36,9 @@ func (rec *recorded) aim(ctx context.Context, q store.Querier) error {
 		// Detectors that miss it in the record would miss it in a replay too, whoever raised it.
 		if measure.Target.Judge(design, before) == measure.Fail {
 			design.Reader = trace.ByDetectors
+			if s.Kind == trace.KindBreach {
+				design.Reader = trace.Reader(s.Detail.Cause)
+			}
 		}
 		rec.targets = append(rec.targets, target{s, design})
 		rec.known.Matcher.Templates = append(rec.known.Matcher.Templates, design.Matcher.Templates...)
@@ -99,5 +103,20 @@ func (rec *recorded) detected(a Attempt) measure.Conversation {
 	c.Turns = append(slices.Clone(rec.history()), turn)
 	signals := slices.DeleteFunc(rec.detect(&c, map[trace.Hash]string{first.System: rec.input.System}),
 		func(s trace.Signal) bool { return !own[s.CallID] || s.Severity == trace.Info })
-	return measure.Conversation{Signals: signals, Readings: []trace.Reading{{Reader: trace.ByDetectors}}}
+	readings := []trace.Reading{{Reader: trace.ByDetectors}}
+	breaches, unsure := check.Detect(rec.checks, &c, func(call *trace.Call) bool { return own[call.ID] })
+	for _, applied := range rec.checks { // each check is the only reader of its own breaches
+		if applied.Program != nil && !slices.Contains(unsure, applied.Cause()) {
+			readings = append(readings, trace.Reading{Reader: trace.Reader(applied.Cause())})
+		}
+	}
+	return measure.Conversation{Signals: append(signals, breaches...), Readings: readings}
+}
+
+// mendedAt reports whether every target is a breach in a call to this tool. A check can then judge the new call,
+// although that was not run.
+func (rec *recorded) mendedAt(tool string) bool {
+	return len(rec.targets) > 0 && !slices.ContainsFunc(rec.targets, func(t target) bool {
+		return t.signal.Kind != trace.KindBreach || t.signal.Detail.Subject != tool
+	})
 }

@@ -88,7 +88,8 @@ func (s sight) cleanOfBreaches(ctx context.Context, p place) (measure.Result, er
 		WHERE conversation_id = ?1 AND cause = ?2
 			AND NOT EXISTS (SELECT 1 FROM turn WHERE conversation_id = ?1 AND seq > c.seq
 				AND iif(?3 = '', started_at <= ?4, id = ?3))
-			AND NOT EXISTS (SELECT 1 FROM check_error WHERE conversation_id = ?1 AND cause = ?2 AND ?3 IN ('', turn_id)))`,
+			AND NOT EXISTS (SELECT 1 FROM check_error WHERE conversation_id = ?1 AND cause = ?2
+				AND (?3 = '' OR turn_id IN ('', ?3))))`,
 		p.conversationID, s.Design.Matcher.Cause, p.turnID, p.at.Add(s.horizon).UnixMilli())
 	if !read {
 		return measure.Pending, err

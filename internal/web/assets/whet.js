@@ -87,6 +87,25 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
+// A check is backtested at each pause in typing. A newer try ends the one before it.
+let backtesting = new AbortController();
+addEventListener("input", (event) => {
+  const form = event.target.closest("[data-backtest]");
+  if (!form || !["for", "tool", "forbid"].includes(event.target.name)) return;
+  backtesting.abort();
+  const { signal } = (backtesting = new AbortController());
+  setTimeout(async () => {
+    const shown = document.getElementById("backtest");
+    try {
+      const reply = await fetch("/checks/backtest?" + new URLSearchParams(new FormData(form)), { signal });
+      const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("backtest");
+      shown.replaceChildren(...fresh.childNodes);
+    } catch {
+      if (!signal.aborted) shown.textContent = "The backtest failed. Reload the page.";
+    }
+  }, 250);
+});
+
 // A live part is fetched again, unless someone is reading or working in it.
 async function refresh() {
   const part = document.querySelector("[data-live]");

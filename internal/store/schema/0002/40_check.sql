@@ -25,12 +25,15 @@ CREATE TABLE check_error (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX check_error_cause ON check_error (agent, cause);
 
+-- A conversation with an error and no breach does not count as read.
 -- The rate is the share of the conversations read that have a breach, with its 95% Wilson interval.
 CREATE VIEW checks AS
 WITH written AS MATERIALIZED (SELECT *, whet_check(text) AS value FROM change
   WHERE kind = 'check' AND status IN ('proposed', 'applied') AND text <> ''),
 counted AS MATERIALIZED (SELECT w.*, p.id AS own, ifnull(p.signals, 0) AS breaches, ifnull(p.conversations, 0) AS hit,
-    (SELECT count(*) FROM checked WHERE agent = w.agent AND cause = value ->> 'cause') AS n
+    (SELECT count(*) FROM checked WHERE agent = w.agent AND cause = value ->> 'cause')
+    - (SELECT count(DISTINCT conversation_id) FROM check_error e WHERE agent = w.agent AND cause = value ->> 'cause'
+      AND NOT EXISTS (SELECT 1 FROM signal WHERE pattern_id = p.id AND conversation_id = e.conversation_id)) AS n
   FROM written w LEFT JOIN pattern p ON p.id = (SELECT id FROM pattern
     WHERE agent = w.agent AND kind = 'breach' AND cause = value ->> 'cause' AND signals > 0 ORDER BY signals DESC))
 SELECT id, agent, status, ifnull(nullif(value ->> 'mode', ''), 'watch') AS mode, value ->> 'tool' AS tool,

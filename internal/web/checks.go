@@ -1,0 +1,90 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"whet/internal/change"
+	"whet/internal/detect/backtest"
+	"whet/internal/detect/check"
+	"whet/internal/query"
+	"whet/internal/store"
+	"whet/internal/trace"
+)
+
+// draftScope is how many of the latest conversations are searched at each pause in typing.
+const draftScope = 2000
+
+type checksPage struct {
+	Checks []query.ListedCheck
+	Faults []string
+	Draft  draft
+}
+
+// draft is a check that is being written, with its backtest or what is wrong with it.
+type draft struct {
+	check.Check
+	Agent   string
+	Tools   []string
+	Result  *backtest.Result
+	Problem string
+}
+
+func (draft) Scope() int { return draftScope }
+
+func (s site) addChecks() {
+	page(s, "/checks", "checks", func(v view) (p checksPage, err error) {
+		if p.Draft, err = s.draft(v); err != nil {
+			return p, err
+		}
+		if p.Faults, err = s.Briefer().Faults(v.ctx()); err != nil {
+			return p, err
+		}
+		p.Checks, err = s.Read().Checks(v.ctx(), v.agent())
+		return p, err
+	})
+	page(s, "/checks/backtest", "backtest", s.draft)
+	s.action("/checks", func(r *http.Request) (string, error) {
+		agent := r.PostFormValue("for")
+		_, err := s.Clerk().Add(r.Context(), change.Addition{Change: trace.Change{Agent: agent, Kind: trace.ChangeCheck,
+			Text: checkIn(r.PostFormValue).Text()}})
+		return "/checks?done=check&agent=" + url.QueryEscape(agent), err
+	})
+	s.action("/checks/{id}/mode", func(r *http.Request) (string, error) {
+		mode, trial := check.Mode(cmp.Or(r.PostFormValue("mode"), r.PostFormValue("trial"))), r.PostForm.Has("trial")
+		_, err := s.SwitchCheck(r.Context(), mode, change.Decision{ID: r.PathValue("id"),
+			Trial: change.Trial{OnOutcome: trial, NoHoldback: !trial}})
+		return back(r, string(mode)), err
+	})
+}
+
+func checkIn(field func(string) string) check.Check {
+	return check.Check{Message: field("message"), Tool: field("tool"), Forbid: field("forbid"), Ask: field("ask")}
+}
+
+func (s site) draft(v view) (d draft, err error) {
+	d = draft{Check: checkIn(v.Get), Agent: cmp.Or(v.Get("for"), v.agent())}
+	if d.Agent == "" && len(v.Totals.Agents) > 0 {
+		d.Agent = v.Totals.Agents[0]
+	}
+	if d.Tools, err = store.ToolNames(v.ctx(), s.Store, d.Agent); err != nil || d.Forbid == "" {
+		return d, err
+	}
+	result, err := s.Read().Backtest(v.ctx(), backtest.Scope{Agent: d.Agent, Latest: draftScope}, d.Check)
+	if errors.Is(err, trace.ErrInvalid) {
+		d.Problem, err = err.Error(), nil
+	} else {
+		d.Result = &result
+	}
+	return d, err
+}
+
+// headline is a change's text, or a check's message.
+func headline(c trace.Change) string {
+	if parsed, err := check.Parse(c.Text); c.Kind == trace.ChangeCheck && err == nil {
+		return parsed.Message
+	}
+	return c.Text
+}
