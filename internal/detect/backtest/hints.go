@@ -62,6 +62,9 @@ func (s seen) hints(r Result) []string {
 		hints = append(hints, "A value has another type than the expression expects. "+
 			"For a number that may come as text, write double(args.x).")
 	}
+	if said("index type 'string' in list") {
+		hints = append(hints, "Some results are lists, which have no fields. Test h.tool before you read h.result.")
+	}
 	if said("out of bounds") {
 		hints = append(hints, "Test a list's length first: size(c) > 1 && c[1] == \"push\".")
 	}

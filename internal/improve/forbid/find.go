@@ -213,7 +213,8 @@ func (g *guess) holds(all []*call) bool {
 	errs, successes := count(g.hits, itself, erred), count(g.hits, itself, worked)
 	failed, passed := count(g.hits, conversation, inFailed), count(g.hits, conversation, inPassed)
 	g.Mode = check.Watch
-	if errs > 0 && successes == 0 { // nothing that worked would be stopped
+	// It blocks if nothing that worked would be stopped, unless the line that it draws is only the largest value seen.
+	if errs > 0 && successes == 0 && (g.basis == FromSchema || g.cost != costLimit) {
 		g.Mode = check.Block
 	}
 	switch g.basis {

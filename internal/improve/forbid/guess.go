@@ -220,9 +220,10 @@ func largest(values []gjson.Result) (most float64, ok bool) {
 }
 
 // commonForm returns the regular expression of some texts, if they all have one, with digits and punctuation in it.
+// An address has whatever form its owner chose.
 func commonForm(values []gjson.Result) string {
 	form := formOf(values[0].Str)
-	if !strings.Contains(form, `\d`) || !strings.ContainsAny(values[0].Str, "#-_/:.@") || strings.Contains(form, `"`) {
+	if !strings.Contains(form, `\d`) || !strings.ContainsAny(values[0].Str, "#-_/:.") || strings.ContainsAny(form, `"@ `) {
 		return ""
 	}
 	if slices.ContainsFunc(values, func(v gjson.Result) bool { return formOf(v.Str) != form }) {
