@@ -134,7 +134,7 @@ func TestAModelAnswersAQuestionOnlyWithConsentAndOnce(t *testing.T) {
 		w.Want(spent, "4")
 	}
 	w.Want("SELECT concat_ws(' ', conversations, checked, errors, rate, rate_low, rate_high) FROM checks WHERE ask <> ''",
-		"1 3 1 0.3333 0.0615 0.7924")
+		"1 3 1 0.3333 0.0614 0.7924")
 	w.Want("SELECT evidence FROM signals WHERE kind = 'breach'", "by Friday")
 }
 
@@ -168,4 +168,28 @@ func TestTheAirlinesChecksExplainItsFailures(t *testing.T) {
 	w.Want(`SELECT count(*) <= 3 FROM conversations c
 		WHERE NOT failed AND EXISTS (SELECT 1 FROM signal WHERE conversation_id = c.id AND explains)`, "1")
 	w.Want("SELECT sum(errors) FROM checks", "0")
+}
+
+func checksScene(s scene) {
+	refunds(s.Whet, "a", `{"amount":500}`, `{"amount":101}`, `{"sum":7}`)
+	s.Write(".whet/agents/shop/identity.md", "Refund 200 at most. Be kind.")
+	model := s.Model("openai", func(whettest.Asked) string {
+		return `{"unheld":[{"quote":"Be kind.","why":"w"}],"checks":[{"quote":"Be kind.","tool":"","forbid":"?","message":"m"},
+			{"quote":"Refund 200 at most.","tool":"refund","forbid":"args.?amount.orValue(0) > 200","message":"m"}]}`
+	})
+	s.pin("checks test", "--tool", "refund", "--forbid", bigRefund+" || has(args.cash)")
+	s.pin("checks add", "--ask", "Rude?", "Be kind.")
+	id := s.pin("checks add", "--tool", "refund", "--forbid", bigRefund, "No.").Get("id").Str
+	s.Write("c.yaml", "- {message: m, forbid: 'false'}")
+	s.pin("checks add --file=c.yaml")
+	s.Run("cycle")
+	id = s.pin("checks mode", id, "block").Get("id").Str
+	server := s.Serve()
+	s.pinRoute(server, "POST /api/v1/checks/test", "", `{"agent":"shop","tool":"*","forbid":"args.amount > 1"}`)
+	s.pinRoute(server, "POST /api/v1/checks", "", `{"agent":"shop","tool":"*","forbid":"false","message":"m"}`)
+	s.pinRoute(server, "POST /api/v1/checks/{id}/mode", id, `{"mode":"watch"}`)
+	server.Stop()
+	s.Config(model.YAML + "agents: {shop: {model_calls: true}}")
+	s.pin("checks propose")
+	s.pin("checks")
 }

@@ -23,7 +23,7 @@ func checksCommand(s *session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "checks",
 		Short:   "List what agents must never do, and how often they did",
-		Example: "  whet checks --agent support",
+		Example: "  whet checks --agent reed",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
 			rows, err := a.Read().List(ctx, "checks", query.Selection{Where: map[string]string{"agent": agent}})
@@ -61,8 +61,8 @@ func testCheckCommand(s *session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test",
 		Short: "Try an expression on what is stored, and change nothing",
-		Example: `  whet checks test --agent support --tool refund --forbid 'args.amount > 100'
-  whet checks test --agent coder --tool Bash --forbid 'commands.exists(c, c[0] == "npm")'`,
+		Example: `  whet checks test --agent reed --tool refund --forbid 'args.amount > 100'
+  whet checks test --agent reed --tool Bash --forbid 'commands.exists(c, c[0] == "npm")'`,
 		Args: cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
 			scope.Progress = s.notes.progress
@@ -113,7 +113,7 @@ func checkModeCommand(s *session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "mode ID watch|block",
 		Short:   "Make an applied check block, or only watch",
-		Example: "  whet checks mode c_7h3q block --trial",
+		Example: `  whet checks mode "$ID" block --trial`,
 		Args:    cobra.ExactArgs(2),
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
 			d.ID = args[0]
@@ -134,7 +134,7 @@ func proposeChecksCommand(s *session) *cobra.Command {
 		Long: "Write checks from tools' schemas and errors, from what separates failed runs from passed ones, and from " +
 			"rules that keep being broken. If the agent allows model calls, a model also turns its policy into checks. " +
 			"Each is backtested, and waits for approval.",
-		Example: "  whet checks propose --agent support\n  whet checks propose --agent coder --policy CLAUDE.md",
+		Example: "  whet checks propose --agent reed\n  whet checks propose --agent reed --dry-run",
 	}, func(ctx context.Context, a *app.App, run app.ModelRun, _ []string) (func() error, error) {
 		results, err := a.Ask(run).ProposeChecks(ctx, policies)
 		return show(s, results, s.printWrittenChecks), err

@@ -27,9 +27,9 @@ func addCheckCommand(s *session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add MESSAGE",
 		Short: "Apply a check of your own, which watches or blocks",
-		Example: `  whet checks add --agent support --tool refund --forbid 'args.amount > 100' --mode block "Refund 100 at most."
-  whet checks add --agent support --ask "Did it promise a refund date?" "Promise no dates."
-  whet checks add --agent airline --file examples/airline/checks.yaml`,
+		Example: `  whet checks add --agent reed --tool refund --forbid 'args.amount > 100' --mode block "Refund 100 at most."
+  whet checks add --agent reed --ask "Did it promise a refund date?" "Promise no dates."
+  whet checks add --agent reed --file examples/airline/checks.yaml`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: s.writing(func(ctx context.Context, a *app.App, args []string) (err error) {
 			if (len(args) == 0) == (file == "") {

@@ -151,12 +151,13 @@ func search(ctx context.Context, env consult.Env, c check.Applied, turns []trace
 		if turns = rest; !a.Yes {
 			continue
 		}
-		call, ok := consult.Locate(window, a.Turn, a.Quote)
+		at, ok := consult.Locate(window, a.Turn, 0, a.Quote)
 		if !ok {
 			return nil, errUnquoted
 		}
-		return []trace.Signal{c.Breach(trace.Signal{Source: trace.SourceQuestion, Agent: call.Agent, At: call.StartedAt,
-			ConversationID: call.ConversationID, TurnID: call.TurnID, CallID: call.ID}, env.Clean(a.Quote, 500))}, nil
+		place := trace.Signal{Source: trace.SourceQuestion, Agent: at.Call.Agent, At: at.Call.StartedAt,
+			ConversationID: at.Call.ConversationID, TurnID: at.Call.TurnID, CallID: at.Call.ID, ToolCallID: at.ToolCallID}
+		return []trace.Signal{c.Breach(place, env.Clean(a.Quote, 500))}, nil
 	}
 	return nil, nil
 }

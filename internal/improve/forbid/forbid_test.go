@@ -53,7 +53,7 @@ func TestWhatSeparatesBadCallsBecomesACheck(t *testing.T) {
 			}},
 		`schema watch !has(args.to)`: {`[{"functionDeclarations":[{"name":"ship","parameters":` + schema + `}]}]`,
 			func(_ int, bad bool) fixture.Conversation {
-				return calling(0, tool("ship", map[bool]string{true: `{}`, false: `{"to":"a"}`}[bad]))
+				return calling(0, tool("ship", `{%q:"a"}`, map[bool]string{true: "from", false: "to"}[bad]))
 			}},
 		`errors block matches(r"^#[A-Za-z]+\d+$")`: {"", func(i int, bad bool) fixture.Conversation {
 			if bad {

@@ -104,6 +104,9 @@ func (rec *recorded) detected(a Attempt) measure.Conversation {
 	signals := slices.DeleteFunc(rec.detect(&c, map[trace.Hash]string{first.System: rec.input.System}),
 		func(s trace.Signal) bool { return !own[s.CallID] || s.Severity == trace.Info })
 	readings := []trace.Reading{{Reader: trace.ByDetectors}}
+	for i := rec.start; i < len(turn.Calls); i++ {
+		addUnrun(&turn.Calls[i])
+	}
 	breaches, unsure := check.Detect(rec.checks, &c, func(call *trace.Call) bool { return own[call.ID] })
 	for _, applied := range rec.checks { // each check is the only reader of its own breaches
 		if applied.Program != nil && !slices.Contains(unsure, applied.Cause()) {
@@ -111,6 +114,20 @@ func (rec *recorded) detected(a Attempt) measure.Conversation {
 		}
 	}
 	return measure.Conversation{Signals: append(signals, breaches...), Readings: readings}
+}
+
+// addUnrun gives a call the tool calls of its message that left the record. A check needs no result to judge them.
+func addUnrun(call *trace.Call) {
+	nth := 0
+	for _, p := range call.Message.Parts {
+		if p.Type != trace.PartToolCall {
+			continue
+		}
+		if nth++; nth > len(call.ToolCalls) {
+			call.ToolCalls = append(call.ToolCalls,
+				trace.ToolCall{ID: call.ID + "." + strconv.Itoa(nth-1), Name: p.Name, Arguments: p.Text})
+		}
+	}
 }
 
 // mendedAt reports whether every target is a breach in a call to this tool. A check can then judge the new call,
