@@ -26,6 +26,7 @@ import (
 	"whet/internal/capture/process"
 	"whet/internal/config"
 	"whet/internal/cycle"
+	"whet/internal/detect/check"
 	"whet/internal/fleet"
 	"whet/internal/improve/sweep"
 	"whet/internal/improve/tune"
@@ -202,7 +203,11 @@ func TestTheManualNamesRealCommandsKeysAndPages(t *testing.T) {
 			}
 		}
 		for _, m := range yamlBlock.FindAllStringSubmatch(text, -1) {
-			if _, err := config.Parse([]byte(m[1])); err != nil {
+			_, err := config.Parse([]byte(m[1]))
+			if strings.HasPrefix(m[1], "- ") {
+				_, err = check.ParseList(m[1])
+			}
+			if err != nil {
 				t.Errorf("%s: %v in:\n%s", path, err, m[1])
 			}
 		}

@@ -28,13 +28,13 @@ func FillActs(ctx context.Context, q Querier, turns []trace.Turn, want Texts) er
 		t               trace.ToolCall
 		request, answer trace.Message
 	)
-	err := scanEach(ctx, q, []any{&t.ID, &t.CallID, &t.Name, &t.IsError, &t.Request.Index, &t.Answer.Blob,
+	err := scanEach(ctx, q, []any{&t.ID, &t.CallID, &t.Name, &t.IsError, &t.Blocked, &t.Request.Index, &t.Answer.Blob,
 		&t.Answer.Index, Blob(&request), Blob(&answer)}, func() error {
 		t.Arguments, t.Result = partText(request, t.Request.Index), partText(answer, t.Answer.Index)
 		request, answer = trace.Message{}, trace.Message{}
 		toolsOf[t.CallID] = append(toolsOf[t.CallID], t)
 		return nil
-	}, `SELECT tool_call.id, call_id, name, is_error, request_part, answer, answer_part,
+	}, `SELECT tool_call.id, call_id, name, is_error, blocked, request_part, answer, answer_part,
 			iif(instr(?2, '"*"') OR instr(?2, json_quote(name)), (SELECT data FROM blobs WHERE hash = request), NULL),
 			iif(?3, (SELECT data FROM blobs WHERE hash = answer), NULL)
 		FROM json_each(?1) CROSS JOIN tool_call ON turn_id = value`, list, List(want.Arguments), want.Results)
@@ -85,17 +85,6 @@ func ToolNames(ctx context.Context, q Querier, agent string) ([]string, error) {
 	return Column[string](ctx, q, `SELECT name FROM (SELECT id FROM conversation WHERE agent = ?
 		ORDER BY ended_at DESC LIMIT 1000) c CROSS JOIN turn t ON t.conversation_id = c.id
 		CROSS JOIN tool_call ON turn_id = t.id GROUP BY name ORDER BY count(*) DESC, name`, agent)
-}
-
-// BlockedCalls returns the calls of some conversations in which a check stopped a tool call.
-func BlockedCalls(ctx context.Context, q Querier, conversationIDs []string) (map[string]bool, error) {
-	ids, err := Column[string](ctx, q, `SELECT call_id FROM signal
-		WHERE conversation_id IN (SELECT value FROM json_each(?)) AND source = ?`, List(conversationIDs), trace.SourceBlock)
-	blocked := map[string]bool{}
-	for _, id := range ids {
-		blocked[id] = true
-	}
-	return blocked, err
 }
 
 func scanEach(ctx context.Context, q Querier, into []any, fn func() error, query string, args ...any) error {

@@ -158,17 +158,16 @@ func Needs(programs ...*check.Program) (want store.Texts) {
 	return want
 }
 
-// Each loads conversations a page at a time, and hands over each with the calls that were blocked.
+// Each loads conversations a page at a time, and hands over each.
 func Each(ctx context.Context, q store.Querier, conversations []trace.Conversation, want store.Texts,
-	fn func(c *trace.Conversation, blocked map[string]bool) error) error {
+	fn func(c *trace.Conversation) error) error {
 	for page := range slices.Chunk(conversations, pageSize) {
 		ids := make([]string, len(page))
 		for i, c := range page {
 			ids[i] = c.ID
 		}
 		turns, err := store.Turns(ctx, q, store.TurnFilter{ConversationIDs: ids})
-		blocked, blockedErr := store.BlockedCalls(ctx, q, ids)
-		if err := errors.Join(err, blockedErr, store.FillActs(ctx, q, turns, want)); err != nil {
+		if err := errors.Join(err, store.FillActs(ctx, q, turns, want)); err != nil {
 			return err
 		}
 		turnsOf := map[string][]trace.Turn{}
@@ -177,7 +176,7 @@ func Each(ctx context.Context, q store.Querier, conversations []trace.Conversati
 		}
 		for _, c := range page {
 			c.Turns = turnsOf[c.ID]
-			if err := cmp.Or(fn(&c, blocked), ctx.Err()); err != nil {
+			if err := cmp.Or(fn(&c), ctx.Err()); err != nil {
 				return err
 			}
 		}
@@ -199,8 +198,8 @@ func newTally(p *check.Program, progress func(string)) *tally {
 		Result: Result{Hit: map[string]Example{}, Examples: []Example{}, Failures: []Failure{}}}
 }
 
-func (t *tally) read(c *trace.Conversation, blocked map[string]bool) error {
-	for act := range check.Acts(c, blocked) {
+func (t *tally) read(c *trace.Conversation) error {
+	for act := range check.Acts(c) {
 		if err := t.try(c.ID, &act.Input); err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ func randomConversation(r *rand.Rand, calls int) *trace.Conversation {
 		for range 1 + r.IntN(2) {
 			t := trace.ToolCall{Name: fmt.Sprint("t", r.IntN(6)), Arguments: fmt.Sprintf(`{"n":%d}`, r.IntN(5)),
 				Result: []string{`{"ok":true}`, `{"ok":false}`, `{"ok":false}`, `text`}[r.IntN(4)]}
-			if i%7 != 3 {
+			if t.Blocked = i%7 == 3; !t.Blocked {
 				t.Answer.Blob = trace.Hash{1}
 			}
 			call.ToolCalls = append(call.ToolCalls, t)
@@ -47,7 +47,7 @@ func TestFoldsChangeNoAnswer(t *testing.T) {
 		whole.folds = nil
 		whole.program, _ = plan(env, split.ast)
 		for seed := range uint64(30) {
-			for act := range Acts(randomConversation(rand.New(rand.NewPCG(seed, 1)), 12), map[string]bool{"3": true}) {
+			for act := range Acts(randomConversation(rand.New(rand.NewPCG(seed, 1)), 12)) {
 				got, gotErr := split.Breached(&act.Input)
 				want, wantErr := whole.Breached(&act.Input)
 				if got != want || (gotErr == nil) != (wantErr == nil) {
@@ -61,7 +61,7 @@ func TestFoldsChangeNoAnswer(t *testing.T) {
 // Searched afresh, a history of this length would run into the cost limit.
 func TestALongHistoryIsSearchedOnce(t *testing.T) {
 	p, _ := Compile(Check{Tool: AnyTool, Forbid: `history.exists(h, lists.range(100).exists(n, n < 0))`})
-	for act := range Acts(randomConversation(rand.New(rand.NewPCG(1, 1)), 1500), nil) {
+	for act := range Acts(randomConversation(rand.New(rand.NewPCG(1, 1)), 1500)) {
 		if _, err := p.Breached(&act.Input); err != nil {
 			t.Fatal(act.Call.ID, err)
 		}

@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -31,8 +30,8 @@ func (a *Act) Place(c *trace.Conversation) trace.Signal {
 }
 
 // Acts yields a conversation's replies and tool calls in order, each with the history that the proxy would have seen.
-// An act holds only until the next. blocked names the calls whose tool calls a check kept from the client.
-func Acts(c *trace.Conversation, blocked map[string]bool) iter.Seq[*Act] {
+// An act holds only until the next.
+func Acts(c *trace.Conversation) iter.Seq[*Act] {
 	return func(yield func(*Act) bool) {
 		histories := map[string]*History{} // a subagent has its own
 		for i := range c.Turns {
@@ -46,7 +45,7 @@ func Acts(c *trace.Conversation, blocked map[string]bool) iter.Seq[*Act] {
 				History: func() *History { return h }},
 				To: RecipientOf(c, turn)}
 			for j := range turn.Calls {
-				if !act.walk(&turn.Calls[j], h, blocked, yield) {
+				if !act.walk(&turn.Calls[j], h, yield) {
 					return
 				}
 			}
@@ -54,7 +53,7 @@ func Acts(c *trace.Conversation, blocked map[string]bool) iter.Seq[*Act] {
 	}
 }
 
-func (a Act) walk(call *trace.Call, h *History, blocked map[string]bool, yield func(*Act) bool) bool {
+func (a Act) walk(call *trace.Call, h *History, yield func(*Act) bool) bool {
 	a.Call, a.Reply = call, call.Message.Text()
 	if reply := a; strings.TrimSpace(a.Reply) != "" && call.Status != trace.CallError && !yield(&reply) {
 		return false
@@ -66,15 +65,17 @@ func (a Act) walk(call *trace.Call, h *History, blocked map[string]bool, yield f
 		if t.Name != "" && !yield(&act) {
 			return false
 		}
-		h.Add(t.ID, t.Name, t.Arguments)
+		if i < len(call.ToolCalls)-1 {
+			h.Add(t.ID, t.Name, t.Arguments)
+		}
 	}
-	if blocked[call.ID] && !slices.ContainsFunc(call.ToolCalls, trace.ToolCall.Answered) {
-		h.truncate(before)
-		return true
-	}
-	for i, t := range call.ToolCalls {
+	h.truncate(before) // they come back with their results, but for those that never reached the client
+	for _, t := range call.ToolCalls {
+		if t.Answered() || !t.Blocked {
+			h.Add(t.ID, t.Name, t.Arguments)
+		}
 		if t.Answered() {
-			h.calls[before+i].answer(t.Result, t.IsError)
+			h.calls[len(h.calls)-1].answer(t.Result, t.IsError)
 		}
 	}
 	h.settled = len(h.calls)
@@ -101,7 +102,7 @@ func joined(turn, conversation trace.Meta) trace.Meta {
 // Detect returns the breaches of some checks in a conversation that is not stored, and the causes of the checks
 // that could not be evaluated somewhere in the calls that count.
 func Detect(checks []Applied, c *trace.Conversation, counts func(*trace.Call) bool) (found []trace.Signal, unsure []string) {
-	for act := range Acts(c, nil) {
+	for act := range Acts(c) {
 		for _, check := range checks {
 			if check.Program == nil || !counts(act.Call) || !check.Entry.Audience.Includes(act.To) {
 				continue

@@ -194,23 +194,17 @@ func (b *breaches) read(ctx context.Context, q store.Querier, c trace.Conversati
 	if len(looks) == 0 {
 		return nil
 	}
-	stopped, err := store.Signals(ctx, q, store.SignalFilter{ConversationID: c.ID})
-	if err := errors.Join(err, store.FillActs(ctx, q, c.Turns[from:], backtest.Needs(programs...))); err != nil {
+	if err := store.FillActs(ctx, q, c.Turns[from:], backtest.Needs(programs...)); err != nil {
 		return err
 	}
 	b.looks = append(b.looks, looks...)
-	b.try(&c, looks, slices.DeleteFunc(stopped, func(s trace.Signal) bool { return s.Source != trace.SourceBlock }))
+	b.try(&c, looks)
 	return nil
 }
 
-// try leaves a blocked call's signal as whatever blocked it wrote it.
-func (b *breaches) try(c *trace.Conversation, looks []*look, stopped []trace.Signal) {
-	blocked, known := map[string]bool{}, map[string]bool{}
-	for _, s := range stopped {
-		blocked[s.CallID], known[s.ID] = true, true
-	}
+func (b *breaches) try(c *trace.Conversation, looks []*look) {
 	turn := 0
-	for act := range check.Acts(c, blocked) {
+	for act := range check.Acts(c) {
 		for &c.Turns[turn] != act.Turn {
 			turn++
 		}
@@ -222,9 +216,11 @@ func (b *breaches) try(c *trace.Conversation, looks []*look, stopped []trace.Sig
 				l.errors[act.Turn.ID]++
 				l.lastError = trace.Clip(err.Error(), 200)
 			} else if breached {
-				if s := l.Breach(act.Place(c), act.Evidence()); !known[s.ID] {
-					b.signals = append(b.signals, s)
+				place := act.Place(c)
+				if l.Mode == check.Block && act.ToolCall.Blocked { // the hook's refusals are known only from the transcript
+					place.Source = trace.SourceBlock
 				}
+				b.signals = append(b.signals, l.Breach(place, act.Evidence()))
 			}
 		}
 	}

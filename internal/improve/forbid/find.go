@@ -44,7 +44,6 @@ type call struct {
 // record is the conversations that are searched.
 type record struct {
 	conversations []*trace.Conversation
-	blocked       map[string]bool
 	byTool        map[string][]*call
 	byID          map[string]*call
 	toolLists     []trace.Hash // the latest first
@@ -59,10 +58,9 @@ func load(ctx context.Context, q store.Querier, s backtest.Scope) (*record, erro
 	if err := errors.Join(err, scaleErr); err != nil {
 		return nil, err
 	}
-	r := &record{blocked: map[string]bool{}, byTool: map[string][]*call{}, byID: map[string]*call{}}
+	r := &record{byTool: map[string][]*call{}, byID: map[string]*call{}}
 	err = backtest.Each(ctx, q, conversations, store.Texts{Arguments: []string{check.AnyTool}, Results: true},
-		func(c *trace.Conversation, blocked map[string]bool) error {
-			maps.Copy(r.blocked, blocked)
+		func(c *trace.Conversation) error {
 			if r.add(c, backtest.OutcomeOf(*c, failedBelow)); len(r.byID) >= maxCalls || r.size >= maxBytes {
 				return errEnough
 			}
@@ -77,11 +75,11 @@ func load(ctx context.Context, q store.Querier, s backtest.Scope) (*record, erro
 func (r *record) add(c *trace.Conversation, outcome string) {
 	r.conversations = append(r.conversations, c)
 	var earlier []*call
-	for act := range check.Acts(c, r.blocked) {
+	for act := range check.Acts(c) {
 		if h := act.Call.Tools; !h.IsZero() && !slices.Contains(r.toolLists, h) && len(r.toolLists) < 20 {
 			r.toolLists = append(r.toolLists, h)
 		}
-		if act.ToolCall == nil {
+		if act.ToolCall == nil || act.ToolCall.Blocked {
 			continue
 		}
 		this := &call{act.ToolCall, c, outcome, earlier}
@@ -166,8 +164,8 @@ func (r *record) try(ctx context.Context, guesses []*guess) error {
 		}
 	}
 	for _, c := range r.conversations {
-		for act := range check.Acts(c, r.blocked) {
-			if act.ToolCall == nil || !isObject(act.Arguments) && !check.IsShell(act.Tool) {
+		for act := range check.Acts(c) {
+			if act.ToolCall == nil || act.ToolCall.Blocked || !isObject(act.Arguments) && !check.IsShell(act.Tool) {
 				continue
 			}
 			for _, g := range ofTool[act.Tool] {
