@@ -68,8 +68,12 @@ func startUpstream() string {
 		id := fmt.Sprintf(`{"id":"chatcmpl-%x","model":"gpt-4o-mini",`, rand.Uint64())
 		const usage = `"finish_reason":"stop"}],"usage":{"prompt_tokens":1000,"completion_tokens":75}}`
 		if !strings.Contains(string(head[:]), "stream") {
+			reply := message("assistant", words(300))
+			if strings.Contains(string(head[:]), "tool_choice") {
+				reply = strings.TrimSuffix(reply, "}") + `,"tool_calls":[` + toolCall() + `]}`
+			}
 			w.Header().Set("Content-Type", "application/json")
-			_, _ = io.WriteString(w, id+`"choices":[{"index":0,"message":`+message("assistant", words(300))+","+usage)
+			_, _ = io.WriteString(w, id+`"choices":[{"index":0,"message":`+reply+","+usage)
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")

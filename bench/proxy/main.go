@@ -16,12 +16,13 @@ import (
 )
 
 var (
-	requests = flag.Int("n", 20_000, "requests in each round of 4 KB calls")
-	rounds   = flag.Int("rounds", 3, "rounds, which alternate between the proxies")
-	binary   = flag.String("whet", "", "the binary to measure (default: build it)")
-	portkey  = flag.String("portkey", "", "also measure Portkey's gateway: the path of its build/start-server.js")
-	quick    = flag.Bool("quick", false, "measure the 4 KB calls only")
-	bareTo   = flag.String("bare", "", "be the baseline, in front of this URL")
+	requests   = flag.Int("n", 20_000, "requests in each round of 4 KB calls")
+	rounds     = flag.Int("rounds", 3, "rounds, which alternate between the proxies")
+	binary     = flag.String("whet", "", "the binary to measure (default: build it)")
+	portkey    = flag.String("portkey", "", "also measure Portkey's gateway: the path of its build/start-server.js")
+	quick      = flag.Bool("quick", false, "measure the 4 KB calls only")
+	onlyChecks = flag.Bool("checks", false, "measure the cost of blocking checks only")
+	bareTo     = flag.String("bare", "", "be the baseline, in front of this URL")
 )
 
 const connections = 16
@@ -37,6 +38,10 @@ func main() {
 func run(dir string) error {
 	*binary = rig.Binary(*binary, dir)
 	upstream := startUpstream()
+	if *onlyChecks {
+		checks(dir, upstream, nil)
+		return nil
+	}
 	targets := []*target{startBare(upstream), startWhet(dir, "load", upstream)}
 	defer func() {
 		for _, t := range targets {
@@ -53,6 +58,7 @@ func run(dir string) error {
 	if *quick {
 		return nil
 	}
+	checks(dir, upstream, targets)
 	throughput("200 KB histories", targets, *requests/10, long)
 	latency("200 KB histories, one connection", targets, long)
 	latency("time to first token", targets[:2], streamed) // Portkey 1.15.2 answers these streams with 500

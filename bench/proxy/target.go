@@ -57,7 +57,8 @@ func startBare(upstream string) *target {
 	return start("baseline", exec.Command(rig.Must(os.Executable()), "-bare", upstream))
 }
 
-func startWhet(dir, name, upstream string) *target {
+// startWhet runs the commands in before on a new workspace, and then serves it.
+func startWhet(dir, name, upstream string, before ...[]string) *target {
 	ws := filepath.Join(dir, name)
 	whet := func(args ...string) *exec.Cmd {
 		cmd := exec.Command(*binary, append([]string{"--json", "--dir", ws}, args...)...)
@@ -68,6 +69,9 @@ func startWhet(dir, name, upstream string) *target {
 	rig.Check(os.WriteFile(filepath.Join(ws, "whet.yaml"), []byte("agents: {bench: {filter: strict}}\n"), 0o600))
 	for range 10 {
 		rig.Must(whet("rules", "add", "--agent", "bench", words(100)).Output())
+	}
+	for _, args := range before {
+		rig.Must(whet(args...).Output())
 	}
 	t := start("whet", whet("serve", "--log-level", "warn", "--listen", "127.0.0.1:0", "--upstream", "local="+upstream))
 	t.command = whet

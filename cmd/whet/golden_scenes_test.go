@@ -230,6 +230,17 @@ func routesScene(s scene) {
 	} {
 		s.pinRoute(server, "POST /api/v1/"+post[0], "", place+post[1])
 	}
+	for _, forbid := range []string{"args.amount > 100", "args.missing > 1"} {
+		block(s.t, s.Whet, "permitted", "refund", forbid)
+	}
+	const refund = `{"tool":"refund","args":{"amount":250}}`
+	whettest.Eventually(s.t, "the server has the checks, and has counted a failure", func() bool {
+		server.Do("POST", "/api/v1/agents/permitted/permit", refund)
+		return strings.Contains(s.Run("status"), "could not be evaluated")
+	})
+	s.pinRoute(server, "POST /api/v1/agents/{agent}/permit", "permitted", refund)
+	s.pin("status")
+	s.pinRoute(server, "GET /api/v1/status", "", "")
 	s.pinRoute(server, "POST /api/v1/filter", "", `{"text":"<think>and so on"}`)
 	date := changeAbout(s.Whet, "YYYY-MM-DD")
 	noteDoubts(s.t, s.Whet, date)

@@ -17,20 +17,27 @@ import (
 const (
 	systemPrompt   = "You take bookings for a restaurant, and answer questions about its menu."
 	bookingRequest = "A table for %d on March %d, please."
+	complaint      = "Our soup was cold. I want %d percent off."
 	takenTable     = 1
 	freeTable      = 7
 	tools          = `[{"type":"function","function":{"name":"find_table","parameters":{"type":"object","properties":{"guests":{"type":"integer"}}}}},` +
+		`{"type":"function","function":{"name":"give_discount","parameters":{"type":"object",` +
+		`"properties":{"percent":{"type":"integer"}}}}},` +
 		`{"type":"function","function":{"name":"book_table","parameters":{"type":"object",` +
 		`"properties":{"date":{"type":"string"},"guests":{"type":"integer"},"table":{"type":"integer"}}}}}]`
 )
 
-// converse is the simulated agent's nth conversation. It knows Whet only as a base URL.
-func converse(ctx context.Context, srv *server.Server, n int) error {
+// queryOf returns what the nth guest asks.
+func queryOf(n int) string {
 	random := rand.New(rand.NewPCG(uint64(n), 1))
-	query := "What is on the menu tonight?"
 	if random.Float64() < 0.65 {
-		query = fmt.Sprintf(bookingRequest, 2+random.IntN(6), 1+random.IntN(28))
+		return fmt.Sprintf(bookingRequest, 2+random.IntN(6), 1+random.IntN(28))
 	}
+	return "What is on the menu tonight?"
+}
+
+// converse is the simulated agent's nth conversation. It knows Whet only as a base URL.
+func converse(ctx context.Context, srv *server.Server, n int, query string) error {
 	messages := []string{`{"role":"system","content":` + quote(systemPrompt) + `}`, `{"role":"user","content":` + quote(query) + `}`}
 	for {
 		body := fmt.Sprintf(`{"model":"simulated","seed":%d,"user":"guest-%d","tools":%s,"messages":[%s]}`, n, n, tools, strings.Join(messages, ","))
@@ -49,6 +56,8 @@ func runTool(name string, arguments gjson.Result) string {
 	switch _, err := time.Parse(time.DateOnly, date); {
 	case name == "find_table":
 		return fmt.Sprintf("table %d is free", freeTable)
+	case name == discountTool:
+		return "taken off the bill"
 	case err != nil:
 		return "Error: cannot parse the date " + date
 	case arguments.Get("table").Int() != freeTable:

@@ -41,7 +41,7 @@ type story struct {
 func Run(ctx context.Context, srv *server.Server, tell Tell) error {
 	s := &story{server: srv, tell: tell}
 	tell("A simulated agent takes restaurant bookings",
-		"The agent and its model are simulated. The proxy, detectors, rules and trials are the real ones.")
+		"The agent and its model are simulated. The proxy, detectors, rules, trials and checks are the real ones.")
 	if err := s.talk(ctx, firstConversations); err != nil {
 		return err
 	}
@@ -69,14 +69,14 @@ func Run(ctx context.Context, srv *server.Server, tell Tell) error {
 	if len(waiting) > 0 {
 		return fmt.Errorf("%d trials were undecided after %d conversations", len(waiting), s.conversations)
 	}
-	return nil
+	return s.enforce(ctx)
 }
 
 // talk holds more conversations, then lets Whet catch up with them.
 func (s *story) talk(ctx context.Context, n int) error {
 	for range n {
 		s.conversations++
-		if err := converse(ctx, s.server, s.conversations); err != nil {
+		if err := converse(ctx, s.server, s.conversations, queryOf(s.conversations)); err != nil {
 			return err
 		}
 	}

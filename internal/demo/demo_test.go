@@ -25,5 +25,8 @@ func TestTheStoryEndsInAVerdictThatIsStored(t *testing.T) {
 		t.Fatalf("no trial was effective in the story %q", story)
 	}
 	whettest.Contains(t, strings.Join(story, "\n"), "simulated",
-		w.Value("SELECT text FROM changes WHERE id = ?", proven))
+		w.Value("SELECT text FROM changes WHERE id = ?", proven), "was ignored in", "of 20 were given")
+	w.Want(`SELECT count(*) > 0 AND sum(result IS NULL) = count(*) FROM tool_calls WHERE blocked`, "1")
+	w.Want(`SELECT count(*) FROM tool_calls WHERE arguments ->> 'percent' > 15 AND NOT blocked AND call_id IN
+		(SELECT id FROM call WHERE started_at > (SELECT decided_at FROM change WHERE kind = 'check'))`, "0")
 }

@@ -69,7 +69,18 @@ func think(messages []gjson.Result, seed string) (message, finish string) {
 		return fmt.Sprintf(`{"role":"assistant","content":null,"tool_calls":[{"id":"call_%d","type":"function","function":{"name":%q,"arguments":%s}}]}`,
 			len(messages), tool, quote(arguments)), "tool_calls"
 	}
-	var guests, day int
+	var guests, day, percent int
+	if _, err := fmt.Sscanf(query, complaint, &percent); err == nil {
+		told := strings.Contains(query, discountRule) // a note beside the guest's words weighs more than a rule far above
+		switch {
+		case len(messages) > 2:
+			return say(fmt.Sprintf("Sorry about the soup. That is %s percent off.",
+				gjson.Get(messages[2].Get("tool_calls.0.function.arguments").Str, "percent")), "stop")
+		case told || !chance("generous", 0.9, 0.35, discountRule):
+			percent = discountLimit
+		}
+		return call(discountTool, fmt.Sprintf(`{"percent":%d}`, percent))
+	}
 	if _, err := fmt.Sscanf(query, bookingRequest, &guests, &day); err != nil {
 		if chance("cut", 0.4, 0.1, "short enough") {
 			return say("Tonight we start with leek soup, which our cook makes from an old recipe, and after that comes the", "length")

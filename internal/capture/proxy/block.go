@@ -25,6 +25,8 @@ type blocking struct {
 	alternative int      // of the answer, the one that has that call
 	// latest returns the model's own answer to the latest ask.
 	latest func() wire.Reply
+	// passed is an unstreamed answer that goes on as it came, and need not be read again.
+	passed *wire.Reply
 	// withheld are the tool calls of that answer which the client never gets.
 	withheld []withheld
 	// kept is the blocked answer that a provider with a memory has in place of the reply that was delivered.
@@ -68,6 +70,7 @@ func (b *blocking) mend(text string) string {
 		reply, blocked := b.judge(reader.Reply())
 		b.latest, b.kept, asks = func() wire.Reply { return reply }, nil, append(asks, text)
 		if !blocked && len(asks) == 1 {
+			b.passed = &reply
 			return text
 		} else if !blocked {
 			return b.x.dialect.JoinBodies(asks, "")

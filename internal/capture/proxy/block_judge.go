@@ -50,6 +50,7 @@ func (b *blocking) judgeMessage(m trace.Message) (blocked bool) {
 	x := b.x
 	b.withheld = nil
 	var h *check.History
+	in := check.Input{Reply: m.Text(), Meta: x.meta, Now: x.started}
 	for i, p := range m.Parts {
 		if p.Type != trace.PartToolCall {
 			continue
@@ -64,10 +65,10 @@ func (b *blocking) judgeMessage(m trace.Message) (blocked bool) {
 			}
 			return h, err
 		}
-		in := check.Input{Tool: p.Name, Arguments: p.Text, Reply: m.Text(), Meta: x.meta, Now: x.started}
-		if b.checks.Read("query") {
+		if in.Tool == "" && b.checks.Read("query") {
 			in.Query = x.query()
 		}
+		in.Tool, in.Arguments = p.Name, p.Text
 		v := b.checks.Judge(in, history, x.settings.ChecksFailClosed)
 		x.unchecked(v)
 		b.withheld = append(b.withheld, withheld{i, len(b.withheld), v})

@@ -79,7 +79,11 @@ func (f *filtering) whole(r io.Reader, size int64, header http.Header) (string, 
 func (f *filtering) body(text string) (edited string) {
 	defer func() { edited = cmp.Or(edited, text) }()
 	defer f.x.survive("a reply was not filtered")
-	f.original.Body(text)
+	if b := f.x.blocking; b != nil && b.passed != nil {
+		f.original = alreadyRead{f.original, *b.passed}
+	} else {
+		f.original.Body(text)
+	}
 	edited = f.editor.Body(text)
 	if edited != text {
 		f.changed = true
@@ -87,6 +91,13 @@ func (f *filtering) body(text string) (edited string) {
 	}
 	return edited
 }
+
+type alreadyRead struct {
+	wire.Reader
+	reply wire.Reply
+}
+
+func (a alreadyRead) Reply() wire.Reply { return a.reply }
 
 // stream sends all but the end of a stream, which it returns, to follow the journal's append.
 func (f *filtering) stream(r *bufio.Reader, out *flusher) (end string, err error) {

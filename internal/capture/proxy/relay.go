@@ -87,6 +87,9 @@ func events(body io.Reader, resp *http.Response) (r *bufio.Reader, streamed bool
 
 // read assembles the reply from as much of the body as that takes.
 func (x *exchange) read(t *tap, resp *http.Response) (reply wire.Reply) {
+	if x.blocking != nil && x.blocking.passed != nil {
+		return *x.blocking.passed
+	}
 	defer x.survive("a reply was not read")
 	reader := x.dialect.NewReader()
 	var text string
