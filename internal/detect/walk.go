@@ -88,7 +88,7 @@ func (a action) signal(kind string, severity trace.Severity) trace.Signal {
 	return s
 }
 
-// actions lists the answered tool calls in order, the agent's own and each subagent's apart.
+// actions lists the tool calls that ran, in order, the agent's own and each subagent's apart.
 func actions(c *trace.Conversation) [][]action {
 	var lines [][]action
 	index := map[string]int{}
@@ -100,7 +100,7 @@ func actions(c *trace.Conversation) [][]action {
 		line := &lines[index[turn.Subagent]]
 		for j := range turn.Calls {
 			for k := range turn.Calls[j].ToolCalls {
-				if t := &turn.Calls[j].ToolCalls[k]; t.Answered() {
+				if t := &turn.Calls[j].ToolCalls[k]; t.Answered() && !t.Blocked {
 					*line = append(*line, action{t, &turn.Calls[j], turn})
 				}
 			}

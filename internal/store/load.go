@@ -105,6 +105,9 @@ func Fill(ctx context.Context, q Querier, turns []trace.Turn) error {
 	toolsOf, callsOf := map[string][]trace.ToolCall{}, map[string][]trace.Call{}
 	for _, t := range tools {
 		t.Arguments, t.Result = part(t.Request), part(t.Answer)
+		if t.Blocked && !t.Answered() { // so that no reader takes it for one that ran
+			t.Result = trace.BlockedMark
+		}
 		toolsOf[t.CallID] = append(toolsOf[t.CallID], t)
 	}
 	for _, c := range calls {

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -17,7 +18,8 @@ type anthropicJoiner struct {
 func newAnthropicJoiner(j *joining) joiner { return &anthropicJoiner{joining: j} }
 
 func (a *anthropicJoiner) waits(e Event) wait {
-	if a.holds(Block(gjson.Get(e.Data, "content_block"))) {
+	data := gjson.Parse(e.Data)
+	if a.holds(Block(data.Get("content_block"))) || slices.ContainsFunc(Content(data.Get("message.content")), a.holds) {
 		return hold
 	}
 	return goOn
@@ -28,9 +30,7 @@ func (a *anthropicJoiner) pass(e Event) []Event {
 	index := data.Get("index").Int()
 	switch cmp.Or(data.Get("type").Str, e.Name) {
 	case "message_start":
-		if a.usage = data.Get("message.usage").Raw; a.later {
-			return nil
-		}
+		return a.start(e, data.Get("message"))
 	case "content_block_start":
 		if only.place(index, dropped); a.takes(Block(data.Get("content_block"))) {
 			only.place(index, a.blocks)
@@ -61,6 +61,26 @@ func (a *anthropicJoiner) pass(e Event) []Event {
 	}
 	if a.withdrawing {
 		return nil
+	}
+	return []Event{e}
+}
+
+// start passes the start of a message, which has whole blocks where the model's code has called a tool.
+func (a *anthropicJoiner) start(e Event, message gjson.Result) (out []Event) {
+	a.usage = message.Get("usage").Raw
+	for _, block := range message.Get("content").Array() {
+		if !a.takes(Block(block)) {
+			continue
+		}
+		out = append(out, anthropicEvent("content_block_start", `,"index":%d,"content_block":%s`, a.blocks, block.Raw),
+			anthropicEvent("content_block_stop", `,"index":%d`, a.blocks))
+		a.blocks++
+	}
+	switch {
+	case a.later:
+		return out
+	case a.withdrawing:
+		e = e.with(setRaw(setRaw(e.Data, "message.content", "[]"), "message.stop_reason", "null"))
 	}
 	return []Event{e}
 }
