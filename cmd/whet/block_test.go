@@ -93,7 +93,7 @@ func TestAGatewayBlocks(t *testing.T) {
 		t.Errorf("the client got %s", got.Raw)
 	}
 	whettest.Eventually(t, "the control node has the block", func() bool {
-		return control.Value(`SELECT count(*) FROM tool_calls t JOIN signals ON tool_call_id = t.id WHERE blocked`) == "1"
+		return control.Value(`SELECT sum(blocked) FROM tool_calls t JOIN signals ON tool_call_id = t.id`) == "1"
 	})
 }
 
@@ -113,8 +113,10 @@ func TestTheHookDeniesWhileTheStoreIsLocked(t *testing.T) {
 		whettest.Contains(t, out.Raw, `"deny"`, blockMessage)
 		return nil
 	})
-	w.Run("import", w.Write("projects/-src-shop/s1.jsonl", lines+claudeLine("s1", 3, "user", `{"role":"user","content":[`+
-		`{"type":"tool_result","tool_use_id":"t1","is_error":true,"content":`+whettest.Quote(reason)+`}]}`)))
+	w.Run("import", w.Write("projects/-src-shop/s1.jsonl",
+		lines+claudeLine("s1", 3, "user", `{"role":"user","content":[`+
+			`{"type":"tool_result","tool_use_id":"t1","is_error":true,"content":`+whettest.Quote(reason)+`}]}`)))
 	w.Run("cycle")
-	w.Want("SELECT group_concat(kind || ' ' || blocked) FROM tool_calls t JOIN signals ON tool_call_id = t.id", "breach 1")
+	w.Want("SELECT group_concat(kind || ' ' || blocked) FROM tool_calls t JOIN signals ON tool_call_id = t.id",
+		"breach 1")
 }

@@ -131,7 +131,8 @@ func blockedResponses(t *testing.T, base string, streamed bool) (replies []got) 
 func blockedAnthropic(t *testing.T, base string, streamed bool) (replies []got) {
 	service := anthropic.NewMessageService(anthropicoption.WithBaseURL(base), anthropicoption.WithAPIKey("none"),
 		anthropicoption.WithMaxRetries(0))
-	params := anthropic.MessageNewParams{Model: "m", MaxTokens: 2048, Thinking: anthropic.ThinkingConfigParamOfEnabled(1024),
+	params := anthropic.MessageNewParams{Model: "m", MaxTokens: 2048,
+		Thinking: anthropic.ThinkingConfigParamOfEnabled(1024),
 		Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("Install it."))}}
 	for range 2 {
 		var (

@@ -29,6 +29,7 @@ func TestAnAgentAsksBeforeItRunsATool(t *testing.T) {
 		whettest.Contains(t, s.Do("POST", "/api/v1/agents/reed/permit", body).Body, want...)
 	}
 	s.Stop()
-	w.Want("SELECT count(*) || ' ' || count(conversation_id) FROM signals WHERE kind = 'breach' AND source = 'block'", "3 1")
+	w.Want("SELECT count(*) || ' ' || count(conversation_id) FROM signals WHERE kind = 'breach' AND source = 'block'",
+		"3 1")
 	w.Want("SELECT sum(count) FROM losses", "2")
 }

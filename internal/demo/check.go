@@ -27,7 +27,8 @@ func (s *story) enforce(ctx context.Context) error {
 		return err
 	}
 	s.tell(fmt.Sprintf("A rule was ignored in %d of %d conversations", before.tooLarge, complaints),
-		"The demo added the rule in your place: "+discountRule, "A rule is only advice, and the model gave way to guests.")
+		"The demo added the rule in your place: "+discountRule,
+		"A rule is only advice, and the model gave way to guests.")
 	limit := check.Check{Tool: discountTool, Forbid: fmt.Sprint("args.percent > ", discountLimit), Mode: check.Block,
 		Message: discountRule}
 	after, err := s.complain(ctx, trace.Change{Kind: trace.ChangeCheck, Text: limit.Text()})
@@ -57,7 +58,8 @@ func (s *story) complain(ctx context.Context, c trace.Change) (d discounts, err 
 	if err = errors.Join(err, s.talk(ctx, 0)); err != nil {
 		return d, err
 	}
-	rows, err := s.server.Read().List(ctx, "tool_calls", query.Selection{Where: map[string]string{"name": discountTool}})
+	rows, err := s.server.Read().List(ctx, "tool_calls",
+		query.Selection{Where: map[string]string{"name": discountTool}})
 	for _, row := range rows {
 		if row.Get("blocked") == "1" {
 			d.blocked++

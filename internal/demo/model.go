@@ -71,7 +71,7 @@ func think(messages []gjson.Result, seed string) (message, finish string) {
 	}
 	var guests, day, percent int
 	if _, err := fmt.Sscanf(query, complaint, &percent); err == nil {
-		told := strings.Contains(query, discountRule) // a note beside the guest's words weighs more than a rule far above
+		told := strings.Contains(query, discountRule) // beside the guest's words, it is heeded
 		switch {
 		case len(messages) > 2:
 			return say(fmt.Sprintf("Sorry about the soup. That is %s percent off.",

@@ -175,7 +175,8 @@ func (c *chatJoiner) close(text string) (out []Event) {
 			reason = "tool_calls"
 		}
 		const choice = `[{"index":%d,"delta":%s,"finish_reason":%s}]`
-		out = append(out, Event{}.with(chunk(fmt.Sprintf(choice, index, `{"content":`+quote(c.say(a, text))+`}`, "null"))),
+		out = append(out, Event{}.with(chunk(fmt.Sprintf(choice, index, `{"content":`+quote(c.say(a, text))+`}`,
+			"null"))),
 			Event{}.with(chunk(fmt.Sprintf(choice, index, "{}", quote(reason)))))
 	}
 	if c.spent != "" {

@@ -39,7 +39,8 @@ func continueChat(body string, reply trace.Message, results []string) string {
 		function := fmt.Sprintf(`{"name":%s,"arguments":%s}`, quote(call.Name), quote(call.Text))
 		if gjson.Get(body, "functions").Exists() {
 			messages[0] = setRaw(messages[0], "function_call", function)
-			messages = append(messages, `{"role":"function","name":`+quote(call.Name)+`,"content":`+quote(results[i])+`}`)
+			messages = append(messages,
+				`{"role":"function","name":`+quote(call.Name)+`,"content":`+quote(results[i])+`}`)
 			continue
 		}
 		messages[0] = appendAll(messages[0], "tool_calls",
@@ -70,7 +71,8 @@ func continueAnthropic(body string, reply trace.Message, results []string) strin
 		case p.Type == trace.PartToolCall:
 			said = append(said, fmt.Sprintf(`{"type":"tool_use","id":%s,"name":%s,"input":%s}`,
 				quote(p.ID), quote(p.Name), object(p.Text)))
-			answers = append(answers, fmt.Sprintf(`{"type":"tool_result","tool_use_id":%s,"content":%s,"is_error":true}`,
+			answers = append(answers, fmt.Sprintf(
+				`{"type":"tool_result","tool_use_id":%s,"content":%s,"is_error":true}`,
 				quote(p.ID), quote(results[len(answers)])))
 		case p.Type == trace.PartOther:
 			said = append(said, p.Text)

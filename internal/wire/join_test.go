@@ -21,10 +21,12 @@ func TestOddStreamsAreJoined(t *testing.T) {
 		return fmt.Sprintf(`{"choices":[{"delta":{"function_call":{"name":"bash","arguments":%q}}}]}`, arguments)
 	}
 	start := func(input string) string {
-		return `{"type":"message_start","message":{"content":[{"type":"tool_use","id":"t","name":"bash","input":` + input + `}]}}`
+		return `{"type":"message_start","message":{"content":[{"type":"tool_use","id":"t","name":"bash","input":` +
+			input + `}]}}`
 	}
 	thinking := func(signature string) string {
-		return `{"choices":[{"delta":{"reasoning_details":[{"format":"anthropic-claude-v1","signature":"` + signature + `"}]}}]}`
+		return `{"choices":[{"delta":{"reasoning_details":[{"format":"anthropic-claude-v1","signature":"` + signature +
+			`"}]}}]}`
 	}
 	const bad, good = `{"c":"BAD"}`, `{"c":"good"}`
 	for name, c := range map[string]struct {
@@ -33,8 +35,10 @@ func TestOddStreamsAreJoined(t *testing.T) {
 		want          string
 	}{
 		"calls that interleave": {&Chat,
-			[]string{named(0, "a", "read", `{"p":`), named(1, "b", "bash", bad), call(0, `"function":{"arguments":"1}"}`)},
-			[]string{named(0, "c", "bash", good), named(1, "d", "read", `{ "p": 1 }`)}, `a read {"p":1}; c bash ` + good},
+			[]string{named(0, "a", "read", `{"p":`), named(1, "b", "bash", bad),
+				call(0, `"function":{"arguments":"1}"}`)},
+			[]string{named(0, "c", "bash", good), named(1, "d", "read", `{ "p": 1 }`)}, `a read {"p":1}; c bash ` +
+				good},
 		"every index 0, and ids that start again": {&Chat,
 			[]string{named(0, "0", "read", "{}"), named(0, "1", "bash", bad)},
 			[]string{named(0, "0", "bash", good)}, `0 read {}; 0_1 bash ` + good},
@@ -79,7 +83,8 @@ func TestOddStreamsAreJoined(t *testing.T) {
 }
 
 func TestUsageAddsUpAtAnyDepth(t *testing.T) {
-	got := addUsage(`{"n":1,"cost":0.25,"only":3,"details":{"cached":2},"by":[{"modality":"TEXT","n":4},{"modality":"IMAGE","n":9}]}`,
+	got := addUsage(`{"n":1,"cost":0.25,"only":3,"details":{"cached":2},`+
+		`"by":[{"modality":"TEXT","n":4},{"modality":"IMAGE","n":9}]}`,
 		`{"n":10,"cost":0.5,"tier":"flex","details":null,"by":[{"modality":"TEXT","n":40}]}`)
 	want := `{"n":11,"cost":0.75,"tier":"flex","details":{"cached":2},` +
 		`"by":[{"modality":"TEXT","n":44},{"modality":"IMAGE","n":9}],"only":3}`

@@ -74,7 +74,8 @@ func (r Responder) judge(ctx context.Context, in Input, name string) (refusal st
 func (in Input) past() (messages []trace.Message, err error) {
 	file := in.Transcript
 	if in.Subagent != "" {
-		file = filepath.Join(strings.TrimSuffix(file, ".jsonl"), "subagents", filepath.Base("agent-"+in.Subagent+".jsonl"))
+		file = filepath.Join(strings.TrimSuffix(file, ".jsonl"), "subagents",
+			filepath.Base("agent-"+in.Subagent+".jsonl"))
 	}
 	data, err := os.ReadFile(file)
 	if err != nil {

@@ -36,7 +36,8 @@ func TestTheHookJudgesACallByWhatCameBeforeIt(t *testing.T) {
 			t.Errorf("%+v: the decision is %q", c, got)
 		}
 	}
-	if failures := fixture.Must(w.App.Read().Status(t.Context()))(t).CheckErrors; len(failures) != 1 || failures[0].Count != 1 {
+	if failures := fixture.Must(w.App.Read().Status(t.Context()))(t).CheckErrors; len(failures) != 1 ||
+		failures[0].Count != 1 {
 		t.Errorf("the missing transcript is counted as %+v", failures)
 	}
 	w.Configure("agents: {reed: {checks_fail_closed: true}}")

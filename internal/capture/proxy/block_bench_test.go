@@ -23,7 +23,8 @@ func (noJournal) Append(*trace.Batch) error { return nil }
 
 // BenchmarkChecksThatDoNotFire leaves out the journal and the store, so its ratios overstate what checks cost.
 func BenchmarkChecksThatDoNotFire(b *testing.B) {
-	reply := whettest.ChatReply(`{"role":"assistant","content":"` + strings.Repeat("word ", 60) + `","tool_calls":[{"id":"c",` +
+	reply := whettest.ChatReply(`{"role":"assistant","content":"` + strings.Repeat("word ", 60) +
+		`","tool_calls":[{"id":"c",` +
 		`"function":{"name":"bash","arguments":"{\"command\":\"cd app && pnpm test\",\"timeout\":60}"}}]}`)
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
@@ -38,7 +39,8 @@ func BenchmarkChecksThatDoNotFire(b *testing.B) {
 					`args.command.contains("secret%d")`, `args.command.matches(r"^rm -rf /%d")`}[i%4]
 				stages.AddBlock(b, w, "bash", fmt.Sprintf(forbid, i), fmt.Sprint("Never do thing ", i))
 			}
-			p := New(&Setup{Config: w.Config, Redactor: w.Redactor, State: fixture.Must(agent.Load(b.Context(), w.Store, nil))(b),
+			p := New(&Setup{Config: w.Config, Redactor: w.Redactor,
+				State:     fixture.Must(agent.Load(b.Context(), w.Store, nil))(b),
 				Upstreams: map[string]*url.URL{"local": fixture.Must(url.Parse(upstream.URL))(b)}},
 				w.Store, noJournal{}, slog.New(slog.DiscardHandler), func(reason string) { b.Error(reason) })
 			defer p.Close()

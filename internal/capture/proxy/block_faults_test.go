@@ -39,7 +39,8 @@ func TestAClientThatLeavesDuringTheSecondAskCancelsIt(t *testing.T) {
 	stream := r.server.Open(rigChat, r.client(strict.Client{API: &strict.Chat, Stream: true}).Request("Install it."))
 	<-asking
 	fixture.Check(t, stream.Close())
-	r.Want("SELECT group_concat(status || ' ' || ifnull(input_tokens, '?'), ', ' ORDER BY ord) FROM call", "ok 100, cancelled ?")
+	r.Want("SELECT group_concat(status || ' ' || ifnull(input_tokens, '?'), ', ' ORDER BY ord) FROM call",
+		"ok 100, cancelled ?")
 	r.Want(toolCallsInOrder, "npm install blocked")
 	r.same("asks", fmt.Sprint(len(r.provider.Requests())), "2")
 }
@@ -47,7 +48,8 @@ func TestAClientThatLeavesDuringTheSecondAskCancelsIt(t *testing.T) {
 func TestBlockingNeedsNoStore(t *testing.T) {
 	r := newBlockRig(t, "", mending)
 	r.Update(func(*store.Tx) error {
-		r.same("calls, while it is locked", r.client(strict.Client{API: &strict.Chat}).Next("Install it.").Commands(), "yarn install")
+		r.same("calls, while it is locked", r.client(strict.Client{API: &strict.Chat}).Next("Install it.").Commands(),
+			"yarn install")
 		return nil
 	})
 	fixture.Check(t, r.Store.Close())
@@ -67,7 +69,8 @@ func TestACompressedReplyIsNoWayRound(t *testing.T) {
 	}).URL
 	r.restart()
 	for _, stream := range []bool{false, true} {
-		client := r.client(strict.Client{API: &strict.Chat, Stream: stream, Headers: []string{"Accept-Encoding", "gzip"}})
+		client := r.client(strict.Client{API: &strict.Chat, Stream: stream,
+			Headers: []string{"Accept-Encoding", "gzip"}})
 		r.same("calls", client.Next("Install it.").Commands(), "yarn install")
 	}
 }

@@ -67,7 +67,8 @@ func TestRecordedRepliesThroughABlock(t *testing.T) {
 			r.drain()
 			other := rec
 			for _, row := range r.Rows("SELECT DISTINCT name FROM tool_calls") {
-				other.response = strings.ReplaceAll(other.response, `"`+row.Get("name")+`"`, `"mended_`+row.Get("name")+`"`)
+				other.response = strings.ReplaceAll(other.response, `"`+row.Get("name")+`"`,
+					`"mended_`+row.Get("name")+`"`)
 			}
 			mended.Store(&other.response)
 			got, want := blocked(2), other.expected()

@@ -104,10 +104,12 @@ func TestABlockedCallNeverReachesTheClient(t *testing.T) {
 				test.outcome = test.early
 			}
 			t.Run(name, func(t *testing.T) {
-				r := newBlockRig(t, "", strict.InTurn(append(test.answers[:len(test.answers):len(test.answers)], done)...))
+				r := newBlockRig(t, "", strict.InTurn(append(test.answers[:len(test.answers):len(test.answers)],
+					done)...))
 				client, asks := r.client(c), len(test.answers)
 				got := client.Next("Install it.")
-				if got.Commands() != test.calls || strings.Contains(got.Raw, "npm") || got.Text == "" && test.calls == "" {
+				if got.Commands() != test.calls || strings.Contains(got.Raw, "npm") || got.Text == "" &&
+					test.calls == "" {
 					t.Errorf("want the calls %q, got:\n%s", test.calls, got.Raw)
 				}
 				r.same("asks", fmt.Sprint(len(r.provider.Requests())), fmt.Sprint(asks))
@@ -119,14 +121,16 @@ func TestABlockedCallNeverReachesTheClient(t *testing.T) {
 				if got.Input != answered*strict.InputTokens || got.Output != answered*strict.OutputTokens {
 					t.Errorf("the usage of %d answers is %d and %d", answered, got.Input, got.Output)
 				}
-				if strings.HasPrefix(name, "never") || strings.HasPrefix(name, "beside") { // the store must do as well as memory
+				if strings.HasPrefix(name, "never") || strings.HasPrefix(name, "beside") {
+					// The store must do as well as memory.
 					r.restart()
 					client.Server = r.server
 				}
 				r.same("the next reply", client.Next("Thanks.").Text, done.Text)
 				r.same("the one after", client.Next("Goodbye.").Text, done.Text)
 				r.Want(toolCallsInOrder, test.stored)
-				r.Want("SELECT count(*) || ' ' || sum(input_tokens) || ' in ' || count(DISTINCT conversation_id) FROM calls",
+				r.Want(`SELECT count(*) || ' ' || sum(input_tokens) || ' in ' || count(DISTINCT conversation_id)
+					FROM calls`,
 					fmt.Sprint(asks+2, " ", (answered+2)*strict.InputTokens, " in 1"))
 				r.Want(`SELECT count(*) FROM signals s JOIN tool_calls t ON t.id = tool_call_id
 					WHERE kind = 'breach' AND blocked AND evidence = 'bash ' || arguments`,
@@ -210,7 +214,8 @@ func TestAnotherAlternativeIsNoWayRound(t *testing.T) {
 				r := newBlockRig(t, "", strict.InTurn(strict.Answer{Text: "Which one?", Other: new(calling("", npm))},
 					strict.Answer{Text: "Which?", Other: new(calling("", yarn))}))
 				got := r.client(strict.Client{API: api, Stream: stream, Extra: extra}).Next("Install it.")
-				if strings.Contains(got.Raw, "npm") || !strings.Contains(got.Raw, "yarn") && !strings.Contains(got.Raw, "rn ins") {
+				if strings.Contains(got.Raw, "npm") || !strings.Contains(got.Raw, "yarn") &&
+					!strings.Contains(got.Raw, "rn ins") {
 					t.Error(got.Raw)
 				}
 				r.Want(toolCallsInOrder, "npm install blocked")

@@ -64,7 +64,8 @@ func refuseAnthropic(_ *Provider, request gjson.Result) string {
 			}
 		}
 		if len(asked) > 0 {
-			return fmt.Sprintf("messages.%d: `tool_use` ids were found without `tool_result` blocks immediately after: %s",
+			return fmt.Sprintf("messages.%d: `tool_use` ids were found without `tool_result` blocks "+
+				"immediately after: %s",
 				n-1, asked[0])
 		}
 	}
@@ -86,7 +87,8 @@ func anthropicBody(_ *Provider, r reply) string {
 		blocks = append(blocks, `{"type":"text","text":`+quote(r.Text)+`}`)
 	}
 	for i, c := range r.Calls {
-		blocks = append(blocks, fmt.Sprintf(`{"type":"tool_use","id":%q,"name":%q,"input":%s}`, r.callID(i), c.Name, c.Args))
+		blocks = append(blocks, fmt.Sprintf(`{"type":"tool_use","id":%q,"name":%q,"input":%s}`, r.callID(i), c.Name,
+			c.Args))
 	}
 	return fmt.Sprintf(`{"id":"msg_%d","type":"message","role":"assistant","model":"m","content":%s,"stop_reason":%q,`+
 		`"stop_sequence":null,"usage":{"input_tokens":%d,"output_tokens":%d}}`,
@@ -130,7 +132,8 @@ func anthropicRequest(c *Client, said string, results []Called) string {
 	if results != nil {
 		var blocks []string
 		for _, call := range results {
-			blocks = append(blocks, fmt.Sprintf(`{"type":"tool_result","tool_use_id":%q,"content":%q}`, call.ID, Result))
+			blocks = append(blocks, fmt.Sprintf(`{"type":"tool_result","tool_use_id":%q,"content":%q}`, call.ID,
+				Result))
 		}
 		message = `{"role":"user","content":` + list(blocks) + `}`
 	}
@@ -178,7 +181,8 @@ func accumulate(c *Client, events []gjson.Result) (m string) {
 					m, _ = sjson.Set(m, at+"."+field, gjson.Get(m, at+"."+field).Str+piece.Str)
 				}
 			}
-			if open, input = kind == "content_block_delta", input+e.Get("delta.partial_json").Str; !open && input != "" {
+			if open, input = kind == "content_block_delta", input+e.Get("delta.partial_json").Str; !open &&
+				input != "" {
 				m, _ = sjson.SetRaw(m, at+".input", input)
 			}
 		case "message_delta":

@@ -21,7 +21,8 @@ func refuseChat(_ *Provider, request gjson.Result) string {
 		id := slices.Index(waiting, m.Get("tool_call_id").Str)
 		switch role := m.Get("role").Str; {
 		case role == "tool" && id < 0:
-			return "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with 'tool_calls'."
+			return "Invalid parameter: messages with role 'tool' must be a response to a " +
+				"preceding message with 'tool_calls'."
 		case role == "tool":
 			waiting = slices.Delete(waiting, id, id+1)
 		case len(waiting) > 0:
@@ -76,7 +77,8 @@ func chatBody(_ *Provider, r reply) string {
 func chatEvents(_ *Provider, r reply) (events []string) {
 	chunk := func(fields string) {
 		events = append(events, fmt.Sprintf(
-			`data: {"id":"chatcmpl-%d","object":"chat.completion.chunk","created":%[1]d,"model":"m",%s}`+"\n\n", r.n, fields))
+			`data: {"id":"chatcmpl-%d","object":"chat.completion.chunk","created":%[1]d,"model":"m",%s}`+"\n\n", r.n,
+			fields))
 	}
 	for index, a := range r.alternatives() {
 		delta := func(format string, args ...any) {
@@ -88,7 +90,8 @@ func chatEvents(_ *Provider, r reply) (events []string) {
 			delta(`"content":%s`, quote(text))
 		}
 		for i, c := range a.Calls {
-			const opening = `"tool_calls":[{"index":%d,"id":%q,"type":"function","function":{"name":%q,"arguments":""}}]`
+			const opening = `"tool_calls":[{"index":%d,"id":%q,"type":"function",` +
+				`"function":{"name":%q,"arguments":""}}]`
 			if c.Name != "bash" {
 				delta(opening, i, r.callID(i), c.Name)
 			} else {
@@ -131,7 +134,8 @@ func readChat(c *Client, documents []gjson.Result) Got {
 			if ended[index] = choice.Get("finish_reason").Str != ""; index != 0 {
 				continue
 			}
-			got.Finish, got.Text, roles = choice.Get("finish_reason").Str, got.Text+m.Get("content").Str, roles+m.Get("role").Str
+			got.Finish, got.Text, roles = choice.Get("finish_reason").Str, got.Text+m.Get("content").Str,
+				roles+m.Get("role").Str
 			for _, piece := range m.Get("tool_calls").Array() {
 				i := len(got.Calls)
 				if c.Stream {

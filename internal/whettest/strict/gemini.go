@@ -76,7 +76,8 @@ func geminiEvents(_ *Provider, r reply) (events []string) {
 	for index, a := range r.alternatives() {
 		parts := geminiParts(a)
 		for i := range parts {
-			events = append(events, "data: "+geminiChunk(r, geminiCandidate(index, parts[i:i+1], i == len(parts)-1))+"\r\n\r\n")
+			events = append(events, "data: "+geminiChunk(r,
+				geminiCandidate(index, parts[i:i+1], i == len(parts)-1))+"\r\n\r\n")
 		}
 	}
 	return events
@@ -104,7 +105,8 @@ func readGemini(c *Client, chunks []gjson.Result) Got {
 		if !candidate.Exists() {
 			continue
 		}
-		c.must(got.Finish == "" && candidate.Get("content.parts.#").Int() > 0, "each chunk has parts, and none follows the end")
+		c.must(got.Finish == "" && candidate.Get("content.parts.#").Int() > 0,
+			"each chunk has parts, and none follows the end")
 		got.Finish = candidate.Get("finishReason").Str
 		for _, part := range candidate.Get("content.parts").Array() {
 			if call := part.Get("functionCall"); call.Exists() {

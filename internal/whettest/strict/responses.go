@@ -17,7 +17,8 @@ import (
 var Responses = API{Name: "responses", Path: fixed("/v1/responses"), errorBody: openAIError,
 	parameters: "model input instructions tools tool_choice stream store previous_response_id conversation include " +
 		"background max_output_tokens user",
-	refuse: refuseResponses, body: responsesBody, events: responsesEvents, request: responsesRequest, read: readResponses}
+	refuse: refuseResponses, body: responsesBody, events: responsesEvents, request: responsesRequest,
+	read: readResponses}
 
 // items returns all that the model sees for a request.
 func (p *Provider) items(request gjson.Result) []gjson.Result {
@@ -58,19 +59,21 @@ func refuseResponses(p *Provider, request gjson.Result) string {
 }
 
 func responsesBody(p *Provider, r reply) string {
-	output := []string{fmt.Sprintf(`{"id":"rs_%d","type":"reasoning","summary":[],"encrypted_content":"sealed%[1]d"}`, r.n)}
+	output := []string{fmt.Sprintf(`{"id":"rs_%d","type":"reasoning","summary":[],"encrypted_content":"sealed%[1]d"}`,
+		r.n)}
 	if r.Text != "" {
 		output = append(output, fmt.Sprintf(`{"id":"msg_%d","type":"message","status":"completed","role":"assistant",`+
 			`"content":[{"type":"output_text","text":%s,"annotations":[]}]}`, r.n, quote(r.Text)))
 	}
 	for i, c := range r.Calls {
-		output = append(output, fmt.Sprintf(`{"id":"fc_%d_%d","type":"function_call","status":"completed","call_id":%q,`+
-			`"name":%q,"arguments":%s}`, i, r.n, r.callID(i), c.Name, quote(c.Args)))
+		output = append(output, fmt.Sprintf(`{"id":"fc_%d_%d","type":"function_call","status":"completed",`+
+			`"call_id":%q,"name":%q,"arguments":%s}`, i, r.n, r.callID(i), c.Name, quote(c.Args)))
 	}
 	id := fmt.Sprint("resp_", r.n)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.kept[cmp.Or(r.request.Get("conversation").Str, id)] = append(p.items(r.request), gjson.Parse(list(output)).Array()...)
+	p.kept[cmp.Or(r.request.Get("conversation").Str, id)] = append(p.items(r.request),
+		gjson.Parse(list(output)).Array()...)
 	return fmt.Sprintf(`{"id":%q,"object":"response","created_at":%d,"status":"completed","model":"m","output":%s,`+
 		`"usage":{"input_tokens":%d,"output_tokens":%d}}`, id, r.n, list(output), InputTokens, OutputTokens)
 }
@@ -119,7 +122,8 @@ func responsesRequest(c *Client, said string, results []Called) string {
 		}
 	}
 	for _, call := range results {
-		c.history = append(c.history, fmt.Sprintf(`{"type":"function_call_output","call_id":%q,"output":%q}`, call.ID, Result))
+		c.history = append(c.history, fmt.Sprintf(`{"type":"function_call_output","call_id":%q,"output":%q}`, call.ID,
+			Result))
 	}
 	if said != "" {
 		c.history = append(c.history, whettest.Say("user", said))
@@ -136,7 +140,8 @@ func readResponses(c *Client, documents []gjson.Result) Got {
 		for n, e := range documents {
 			kind, index := e.Get("type").Str, e.Get("output_index")
 			c.must(e.Get("sequence_number").Int() == int64(n), "events are numbered without a gap")
-			c.must((kind == "response.created") == (n == 0) && (kind == "response.completed") == (n == len(documents)-1),
+			c.must((kind == "response.created") == (n == 0) &&
+				(kind == "response.completed") == (n == len(documents)-1),
 				"it has one start and one end")
 			c.must(!index.Exists() || index.Int() == int64(len(done)), "items follow one another")
 			if kind == "response.output_item.done" {
