@@ -124,7 +124,8 @@ func ask(body string) wire.Reply {
 	if *keyEnv != "" {
 		req.Header.Set("Authorization", "Bearer "+os.Getenv(*keyEnv))
 	}
-	resp := rig.Must(http.DefaultClient.Do(req))
+	resp, err := http.DefaultClient.Do(req)
+	rig.Check(err)
 	defer func() { _ = resp.Body.Close() }()
 	text := string(rig.Must(io.ReadAll(resp.Body)))
 	if resp.StatusCode != http.StatusOK {

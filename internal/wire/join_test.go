@@ -51,7 +51,7 @@ func TestOddStreamsAreJoined(t *testing.T) {
 		"a call in the message's start": {&Anthropic, []string{start(bad)}, []string{start(good)}, "t bash " + good},
 	} {
 		t.Run(name, func(t *testing.T) {
-			join := c.dialect.NewJoin(Hold{Tool: func(name string) bool { return strings.HasPrefix("bash", name) }})
+			join := c.dialect.NewJoin(Hold{Tool: func(name string) bool { return name == "ba" || name == "bash" }})
 			var sent []Event
 			for _, ask := range []struct {
 				events []string

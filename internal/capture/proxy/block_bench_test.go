@@ -47,7 +47,7 @@ func BenchmarkChecksThatDoNotFire(b *testing.B) {
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
 				body := whettest.Asking(fmt.Sprint(i, strings.Repeat(" word", 800)))
-				p.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("POST", rigChat, strings.NewReader(body)))
+				p.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, rigChat, strings.NewReader(body)))
 			}
 		})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"whet/internal/trace"
 	"whet/internal/whettest"
 )
 
@@ -67,12 +68,12 @@ func (c *Client) Next(text string) Got {
 	}
 	c.last = Got{Raw: resp.Body}
 	for _, d := range documents {
-		c.must(gjson.Valid(d.Raw), "it is JSON")
+		c.must(trace.ValidJSON(d.Raw), "it is JSON")
 	}
 	got := c.API.read(c, documents)
 	got.Raw, c.last = resp.Body, got
 	for _, call := range got.Calls {
-		c.must(gjson.Valid(call.Args), "each call's arguments are whole")
+		c.must(trace.ValidJSON(call.Args), "each call's arguments are whole")
 	}
 	return got
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"whet/internal/trace"
 	"whet/internal/whettest"
 )
 
@@ -134,7 +135,7 @@ func (p *Provider) serve(w http.ResponseWriter, r whettest.Request, script func(
 }
 
 func (p *Provider) check(api *API, request gjson.Result) string {
-	if !gjson.Valid(request.Raw) {
+	if !trace.ValidJSON(request.Raw) {
 		return "We could not parse the JSON body of your request."
 	}
 	for key := range request.ForEach {
