@@ -19,7 +19,7 @@ var scenes = map[string]func(scene){
 	"changes": changesScene, "patterns": patternsScene, "keep": keepScene, "loop": loopScene, "replay": replayScene,
 	"models": modelsScene, "knowledge": knowledgeScene, "sweep": sweepScene, "tune": tuneScene,
 	"routes": routesScene, "mcp": mcpScene, "fleet": fleetScene, "demo": func(s scene) { s.pin("demo") },
-	"outcomes": outcomesScene, "checks": checksScene,
+	"outcomes": outcomesScene, "checks": checksScene, "evals": evalsScene,
 }
 
 func (s scene) readExamples() {

@@ -14,7 +14,9 @@ import (
 	"whet/internal/config"
 	"whet/internal/cycle"
 	"whet/internal/redact"
+	"whet/internal/shell"
 	"whet/internal/store"
+	"whet/internal/trace"
 	"whet/internal/workspace"
 )
 
@@ -28,6 +30,9 @@ type App struct {
 	Scratch bool
 	// Unusable says why the workspace's store cannot be opened, where a server carries traffic without it. Store is then an empty one.
 	Unusable error
+
+	// Harness runs an eval's command. It takes a server, so whoever opens the workspace sets it.
+	Harness func(shell.Job) trace.Runner
 
 	temporary string // a folder that Close removes
 	settings  atomic.Pointer[settings]

@@ -32,7 +32,7 @@ func (a *App) Cycle(progress func(string)) cycle.Cycle {
 	progress = orQuiet(progress)
 	return cycle.Cycle{Dir: a.Dir, Store: a.Store, Config: a.Config(), Files: a.files(), Scanner: a.Scanner(),
 		Judge: a.Judge(), Searcher: a.Searcher(progress), Models: a.Models(progress), Replayer: a.Replayer(progress),
-		Pauses: &a.pauses, Progress: progress}
+		Harness: a.Harness, Pauses: &a.pauses, Progress: progress}
 }
 
 // ModelRun says whom a model stage is run for, and how.

@@ -17,30 +17,35 @@ func (d Decider) revert(ctx context.Context, tx *store.Tx, c trace.Change, reaso
 	if err != nil {
 		return err
 	}
-	i := indexOf(v.Entries, c.ID)
-	if i < 0 {
-		return notApplied(ctx, tx, c)
+	entries, err := without(ctx, tx, v.Entries, c)
+	if err == nil {
+		_, err = d.commit(ctx, tx, v, entries, "reverted "+c.ID, reason)
 	}
-	entries := slices.Clone(v.Entries)
-	// What comes back has no holdback, since its trial ended when it left.
+	return err
+}
+
+// without returns entries as they are once c is reverted.
+// What comes back has no holdback, since its trial ended when it left.
+func without(ctx context.Context, q store.Querier, entries []trace.Entry, c trace.Change) ([]trace.Entry, error) {
+	i := indexOf(entries, c.ID)
+	if i < 0 {
+		return nil, notApplied(ctx, q, c)
+	}
+	entries = slices.Clone(entries)
 	if c.Replaces == "" {
 		entries = slices.Delete(entries, i, i+1)
 	} else {
-		replaced, err := Get(ctx, tx, c.Replaces)
+		replaced, err := Get(ctx, q, c.Replaces)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		entries[i] = trace.Entry{Change: replaced}
 	}
-	for _, id := range c.Fold.Changes {
-		rule, err := Get(ctx, tx, id)
-		if err != nil {
-			return err
-		}
+	folded, err := List(ctx, q, Filter{IDs: c.Fold.Changes})
+	for _, rule := range folded {
 		entries = append(entries, trace.Entry{Change: rule})
 	}
-	_, err = d.commit(ctx, tx, v, entries, "reverted "+c.ID, reason)
-	return err
+	return entries, err
 }
 
 // notApplied says why a change that is not in the current version cannot be reverted.

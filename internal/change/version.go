@@ -108,3 +108,16 @@ func Around(ctx context.Context, q store.Querier, c trace.Change) (before, after
 	after.Entries, err = with(before.Entries, trace.Entry{Change: c})
 	return before, after, err
 }
+
+// Arms returns the agent as it is now, but without a change and with it. One of the two is its current version.
+func Arms(ctx context.Context, q store.Querier, c trace.Change) (heldBack, treated trace.Version, err error) {
+	if heldBack, err = Current(ctx, q, c.Agent); err != nil {
+		return heldBack, treated, err
+	}
+	if treated = heldBack; c.Status == trace.ChangeApplied {
+		heldBack.Entries, err = without(ctx, q, treated.Entries, c)
+	} else {
+		treated.Entries, err = with(heldBack.Entries, trace.Entry{Change: c})
+	}
+	return heldBack, treated, err
+}

@@ -105,6 +105,10 @@ func (s *session) printChange(d query.ChangeDetail) {
 	s.printList("Before you approve", d.Cautions)
 	s.out.heading("Replay")
 	s.out.paragraph("  ", d.Replay.Summary)
+	if d.Eval != nil {
+		s.out.heading("Eval")
+		s.out.paragraph("  ", d.Eval.Standing())
+	}
 	if d.Trial != nil {
 		s.out.heading("Trial")
 		s.out.paragraph("  ", d.Trial.Summary)

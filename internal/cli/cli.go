@@ -183,6 +183,7 @@ func (s *session) on(open func(context.Context, workspace.Dir) (*app.App, error)
 			return err
 		}
 		defer func() { err = errors.Join(err, a.Close()) }()
+		a.Harness = s.harness(a, nil)
 		if a.Scratch {
 			s.notes.line("There is no workspace at %s yet. `whet up PATH` starts one from logs.", dir)
 		}

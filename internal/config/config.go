@@ -44,6 +44,7 @@ type Agent struct {
 	// Evaluated lists the kinds of signal for which an outside evaluator reads every conversation within the horizon.
 	Evaluated []string `yaml:"evaluated"`
 	Replay    Replay   `yaml:"replay"`
+	Eval      *Eval    `yaml:"eval"`
 	// IdleGap is the silence that ends a conversation in a flat log.
 	IdleGap Duration `yaml:"idle_gap"`
 }

@@ -15,7 +15,9 @@ import (
 	"whet/internal/model/llm"
 	"whet/internal/prove/replay"
 	"whet/internal/prove/trial"
+	"whet/internal/shell"
 	"whet/internal/store"
+	"whet/internal/trace"
 	"whet/internal/workspace"
 )
 
@@ -31,6 +33,9 @@ type Cycle struct {
 	Searcher search.Searcher
 	Models   consult.Env
 	Replayer replay.Replayer
+
+	// Harness, if set, returns what runs the operator's command on tasks.
+	Harness func(shell.Job) trace.Runner
 
 	// Pauses outlasts a cycle, in a server.
 	Pauses *Pauses
@@ -86,15 +91,17 @@ func (c Cycle) Paced(pace func(context.Context)) Cycle {
 
 // RunAll runs every stage. Urgent comes again at the end, for the rules that Slow has proposed.
 func (c Cycle) RunAll(ctx context.Context) (Report, error) {
-	return c.Run(ctx, Free, Urgent, Slow, Urgent)
+	return c.Run(ctx, Free, Urgent, Slow, Urgent, Evals)
 }
 
 func (c Cycle) run(ctx context.Context, l Lane, report *Report) error {
-	unlock, err := c.Dir.Lock(ctx, l.lock)
-	if err != nil {
-		return err
+	if l.lock != "" {
+		unlock, err := c.Dir.Lock(ctx, l.lock)
+		if err != nil {
+			return err
+		}
+		defer unlock()
 	}
-	defer unlock()
 	var errs []error
 	for _, s := range l.stages(c) {
 		if err := s.guarded(ctx, report); err != nil {

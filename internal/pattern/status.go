@@ -110,6 +110,7 @@ func regress(ctx context.Context, tx *store.Tx, patternID string, s trace.Signal
 					WHERE conversation_id = ?3 ORDER BY ord > ?2, abs(ord - ?2) LIMIT 1) = 'treated'))`
 	)
 	back, err := store.Value[bool](ctx, tx, `SELECT count(*) > 0 FROM pattern WHERE id = ?1 AND status = 'resolved'
+		AND NOT EXISTS (SELECT 1 FROM conversation WHERE id = ?3 AND source = 'eval')
 		AND NOT `+leavesSome+" AND iif("+hasChange+", "+ranWithChange+", ?2 > ifnull(last_seen, 0))",
 		patternID, s.At.UnixMilli(), s.ConversationID)
 	if err != nil || !back {

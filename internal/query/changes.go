@@ -9,6 +9,7 @@ import (
 	"whet/internal/agent"
 	"whet/internal/change"
 	"whet/internal/detect/check"
+	"whet/internal/prove/eval"
 	"whet/internal/prove/replay"
 	"whet/internal/prove/trial"
 	"whet/internal/store"
@@ -25,6 +26,7 @@ type ChangeDetail struct {
 	Delivery string
 	Replay   replay.Check
 	Trial    *trial.Trial // nil if it has none
+	Eval     *eval.Eval   // likewise
 	// Conflicts says in plain words which rules, or what in the identity, the change contradicts.
 	Conflicts []string
 	// Cautions says what else a person should know first. Either keeps a rule from being applied without one.
@@ -48,6 +50,9 @@ func (q Reader) Change(ctx context.Context, id string, evidence int) (d ChangeDe
 		return d, err
 	}
 	if d.Trial, err = trial.Of(ctx, q.Store, d.ID); err != nil {
+		return d, err
+	}
+	if d.Eval, err = eval.Of(ctx, q.Store, d.Change); err != nil {
 		return d, err
 	}
 	if d.Delivery, err = q.delivery(ctx, d.Change); err != nil || d.PatternID == "" {
@@ -110,9 +115,16 @@ func (q Reader) ChangeRow(ctx context.Context, id string) (store.Row, error) {
 			return store.Row{}, err
 		}
 	}
+	var evaluated *store.Row
+	if d.Eval != nil {
+		row, err := d.Eval.Row(ctx, q.Store)
+		if evaluated = &row; err != nil {
+			return row, err
+		}
+	}
 	row, err := store.RowByID(ctx, q.Store, "changes", d.ID)
-	row.Columns = append(row.Columns, "diff", "delivery", "replay", "evidence", "conflicts", "cautions")
-	row.Values = append(row.Values, d.Diff, d.Delivery, d.Replay, evidence, d.Conflicts, d.Cautions)
+	row.Columns = append(row.Columns, "diff", "delivery", "replay", "evidence", "conflicts", "cautions", "eval")
+	row.Values = append(row.Values, d.Diff, d.Delivery, d.Replay, evidence, d.Conflicts, d.Cautions, evaluated)
 	return row, err
 }
 

@@ -115,7 +115,7 @@ func (q Reader) failures(ctx context.Context, agent string, w Window) (Series, e
 		"SELECT (hour * 3600000 - ?2) / ?3, sum(conversations), sum(failed) FROM agent_hour "+
 			"WHERE agent = ?1 AND hour >= ?2 / 3600000 GROUP BY 1",
 		"SELECT (ended_at - ?2) / ?3, count(*), sum("+hasFailed+") FROM conversation c "+
-			"WHERE agent = ?1 AND ended_at >= ?2 GROUP BY 1")
+			"WHERE agent = ?1 AND ended_at >= ?2 AND source <> 'eval' GROUP BY 1")
 }
 
 // trend counts a pattern's signals.

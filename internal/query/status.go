@@ -44,13 +44,13 @@ func (q Reader) Status(ctx context.Context) (Status, error) {
 			return []any{&s.Agent, &s.Version, &s.Conversations, &s.OpenPatterns, &s.Waiting, &s.Applied,
 				&s.Undelivered, &s.Behind}
 		}, `SELECT ?1, latest,
-			(SELECT count(*) FROM conversation WHERE agent = ?1),
+			(SELECT ifnull(sum(conversations), 0) FROM agent_hour WHERE agent = ?1),
 			(SELECT count(*) FROM pattern WHERE agent = ?1 AND `+unresolved+` AND signals > 0),
 			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'proposed'),
 			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied'),
 			(SELECT count(*) FROM change WHERE agent = ?1 AND status = 'applied'
 				AND id NOT IN (SELECT change_id FROM delivery)),
-			(SELECT count(*) FROM conversation c WHERE agent = ?1 AND ended_at > ?2
+			(SELECT count(*) FROM conversation c WHERE agent = ?1 AND ended_at > ?2 AND source <> 'eval'
 				AND (SELECT version FROM pin WHERE conversation_id = c.id ORDER BY ord DESC LIMIT 1) < latest)
 			FROM (SELECT ifnull(max(number), 0) AS latest FROM version WHERE agent = ?1)`, name,
 			time.Now().Add(-agent.PinLapse).UnixMilli())

@@ -32,6 +32,7 @@ var orders = map[string]string{
 	"checks":         "status, agent, created_at, id",
 	"versions":       "agent, version DESC",
 	"spend":          "at DESC, id",
+	"evals":          "started_at DESC, id",
 	"replays":        "at DESC, id",
 	"reviews":        "at DESC, id",
 	"tunings":        "started_at DESC, id",

@@ -39,6 +39,7 @@ func (s *Server) upkeepJobs() []job {
 		{name: "cycle", every: time.Second, run: s.cycler(cycle.Free), rest: 9},
 		{name: "filter hits", every: 2 * time.Second, run: s.cycler(cycle.Urgent)},
 		{name: "model stages", every: 2 * time.Second, run: s.cycler(cycle.Slow)},
+		{name: "evals", every: 2 * time.Second, run: s.cycler(cycle.Evals)},
 		{name: "prune", every: 2 * time.Second, run: s.pruneOnSchedule},
 		{name: "forget", every: time.Hour, run: s.Eraser().CollectLitter}, // a forgotten conversation may go on
 	}

@@ -35,8 +35,7 @@ func RunCommand(ctx context.Context, a *app.App, opts RunOptions) (run process.R
 	name := trace.AgentName(opts.Agent)
 	key := a.Redactor().Name(cmp.Or(opts.Conversation, "run-"+trace.NewID()))
 	route := process.NewRoute(os.Getenv, opts.Upstreams)
-	s := &Server{App: a, Log: opts.Log, Metrics: prometheus.NewRegistry(), upstreams: route.Upstreams, Loopback: true,
-		OperatorToken: rand.Text()} // which nobody knows, so nothing can be decided through it
+	s := private(a, opts.Log, route.Upstreams)
 	defer s.Close()
 	if err := s.listenPrivately(ctx); err != nil {
 		return run, err
@@ -51,6 +50,12 @@ func RunCommand(ctx context.Context, a *app.App, opts RunOptions) (run process.R
 	run, err = runner.Run(ctx, opts.Command, name, key, briefing)
 	stop()
 	return run, errors.Join(err, <-served)
+}
+
+// private returns a server for one command. Nobody knows its operator token, so nothing can be decided through it.
+func private(a *app.App, log *slog.Logger, upstreams map[string]string) *Server {
+	return &Server{App: a, Log: log, Metrics: prometheus.NewRegistry(), upstreams: upstreams, Loopback: true,
+		OperatorToken: rand.Text()}
 }
 
 // listenPrivately is Listen on a free loopback port, without taking the workspace's place for a server.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"whet/internal/agent"
 	"whet/internal/app"
 	"whet/internal/capture/journal"
 	"whet/internal/capture/proxy"
@@ -51,6 +52,7 @@ type Server struct {
 	// CaptureOnly, if set before Run, leaves cycles to another machine.
 	CaptureOnly bool
 
+	arm        *agent.State // if set, what it gives in place of the stored versions
 	journal    *journal.Writer
 	upstreams  map[string]string
 	grace      time.Duration
@@ -144,7 +146,9 @@ func (s *Server) Run(ctx context.Context, handler http.Handler) error {
 	for _, job := range s.captureJobs() {
 		background.Go(func() { s.repeat(capturing, job) })
 	}
-	background.Go(func() { limitMemory(capturing) })
+	if s.arm == nil { // the limit is the whole process's, and an eval has many servers
+		background.Go(func() { limitMemory(capturing) })
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	for _, job := range s.upkeepJobs() {

@@ -61,9 +61,11 @@ func (s *Server) loadSetup(ctx context.Context) (*proxy.Setup, error) {
 	if s.setup != nil {
 		last = s.setup.State
 	}
-	state, err := agent.Load(ctx, s.Store, last)
-	if err != nil {
-		return s.setup, err
+	state, err := s.arm, error(nil)
+	if state == nil {
+		if state, err = agent.Load(ctx, s.Store, last); err != nil {
+			return s.setup, err
+		}
 	}
 	erasure, err := store.Erasure(ctx, s.Store)
 	if err != nil {

@@ -24,8 +24,9 @@ func (w *writer) pin(p *trace.Pin) {
 		p.ConversationID, p.Ord, p.Agent, p.Version, w.text(p.Text), w.text(arms), p.Inherited, p.UsedAt.UnixMilli(),
 		string(insertions), w.seq, w.text(string(rewrite)))
 	if arms != "" && !noted {
-		w.exec(`INSERT OR IGNORE INTO delivery (change_id, at) SELECT key, ? FROM json_each(?) WHERE value = 'treated'`,
-			p.UsedAt.UnixMilli(), arms)
+		w.exec(`INSERT OR IGNORE INTO delivery (change_id, at) SELECT key, ? FROM json_each(?) WHERE value = 'treated'
+			AND NOT EXISTS (SELECT 1 FROM conversation WHERE id = ? AND source = ?)`,
+			p.UsedAt.UnixMilli(), arms, p.ConversationID, trace.SourceEval)
 	}
 }
 

@@ -4,8 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
+
+	"whet/internal/trace"
+	"whet/internal/workspace"
 )
 
 // baseURLs are the variables from which the providers' clients take their server.
@@ -79,4 +84,19 @@ func (r Route) Env(server, agent string) (env []string) {
 		env = append(env, name+"="+server+"/proxy/"+url.PathEscape(agent)+"/"+path)
 	}
 	return env
+}
+
+// Env returns the environment of a command that is the conversation c, behind a server.
+// cleanUp removes the file that holds its briefing.
+func Env(dir workspace.Dir, route Route, server string, c trace.Conversation, briefing string) (
+	env []string, cleanUp func(), err error) {
+	file := dir.Path("run", "context-"+trace.NewID()+".md")
+	env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WHET_OPERATOR_TOKEN=") })
+	env = append(env, route.Env(server, c.Agent)...)
+	env = append(env, "WHET_DIR="+string(dir), "WHET_URL="+server, "WHET_AGENT="+c.Agent, "WHET_CONVERSATION="+c.Key,
+		"WHET_CONTEXT_FILE="+file)
+	if os.Getenv("PYTHONUNBUFFERED") == "" { // or Python would hold its lines back from a pipe
+		env = append(env, "PYTHONUNBUFFERED=1")
+	}
+	return env, func() { _ = os.Remove(file) }, workspace.WriteFile(file, []byte(briefing))
 }

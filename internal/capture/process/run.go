@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"whet/internal/capture/assemble"
@@ -36,28 +33,19 @@ type Runner struct {
 // Run runs cmd as the conversation key of an agent, with briefing in its context file. key must already be redacted.
 // If the result has a ConversationID, its Code is the command's, whatever the error.
 func (r Runner) Run(ctx context.Context, cmd Command, agent, key, briefing string) (run Run, err error) {
-	file := r.Dir.Path("run", "context-"+trace.NewID()+".md")
-	if err := workspace.WriteFile(file, []byte(briefing)); err != nil {
+	c := trace.Conversation{ID: trace.ConversationID(agent, key), Agent: agent, Key: key, Source: "run"}
+	env, cleanUp, err := Env(r.Dir, r.Route, r.URL, c, briefing)
+	if err != nil {
 		return run, err
 	}
-	defer func() { _ = os.Remove(file) }()
-
+	defer cleanUp()
 	events, recorded := make(chan trace.Event, 4096), make(chan error)
-	c := trace.Conversation{ID: trace.ConversationID(agent, key), Agent: agent, Key: key, Source: "run"}
 	go func() { recorded <- r.record(ctx, c, events, &run.Events) }()
 	cmd.Note = func(e trace.Event) {
 		e.At = time.Now()
 		events <- e
 	}
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "WHET_OPERATOR_TOKEN=")
-	})
-	cmd.Env = append(cmd.Env, r.Route.Env(r.URL, agent)...)
-	cmd.Env = append(cmd.Env, "WHET_DIR="+string(r.Dir), "WHET_URL="+r.URL, "WHET_AGENT="+agent,
-		"WHET_CONVERSATION="+key, "WHET_CONTEXT_FILE="+file)
-	if os.Getenv("PYTHONUNBUFFERED") == "" { // or Python would hold its lines back from a pipe
-		cmd.Env = append(cmd.Env, "PYTHONUNBUFFERED=1")
-	}
+	cmd.Env = env
 	run.Code, err = cmd.Run()
 	close(events)
 	err = errors.Join(err, <-recorded)

@@ -61,7 +61,7 @@ var gaps = map[string]Gap{
 	"":         {Why: "not compared yet", Next: "Run `whet cycle`."},
 }
 
-// Summarise covers the conversations that ended since a time, which may be zero.
+// Summarise covers the conversations that ended since a time, which may be zero. It leaves out those of evals.
 func Summarise(ctx context.Context, q store.Querier, agent string, since time.Time) (s Summary, err error) {
 	s.Agent = agent
 	if s.FailedBelow, err = store.FailedBelow(ctx, q, agent); err != nil {
@@ -69,9 +69,9 @@ func Summarise(ctx context.Context, q store.Querier, agent string, since time.Ti
 	}
 	args := []any{agent, since.UnixMilli(), s.FailedBelow}
 	const failed = `(SELECT id FROM conversation INDEXED BY conversation_rated
-		WHERE agent = ?1 AND ended_at >= ?2 AND outcome < ?3) c`
+		WHERE agent = ?1 AND ended_at >= ?2 AND outcome < ?3 AND source <> 'eval') c`
 	s.Passed, err = store.Value[int](ctx, q, `SELECT count(*) FROM conversation INDEXED BY conversation_rated
-		WHERE agent = ?1 AND ended_at >= ?2 AND outcome >= ?3`, args...)
+		WHERE agent = ?1 AND ended_at >= ?2 AND outcome >= ?3 AND source <> 'eval'`, args...)
 	if err != nil {
 		return s, err
 	}
@@ -139,7 +139,7 @@ func Associations(ctx context.Context, q store.Querier, agent string) ([]Associa
 	all, err := store.All(ctx, q, func(a *Association) []any {
 		return []any{&a.Trait, &a.Value, &a.With.Failed, &a.With.Total, &a.Without.Failed, &a.Without.Total}
 	}, `WITH rated AS MATERIALIZED (SELECT id, `+store.Failed+` AS failed FROM conversation c
-			WHERE agent = ? AND outcome IS NOT NULL ORDER BY ended_at DESC LIMIT ?),
+			WHERE agent = ? AND outcome IS NOT NULL AND source <> 'eval' ORDER BY ended_at DESC LIMIT ?),
 		turns AS MATERIALIZED (SELECT r.id, failed, t.id AS turn, meta
 			FROM rated r CROSS JOIN turn t ON conversation_id = r.id),
 		traits(trait, value, id, failed) AS (

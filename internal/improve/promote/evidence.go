@@ -9,13 +9,18 @@ import (
 	"whet/internal/trace"
 )
 
-// evidence returns the signals that a proposal is written from. What the agent did next in a conversation that went
-// on to fail is no remedy, so that is left out of them. A contrast signal's remedy comes from runs that passed.
+// evidence returns the signals that a proposal is written from.
 func evidence(ctx context.Context, q store.Querier, patternID string) ([]trace.Signal, error) {
 	signals, err := store.Evidence(ctx, q, patternID, sampleSize)
 	if err != nil {
 		return nil, err
 	}
+	return withoutFalseRemedies(ctx, q, signals)
+}
+
+// withoutFalseRemedies drops what the agent did next in a conversation that went on to fail, which is no remedy.
+// A contrast signal's remedy comes from runs that passed.
+func withoutFalseRemedies(ctx context.Context, q store.Querier, signals []trace.Signal) ([]trace.Signal, error) {
 	failed, err := store.Column[string](ctx, q, `SELECT id FROM conversation c
 		WHERE id IN (SELECT value FROM json_each(?)) AND `+store.Failed, store.List(sources(signals)))
 	for i, s := range signals {

@@ -37,3 +37,30 @@ func ProposeFor(ctx context.Context, st *store.Store, patternID string) (id stri
 		return err
 	})
 }
+
+// Among returns what the templates would tell an agent about the patterns in some conversations, written from those
+// conversations alone. The pattern that most of them have comes first. Nothing is stored.
+func Among(ctx context.Context, q store.Querier, conversationIDs []string) (all []trace.Change, err error) {
+	const most = 8
+	patterns, err := store.Pick(ctx, q, store.Patterns, `SELECT pattern_id FROM signal
+		WHERE conversation_id IN (SELECT value FROM json_each(?)) AND severity <> 'info'
+			AND pattern_id IN (SELECT id FROM pattern WHERE status <> 'muted')
+		GROUP BY 1 ORDER BY count(DISTINCT conversation_id) DESC, 1 LIMIT ?`, store.List(conversationIDs), most)
+	signals, signalsErr := store.Signals(ctx, q, store.SignalFilter{ConversationIDs: conversationIDs})
+	signals, trustErr := withoutFalseRemedies(ctx, q, signals)
+	if err := errors.Join(err, signalsErr, trustErr); err != nil {
+		return nil, err
+	}
+	for _, p := range patterns {
+		own := slices.DeleteFunc(slices.Clone(signals), func(s trace.Signal) bool { return s.PatternID != p.ID })
+		p.Signals, p.Conversations = len(own), len(slices.Compact(slices.Sorted(slices.Values(sources(own)))))
+		responses, err := Responses(p, own)
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(responses, func(c trace.Change) bool { return c.Kind != trace.ChangeGate }); i >= 0 {
+			all = append(all, responses[i])
+		}
+	}
+	return all, nil
+}

@@ -1,13 +1,10 @@
 package replay
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"whet/internal/change"
@@ -126,9 +123,5 @@ const SuiteReport = "replay-junit.xml"
 // Report writes results to a file, or for "" to one in the workspace, and returns its path.
 func (r Replayer) Report(results []Result, file string) (string, error) {
 	file = cmp.Or(file, r.Dir.Path("run", SuiteReport))
-	var xml bytes.Buffer
-	if err := errors.Join(WriteJUnit(&xml, results), os.MkdirAll(filepath.Dir(file), 0o700)); err != nil {
-		return "", err
-	}
-	return file, os.WriteFile(file, xml.Bytes(), 0o600)
+	return file, suiteOf(results).WriteFile(file)
 }

@@ -2,10 +2,9 @@ package replay
 
 import (
 	"context"
-	"encoding/xml"
-	"io"
 	"slices"
 
+	"whet/internal/prove/junit"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -49,46 +48,21 @@ func (r Replayer) RunSuite(ctx context.Context, plan Plan) ([]Result, error) {
 	})
 }
 
-// WriteJUnit writes results as JUnit XML. A gap is a known failure, so it is skipped, as is what is pending.
-func WriteJUnit(w io.Writer, results []Result) error {
-	type message struct {
-		Message string `xml:"message,attr"`
-	}
-	type testCase struct {
-		Class   string   `xml:"classname,attr"`
-		Name    string   `xml:"name,attr"`
-		Failure *message `xml:"failure"`
-		Error   *message `xml:"error"`
-		Skipped *message `xml:"skipped"`
-		Out     string   `xml:"system-out"`
-	}
-	suite := struct {
-		XMLName  xml.Name   `xml:"testsuite"`
-		Name     string     `xml:"name,attr"`
-		Tests    int        `xml:"tests,attr"`
-		Failures int        `xml:"failures,attr"`
-		Errors   int        `xml:"errors,attr"`
-		Skipped  int        `xml:"skipped,attr"`
-		Cases    []testCase `xml:"testcase"`
-	}{Name: "whet replay", Tests: len(results)}
+// suiteOf is results as JUnit. A gap is a known failure, so it is skipped, as is what is pending.
+func suiteOf(results []Result) junit.Suite {
+	suite := junit.Suite{Name: "whet replay"}
 	for _, r := range results {
-		c := testCase{Class: r.Agent, Name: "turn " + r.TurnID, Out: string(r.Verdict) + ": " + trace.Clip(r.Attempts[0].Response, 2000)}
+		c := junit.Case{Class: r.Agent, Name: "turn " + r.TurnID,
+			Out: string(r.Verdict) + ": " + trace.Clip(r.Attempts[0].Response, 2000)}
 		switch r.Verdict {
 		case Regression:
-			c.Failure = &message{r.Note}
-			suite.Failures++
+			c.Failure = &junit.Message{Text: r.Note}
 		case Error:
-			c.Error = &message{r.Note}
-			suite.Errors++
+			c.Error = &junit.Message{Text: r.Note}
 		case Gap, Pending:
-			c.Skipped = &message{r.Note}
-			suite.Skipped++
+			c.Skipped = &junit.Message{Text: r.Note}
 		}
 		suite.Cases = append(suite.Cases, c)
 	}
-	data, err := xml.MarshalIndent(suite, "", "  ")
-	if err == nil {
-		_, err = io.WriteString(w, xml.Header+string(data)+"\n")
-	}
-	return err
+	return suite
 }

@@ -84,7 +84,8 @@ func (d *Design) setTrigger(ctx context.Context, q store.Querier, evidence []tra
 // setGuards says from the agent's latest conversations what a poor outcome is, and what too many tokens are.
 func (d *Design) setGuards(ctx context.Context, q store.Querier, c trace.Change) error {
 	ids, err := store.Column[string](ctx, q,
-		"SELECT id FROM conversation WHERE agent = ? ORDER BY ended_at DESC LIMIT ?", c.Agent, usualSample)
+		"SELECT id FROM conversation WHERE agent = ? AND source <> 'eval' ORDER BY ended_at DESC LIMIT ?",
+		c.Agent, usualSample)
 	if err != nil {
 		return err
 	}

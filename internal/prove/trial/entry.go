@@ -31,6 +31,7 @@ func enrol(ctx context.Context, st *store.Store) error {
 					CROSS JOIN trial t
 				WHERE p.seq > ? AND p.seq <= ? AND NOT p.inherited AND t.change_id = arm.key AND t.open
 					AND p.version >= t.first_version
+					AND NOT EXISTS (SELECT 1 FROM conversation WHERE id = p.conversation_id AND source = 'eval')
 				ORDER BY p.ord`, from, to)
 		}, nil
 	})

@@ -44,7 +44,7 @@ func (t *Trial) before() Occurrences {
 // the pin then in force says so, if its log shows the text, or if the change is a gate that ran for it.
 const places = `
 	WITH c AS (SELECT id, started_at, ended_at, outcome FROM conversation WHERE agent = ?1 AND ended_at >= ?2
-		ORDER BY ended_at DESC LIMIT 10 * ?6)
+		AND source <> 'eval' ORDER BY ended_at DESC LIMIT 10 * ?6)
 	SELECT conversation, turn, at, outcome FROM (
 		SELECT id AS conversation, '' AS turn, started_at AS at, outcome, started_at, ended_at FROM c WHERE NOT ?8
 		UNION ALL

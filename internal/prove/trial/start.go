@@ -112,7 +112,7 @@ func (d Design) recentTraffic(ctx context.Context, q store.Querier, c trace.Chan
 	return store.One(ctx, q, fields, `
 		SELECT count(*), ifnull(sum(iif(?4, outcome < ?5,
 			EXISTS (SELECT 1 FROM signal WHERE pattern_id = ?1 AND conversation_id = c.id))), 0), min(started_at)
-		FROM (SELECT id, started_at, outcome FROM conversation WHERE agent = ?2 AND ended_at > ?3
+		FROM (SELECT id, started_at, outcome FROM conversation WHERE agent = ?2 AND ended_at > ?3 AND source <> 'eval'
 			ORDER BY ended_at DESC LIMIT 20000) c
 		WHERE EXISTS (SELECT 1 FROM pin WHERE conversation_id = c.id) AND (NOT ?4 OR outcome IS NOT NULL)`,
 		c.PatternID, c.Agent, now.Add(-patience).UnixMilli(), d.ByOutcome, d.PoorOutcome)

@@ -17,7 +17,9 @@ CREATE TABLE outcome_scale (
     ELSE highest / 2 END) STORED
 ) STRICT, WITHOUT ROWID;
 
-CREATE INDEX conversation_outcome ON conversation (agent, outcome) WHERE outcome IS NOT NULL;
+CREATE INDEX conversation_outcome ON conversation (agent, outcome, source) WHERE outcome IS NOT NULL;
+DROP INDEX conversation_rated;
+CREATE INDEX conversation_rated ON conversation (agent, ended_at, outcome, source) WHERE outcome IS NOT NULL;
 INSERT INTO outcome_scale (agent, lowest, highest)
   SELECT agent, min(outcome), max(outcome) FROM conversation WHERE outcome IS NOT NULL GROUP BY agent;
 
@@ -51,9 +53,9 @@ CREATE VIEW outcomes AS
 WITH counted AS MATERIALIZED (
   SELECT agent, failed_below,
     (SELECT sum(conversations) FROM agent_hour WHERE agent = a.agent) AS conversations,
-    (SELECT count(*) FROM conversation WHERE agent = a.agent AND outcome >= failed_below) AS passed,
-    (SELECT count(*) FROM conversation WHERE agent = a.agent AND outcome < failed_below) AS failed,
-    (SELECT count(*) FROM conversation c WHERE agent = a.agent AND outcome < failed_below
+    (SELECT count(*) FROM conversation WHERE agent = a.agent AND outcome >= failed_below AND source <> 'eval') AS passed,
+    (SELECT count(*) FROM conversation WHERE agent = a.agent AND outcome < failed_below AND source <> 'eval') AS failed,
+    (SELECT count(*) FROM conversation c WHERE agent = a.agent AND outcome < failed_below AND source <> 'eval'
       AND EXISTS (SELECT 1 FROM signal WHERE conversation_id = c.id AND explains)) AS explained
   FROM (SELECT DISTINCT agent FROM agent_hour WHERE conversations > 0) a LEFT JOIN outcome_scale USING (agent))
 SELECT agent, conversations, failed, explained, failed - explained AS unexplained, passed, failed_below FROM counted;
