@@ -41,6 +41,11 @@ func newHome(t *testing.T) home {
 		t.Fatal(err)
 	}
 
+	w.Write("tasks.jsonl", w.Read("examples/eval/tasks.jsonl"))
+	w.Write("run_task.py", w.Read("examples/eval/run_task.py"))
+	w.Write("ids.txt", "0\n1\n2\n3\n4\n5\n")
+	w.Write("tau2_task.py", `print('{"outcome": 1}')`) // a stand-in, since tau2-bench needs a capable model
+
 	var bookshop strings.Builder
 	for line := range strings.Lines(w.Read("logs/bookshop/conversations.jsonl")) {
 		bookshop.WriteString(`{"user":"u-4471",` + line[1:])
