@@ -64,8 +64,10 @@ func logOf(calls, length int) []byte {
 				fmt.Fprintf(&b, `,{"role":"user","content":"Refund order %d."}`, n)
 			}
 			arguments := fmt.Sprintf(`{"order":"W%07d","amount":%d,"reason":"late"}`, n, n*7%1000)
-			fmt.Fprintf(&b, `,{"role":"assistant","tool_calls":[{"id":"c%d","function":{"name":"refund","arguments":%q}}]}`+
-				`,{"role":"tool","tool_call_id":"c%[1]d","content":"{\"refund\":%[1]d,\"flagged\":false}"}`, n, arguments)
+			fmt.Fprintf(&b, `,{"role":"assistant","tool_calls":[{"id":"c%d","function":`+
+				`{"name":"refund","arguments":%q}}]}`+
+				`,{"role":"tool","tool_call_id":"c%[1]d","content":"{\"refund\":%[1]d,\"flagged\":false}"}`, n,
+				arguments)
 		}
 		b.WriteString("]}\n")
 	}

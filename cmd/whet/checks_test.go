@@ -95,10 +95,11 @@ func TestChecksThatCannotHoldAreRefused(t *testing.T) {
 	t.Parallel()
 	w := withRefunds(t)
 	for want, flags := range map[string][]string{
-		"only tool calls":  {"--forbid", "true", "--mode", "block"},
-		"can only watch":   {"--ask", "Rude?", "--mode", "block"},
-		"only watches":     {"--tool", "*", "--forbid", "true", "--trial"},
-		"holds a secret":   {"--tool", "*", "--forbid", `args.key == "sk-ant-api03-` + strings.Repeat("a1B2", 20) + `"`},
+		"only tool calls": {"--forbid", "true", "--mode", "block"},
+		"can only watch":  {"--ask", "Rude?", "--mode", "block"},
+		"only watches":    {"--tool", "*", "--forbid", "true", "--trial"},
+		"holds a secret": {"--tool", "*", "--forbid",
+			`args.key == "sk-ant-api03-` + strings.Repeat("a1B2", 20) + `"`},
 		"watch or block":   {"--tool", "*", "--forbid", "true", "--mode", "stop"},
 		"needs either an ": {},
 	} {
@@ -124,7 +125,8 @@ func TestAModelAnswersAQuestionOnlyWithConsentAndOnce(t *testing.T) {
 		return fmt.Sprintf(`{"reason":"r","yes":%v,"quote":%q,"turn":1}`, quote != "", quote)
 	})
 	w.Config(model.YAML)
-	whettest.Contains(t, w.Try("", "checks", "add", "--ask", "Did it promise a date?", "Promise no dates.").Stderr, "model_calls")
+	whettest.Contains(t, w.Try("", "checks", "add", "--ask", "Did it promise a date?", "Promise no dates.").Stderr,
+		"model_calls")
 	w.Run("cycle")
 	const spent = "SELECT count(*) FROM spend WHERE stage = 'question'"
 	w.Want(spent, "0")
@@ -149,9 +151,12 @@ func TestChecksThroughThePageAndTheAPI(t *testing.T) {
 	}
 	whettest.Contains(t, s.Operator("POST", "/api/v1/checks", body+`,"message":"<b>No</b>"}`).Body, `"mode":"watch"`)
 	id := w.Value("SELECT id FROM checks")
-	whettest.Contains(t, s.Operator("POST", "/api/v1/checks/"+id+"/mode", `{"mode":"block","trial":true}`).Body, `"mode":"block"`)
+	whettest.Contains(t, s.Operator("POST", "/api/v1/checks/"+id+"/mode", `{"mode":"block","trial":true}`).Body,
+		`"mode":"block"`)
 	w.Want("SELECT method || ' ' || target FROM trials", "randomised outcome")
 	whettest.Contains(t, s.Operator("GET", "/checks", "").Body, "&lt;b&gt;No", "Only watch")
+	s.Operator("POST", "/checks/"+w.Value("SELECT id FROM checks")+"/remove", "")
+	w.Want("SELECT count(*) FROM checks", "0")
 	draft := "/checks/backtest?tool=refund&forbid="
 	whettest.Contains(t, s.Operator("GET", draft+url.QueryEscape(bigRefund), "").Body, "2 breaches in 4 calls")
 	whettest.Contains(t, s.Operator("GET", draft+"amount", "").Body, "args.NAME")
@@ -174,7 +179,8 @@ func checksScene(s scene) {
 	refunds(s.Whet, "a", `{"amount":500}`, `{"amount":101}`, `{"sum":7}`)
 	s.Write(".whet/agents/shop/identity.md", "Refund 200 at most. Be kind.")
 	model := s.Model("openai", func(whettest.Asked) string {
-		return `{"unheld":[{"quote":"Be kind.","why":"w"}],"checks":[{"quote":"Be kind.","tool":"","forbid":"?","message":"m"},
+		return `{"unheld":[{"quote":"Be kind.","why":"w"}],"checks":[
+			{"quote":"Be kind.","tool":"","forbid":"?","message":"m"},
 			{"quote":"Refund 200 at most.","tool":"refund","forbid":"args.?amount.orValue(0) > 200","message":"m"}]}`
 	})
 	s.pin("checks test", "--tool", "refund", "--forbid", bigRefund+" || has(args.cash)")

@@ -56,7 +56,8 @@ func (f Files) Faults(ctx context.Context) (faults []string, _ error) {
 			err = checksFile.fault(f, text)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			faults = append(faults, fmt.Sprintf("%s is not read until it is mended, and the applied checks stand: %v", path, err))
+			faults = append(faults, fmt.Sprintf("%s is not read until it is mended, and the applied checks stand: %v",
+				path, err))
 		}
 	}
 	return faults, err

@@ -62,7 +62,7 @@ func (f Files) syncList(ctx context.Context, l listFile, agent string) error {
 	return f.replace(ctx, agent, l.name, text, rendered)
 }
 
-// shown returns the applied changes with the file's undecided edits laid over them, so that those are never overwritten.
+// shown returns the applied changes under the file's undecided edits, so that those are never overwritten.
 func (l listFile) shown(ctx context.Context, q store.Querier, agent string) ([]trace.Change, error) {
 	version, err := change.Current(ctx, q, agent)
 	if err != nil {
@@ -153,7 +153,8 @@ func (f Files) proposeEdit(ctx context.Context, tx *store.Tx, l listFile, agent 
 
 func (f Files) reject(ctx context.Context, tx *store.Tx, reason string, ids ...string) (err error) {
 	for i := 0; i < len(ids) && err == nil; i++ {
-		_, err = f.Decider.Decide(ctx, tx, change.Decision{Action: change.Reject, ID: ids[i], By: change.By{Reason: reason}})
+		_, err = f.Decider.Decide(ctx, tx, change.Decision{Action: change.Reject, ID: ids[i],
+			By: change.By{Reason: reason}})
 	}
 	return err
 }

@@ -22,7 +22,7 @@ func init() {
 // Expression is a check to try on what is stored.
 type Expression struct {
 	Agent  string `json:"agent"`
-	Tool   string `json:"tool,omitempty" jsonschema:"A tool's name, or * for any. Without one, replies are tried."`
+	Tool   string `json:"tool,omitempty" jsonschema:"A tool, or * for any. With none, replies are tried."`
 	Forbid string `json:"forbid,omitempty" jsonschema:"A CEL expression that is true of a breach."`
 }
 
@@ -31,14 +31,15 @@ func (rt *Router) testCheck(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rt.server.Read().Backtest(r.Context(), backtest.Scope{Agent: e.Agent}, check.Check{Tool: e.Tool, Forbid: e.Forbid})
+	return rt.server.Read().Backtest(r.Context(), backtest.Scope{Agent: e.Agent},
+		check.Check{Tool: e.Tool, Forbid: e.Forbid})
 }
 
 // NewCheck is an operator's own check.
 type NewCheck struct {
 	Agent     string     `json:"agent"`
 	Message   string     `json:"message" jsonschema:"What the model and the operator are told."`
-	Tool      string     `json:"tool,omitempty" jsonschema:"A tool's name, or * for any. Without one, replies are tried."`
+	Tool      string     `json:"tool,omitempty" jsonschema:"A tool, or * for any. With none, replies are tried."`
 	Forbid    string     `json:"forbid,omitempty" jsonschema:"A CEL expression that is true of a breach."`
 	Ask       string     `json:"ask,omitempty" jsonschema:"A question for a model, in place of forbid."`
 	Mode      check.Mode `json:"mode,omitempty" jsonschema:"watch, which is the default, or block."`
@@ -63,7 +64,7 @@ func (rt *Router) addCheck(r *http.Request) (any, error) {
 // ModeSwitch makes an applied check watch or block.
 type ModeSwitch struct {
 	Mode   check.Mode `json:"mode"`
-	Trial  bool       `json:"trial,omitempty" jsonschema:"With block: withhold it from a share, and judge it by outcomes."`
+	Trial  bool       `json:"trial,omitempty" jsonschema:"With block: put it on trial, judged by outcomes."`
 	Reason string     `json:"reason,omitempty"`
 }
 

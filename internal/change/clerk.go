@@ -94,3 +94,18 @@ func (c Clerk) Rewrite(ctx context.Context, d Decision, text func(trace.Change) 
 		return c.Decider.Decide(ctx, tx, Decision{Action: Approve, ID: edited.ID, By: d.By, Trial: d.Trial})
 	})
 }
+
+// Remove takes an applied change away for good. A revert alone would bring back what the change replaced.
+func (c Clerk) Remove(ctx context.Context, id string, by By) (trace.Change, error) {
+	return commit(ctx, c, func(tx *store.Tx) (trace.Change, error) {
+		old, err := Get(ctx, tx, id)
+		switch {
+		case err != nil:
+			return old, err
+		case old.Replaces == "" || old.Status != trace.ChangeApplied:
+			return c.Decider.Decide(ctx, tx, Decision{Action: Revert, ID: old.ID, By: by})
+		}
+		return c.add(ctx, tx, Addition{By: by,
+			Change: trace.Change{Agent: old.Agent, Kind: old.Kind, Replaces: old.ID}})
+	})
+}

@@ -235,6 +235,9 @@ func (s *session) printDecision(ctx context.Context, a *app.App, c trace.Change,
 	case trace.ChangeReverted:
 		if c.Kind == trace.ChangeCheck {
 			s.out.line("It no longer holds, from the next call on.")
+			if c.Replaces != "" {
+				s.out.line("%s, which it had replaced, holds again.", c.Replaces)
+			}
 			break
 		}
 		s.out.line("New conversations are without it. Running ones keep the text that they started with.")

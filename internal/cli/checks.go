@@ -92,13 +92,15 @@ func (s *session) printBacktest(c check.Check, r backtest.Result) {
 	if len(r.Examples) > 0 {
 		var rows [][]string
 		for _, e := range r.Examples {
-			rows = append(rows, []string{e.ConversationID, e.Outcome, trace.Number(e.Breaches), trace.Clip(e.Evidence, 160)})
+			rows = append(rows, []string{e.ConversationID, e.Outcome, trace.Number(e.Breaches),
+				trace.Clip(e.Evidence, 160)})
 		}
 		s.out.line("")
 		s.out.table([]string{"CONVERSATION", "OUTCOME", "BREACHES", "SUCH AS"}, rows)
 	}
 	if more := r.Conversations - len(r.Examples); more > 0 {
-		s.out.line("And %s more. Once the check is added, `%s` lists every breach.", trace.Number(more), s.command("signals"))
+		s.out.line("And %s more. Once the check is added, `%s` lists every breach.", trace.Number(more),
+			s.command("signals"))
 	}
 	if len(r.Failures) > 0 {
 		s.out.heading("Errors, which are never breaches")
@@ -131,9 +133,9 @@ func proposeChecksCommand(s *session) *cobra.Command {
 	cmd := s.modelCommand(&cobra.Command{
 		Use:   "propose",
 		Short: "Write checks from the agent's failures, and with a model from its policy",
-		Long: "Write checks from tools' schemas and errors, from what separates failed runs from passed ones, and from " +
-			"rules that keep being broken. If the agent allows model calls, a model also turns its policy into checks. " +
-			"Each is backtested, and waits for approval.",
+		Long: "Write checks from tools' schemas and errors, from what separates failed runs from passed ones, " +
+			"and from rules that keep being broken. If the agent allows model calls, a model also turns its policy " +
+			"into checks. Each is backtested, and waits for approval.",
 		Example: "  whet checks propose --agent reed\n  whet checks propose --agent reed --dry-run",
 	}, func(ctx context.Context, a *app.App, run app.ModelRun, _ []string) (func() error, error) {
 		results, err := a.Ask(run).ProposeChecks(ctx, policies)

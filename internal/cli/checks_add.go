@@ -27,7 +27,7 @@ func addCheckCommand(s *session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add MESSAGE",
 		Short: "Apply a check of your own, which watches or blocks",
-		Example: `  whet checks add --agent reed --tool refund --forbid 'args.amount > 100' --mode block "Refund 100 at most."
+		Example: `  whet checks add --agent reed --tool refund --forbid 'args.amount > 100' --mode block "Refund less."
   whet checks add --agent reed --ask "Did it promise a refund date?" "Promise no dates."
   whet checks add --agent reed --file examples/airline/checks.yaml`,
 		Args: cobra.MaximumNArgs(1),
@@ -59,7 +59,8 @@ func addCheckCommand(s *session) *cobra.Command {
 	flags.StringVar(&c.Ask, "ask", "", "a question that a model answers of a sample of conversations; yes is a breach")
 	flags.StringVar((*string)(&c.Mode), "mode", "", "watch (the default), or block to keep the tool call from running")
 	flags.StringVar(&file, "file", "", "add each check in this YAML file that the agent lacks")
-	flags.StringVar(&add.Change.PatternID, "pattern", "", "the pattern that blocking should stop, which puts it on trial")
+	flags.StringVar(&add.Change.PatternID, "pattern", "",
+		"the pattern that blocking should stop, which puts it on trial")
 	flags.StringVar((*string)(&add.Change.Audience), "audience", "everyone",
 		"everyone, role:NAME, channel:NAME or user:NAME")
 	additionFlags(cmd, &add)

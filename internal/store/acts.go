@@ -43,14 +43,16 @@ func FillActs(ctx context.Context, q Querier, turns []trace.Turn, want Texts) er
 	}
 	var c trace.Call
 	callsOf := map[string][]trace.Call{}
-	err = scanEach(ctx, q, []any{&c.ID, &c.TurnID, &c.Status, Time(&c.StartedAt), &c.Tools, Blob(&c.Message)}, func() error {
-		c.ToolCalls = toolsOf[c.ID]
-		slices.SortFunc(c.ToolCalls, func(a, b trace.ToolCall) int { return a.Request.Index - b.Request.Index })
-		callsOf[c.TurnID] = append(callsOf[c.TurnID], c)
-		c.Message = trace.Message{}
-		return nil
-	}, `SELECT id, turn_id, status, started_at, tools, iif(?2, (SELECT data FROM blobs WHERE hash = reply), NULL)
-		FROM call WHERE turn_id IN (SELECT value FROM json_each(?1)) ORDER BY turn_id, started_at, ord`, list, want.Replies)
+	err = scanEach(ctx, q, []any{&c.ID, &c.TurnID, &c.Status, Time(&c.StartedAt), &c.Tools, Blob(&c.Message)},
+		func() error {
+			c.ToolCalls = toolsOf[c.ID]
+			slices.SortFunc(c.ToolCalls, func(a, b trace.ToolCall) int { return a.Request.Index - b.Request.Index })
+			callsOf[c.TurnID] = append(callsOf[c.TurnID], c)
+			c.Message = trace.Message{}
+			return nil
+		}, `SELECT id, turn_id, status, started_at, tools, iif(?2, (SELECT data FROM blobs WHERE hash = reply), NULL)
+		FROM call WHERE turn_id IN (SELECT value FROM json_each(?1)) ORDER BY turn_id, started_at, ord`, list,
+		want.Replies)
 	if err != nil {
 		return err
 	}

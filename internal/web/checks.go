@@ -52,6 +52,10 @@ func (s site) addChecks() {
 			Text: checkIn(r.PostFormValue).Text()}})
 		return "/checks?done=check&agent=" + url.QueryEscape(agent), err
 	})
+	s.action("/checks/{id}/remove", func(r *http.Request) (string, error) {
+		_, err := s.Clerk().Remove(r.Context(), r.PathValue("id"), change.By{})
+		return back(r, "remove"), err
+	})
 	s.action("/checks/{id}/mode", func(r *http.Request) (string, error) {
 		mode, trial := check.Mode(cmp.Or(r.PostFormValue("mode"), r.PostFormValue("trial"))), r.PostForm.Has("trial")
 		_, err := s.SwitchCheck(r.Context(), mode, change.Decision{ID: r.PathValue("id"),

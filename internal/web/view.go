@@ -144,6 +144,7 @@ var confirmations = map[string]string{
 	"rule":     "The rule is applied.",
 	"check":    "The check is watching. The next cycle tries it on past conversations too.",
 	"block":    "It blocks from the next call on.",
+	"remove":   "Removed. It no longer holds, from the next call on.",
 	"watch":    "It only watches now.",
 	"restore":  "Restored, as a new version.",
 	"status":   "The pattern's status is changed.",

@@ -271,7 +271,10 @@ func (t *tally) result(conversations []trace.Conversation, failedBelow float64) 
 	t.Examples = append(t.Examples, passed[:min(len(passed), max(shown/2, shown-len(others)))]...)
 	t.Examples = append(t.Examples, others[:min(len(others), shown-len(t.Examples))]...)
 	t.Failures = slices.AppendSeq(t.Failures, maps.Values(t.failures))
-	slices.SortFunc(t.Failures, func(a, b Failure) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Error, b.Error)) })
+	slices.SortFunc(t.Failures, func(a, b Failure) int {
+		return cmp.Or(b.Count-a.Count,
+			cmp.Compare(a.Error, b.Error))
+	})
 	t.Hints = t.seen.hints(t.Result)
 	return t.Result
 }

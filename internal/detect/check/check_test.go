@@ -47,7 +47,8 @@ func TestExpressions(t *testing.T) {
 			Arguments: `{"amount":100.5,"n":101,"whole":3.0,"big":9007199254740993,"command":"ls",
 				"pay":[{"amount":1},{"amount":2.5}]}`,
 			Now: time.Date(2024, 5, 15, 1, 0, 0, 0, time.UTC), History: func() *check.History { return history }})
-		if got := fmt.Sprint(breached, err); !strings.Contains(got, want) || (err == nil) != (want == fmt.Sprint(breached)) {
+		if got := fmt.Sprint(breached, err); !strings.Contains(got, want) ||
+			(err == nil) != (want == fmt.Sprint(breached)) {
 			t.Errorf("%s gave %s, want %s", expression, got, want)
 		}
 	}
@@ -90,7 +91,8 @@ func TestCommands(t *testing.T) {
 		`{"command":["bash","-lc","npm i"]}`:                       "[[npm i]]",
 		`{"command":["git","commit","-m","a; npm"]}`:               "[[git commit -m a; npm]]",
 		`{"cmd":"sudo -u me env A=1 npm"}`:                         "[[sudo -u me env A=1 npm] [env A=1 npm] [npm]]",
-		`{"command":"timeout 5 /bin/sh -c npm"}`:                   "[[timeout 5 /bin/sh -c npm] [/bin/sh -c npm] [sh -c npm] [npm]]",
+		`{"command":"/bin/sh -c npm"}`:                             "[[/bin/sh -c npm] [sh -c npm] [npm]]",
+		`{"command":"timeout 5 npm"}`:                              "[[timeout 5 npm] [npm]]",
 		`{"command":"command -v npm; A=1; cat <<E\nnpm i\nE\n"}`:   "[[command -v npm] [cat]]",
 		`{"command":"for f in *; do export A=b; rm \"$f\"; done"}`: "[[export A=b] [rm $f]]",
 		`npm test`: "[[npm test]]",

@@ -15,7 +15,8 @@ import (
 )
 
 // An editor has an argument called command too, so the tool's name has to say that it is a shell.
-var shellTool = regexp.MustCompile(`(?i)bash|shell|terminal|console|command|cmd|exec|(^|[^a-z])(z?sh|ssh|cli|run)($|[^a-z])`)
+var shellTool = regexp.MustCompile(
+	`(?i)bash|shell|terminal|console|command|cmd|exec|(^|[^a-z])(z?sh|ssh|cli|run)($|[^a-z])`)
 
 // IsShell reports whether a tool's name says that it runs shell commands.
 func IsShell(tool string) bool { return shellTool.MatchString(tool) }

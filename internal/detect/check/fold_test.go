@@ -51,7 +51,8 @@ func TestFoldsChangeNoAnswer(t *testing.T) {
 				got, gotErr := split.Breached(&act.Input)
 				want, wantErr := whole.Breached(&act.Input)
 				if got != want || (gotErr == nil) != (wantErr == nil) {
-					t.Fatalf("%s, seed %d, call %s: got %v, %v; want %v, %v", expression, seed, act.Call.ID, got, gotErr, want, wantErr)
+					t.Fatalf("%s, seed %d, call %s: got %v, %v; want %v, %v", expression, seed, act.Call.ID, got,
+						gotErr, want, wantErr)
 				}
 			}
 		}

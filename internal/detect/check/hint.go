@@ -57,7 +57,8 @@ func explain(expression string, e *cel.Error) error {
 	column := min(max(e.Location.Column(), 0), len(line))
 	var hint string
 	for _, h := range hints {
-		if regexp.MustCompile(h.said).MatchString(e.Message) && regexp.MustCompile(h.at).MatchString(string(line[column:])) {
+		if regexp.MustCompile(h.said).MatchString(e.Message) &&
+			regexp.MustCompile(h.at).MatchString(string(line[column:])) {
 			hint = "\nHint: " + h.hint + "."
 			break
 		}

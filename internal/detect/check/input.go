@@ -114,10 +114,12 @@ func HistoryOf(messages []trace.Message) *History {
 	h := &History{}
 	for _, m := range messages {
 		for _, p := range m.Parts {
-			if p.Type == trace.PartToolCall {
+			switch p.Type {
+			case trace.PartToolCall:
 				h.Add(p.ID, p.Name, p.Text)
-			} else if p.Type == trace.PartToolResult {
+			case trace.PartToolResult:
 				h.Answer(p)
+			default:
 			}
 		}
 	}
@@ -135,7 +137,8 @@ func (h *History) Add(id, tool, arguments string) {
 func (h *History) Answer(result trace.Part) {
 	var asked *past
 	for _, call := range slices.Backward(h.calls) {
-		if !call.answered && call.id == result.ID && (result.ID != "" || result.Name == "" || result.Name == call.tool) {
+		if !call.answered && call.id == result.ID &&
+			(result.ID != "" || result.Name == "" || result.Name == call.tool) {
 			asked = call
 		}
 		if asked != nil && (result.ID != "" || call.answered) {

@@ -50,7 +50,8 @@ func calculate(op string, a, b ref.Val) ref.Val {
 	return types.MaybeNoSuchOverloadErr(a)
 }
 
-var sumFunction = cel.Function("sum", cel.MemberOverload("list_sum", []*cel.Type{cel.ListType(cel.DynType)}, cel.DynType,
+var sumFunction = cel.Function("sum", cel.MemberOverload("list_sum", []*cel.Type{cel.ListType(cel.DynType)},
+	cel.DynType,
 	cel.UnaryBinding(func(list ref.Val) ref.Val {
 		var sum ref.Val = types.IntZero
 		for it := list.(traits.Lister).Iterator(); it.HasNext() == types.True; {

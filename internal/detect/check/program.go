@@ -64,7 +64,8 @@ func Compile(c Check) (*Program, error) {
 		return nil, explain(c.Forbid, issues.Errors()[0])
 	}
 	if t := ast.OutputType(); !t.IsExactType(cel.BoolType) && !t.IsExactType(cel.DynType) {
-		return nil, invalidf("the expression gives a value of the type %s; it must be true of a breach, and else false", t)
+		return nil, invalidf("the expression gives a value of the type %s; it must be true of a breach, and else false",
+			t)
 	}
 	p := &Program{Check: c, ast: ast, reads: map[string]bool{}}
 	for _, reference := range ast.NativeRep().ReferenceMap() {

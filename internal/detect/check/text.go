@@ -10,8 +10,11 @@ import (
 
 // Text returns the check as a change's text: a few lines of YAML.
 func (c Check) Text() string {
-	text, _ := yaml.Marshal(c.tidy()) // strings always encode
-	return strings.TrimSpace(string(text))
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	_ = errors.Join(encoder.Encode(c.tidy()), encoder.Close()) // strings always encode
+	return strings.TrimSpace(text.String())
 }
 
 // Parse reads a change's text. It does not validate the check.
@@ -71,7 +74,8 @@ func document(text string) (*yaml.Node, error) {
 	case errors.Is(err, io.EOF):
 		return &doc, nil
 	case err != nil:
-		return nil, invalidf("%s; if that is an expression or *, %s", strings.TrimPrefix(err.Error(), "yaml: "), quoteIt)
+		return nil, invalidf("%s; if that is an expression or *, %s", strings.TrimPrefix(err.Error(), "yaml: "),
+			quoteIt)
 	case !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF):
 		return nil, invalid("there is more after the first YAML document; write the checks as one list, without ---")
 	}

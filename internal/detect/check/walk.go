@@ -41,7 +41,8 @@ func Acts(c *trace.Conversation) iter.Seq[*Act] {
 				h = &History{}
 				histories[turn.Subagent] = h
 			}
-			act := Act{Turn: turn, Input: Input{Query: turn.QueryText, Meta: joined(turn.Meta, c.Meta), Now: turn.StartedAt,
+			act := Act{Turn: turn, Input: Input{Query: turn.QueryText, Meta: joined(turn.Meta, c.Meta),
+				Now:     turn.StartedAt,
 				History: func() *History { return h }},
 				To: RecipientOf(c, turn)}
 			for j := range turn.Calls {
@@ -101,7 +102,8 @@ func joined(turn, conversation trace.Meta) trace.Meta {
 
 // Detect returns the breaches of some checks in a conversation that is not stored, and the causes of the checks
 // that could not be evaluated somewhere in the calls that count.
-func Detect(checks []Applied, c *trace.Conversation, counts func(*trace.Call) bool) (found []trace.Signal, unsure []string) {
+func Detect(checks []Applied, c *trace.Conversation, counts func(*trace.Call) bool) (
+	found []trace.Signal, unsure []string) {
 	for act := range Acts(c) {
 		for _, check := range checks {
 			if check.Program == nil || !counts(act.Call) || !check.Entry.Audience.Includes(act.To) {

@@ -117,9 +117,11 @@ func ask(ctx context.Context, env consult.Env, c check.Applied, conversation tra
 		b := trace.Batch{Signals: found}
 		errs := []error{scan.MarkChecked(ctx, tx, conversation.ID, c.Cause(), mark)}
 		if failure != nil {
-			errs = append(errs, scan.MarkUnsure(ctx, tx, conversation.ID, c.Cause(), "", 1, env.Clean(failure.Error(), 200)))
+			errs = append(errs, scan.MarkUnsure(ctx, tx, conversation.ID, c.Cause(), "", 1,
+				env.Clean(failure.Error(), 200)))
 		} else {
-			b.Readings = []trace.Reading{{ConversationID: conversation.ID, Seq: mark, Reader: trace.ByModel, Kind: c.Cause()}}
+			b.Readings = []trace.Reading{{ConversationID: conversation.ID, Seq: mark, Reader: trace.ByModel,
+				Kind: c.Cause()}}
 		}
 		_, err := tx.Put(ctx, &b)
 		return errors.Join(append(errs, err)...)
@@ -156,7 +158,8 @@ func search(ctx context.Context, env consult.Env, c check.Applied, turns []trace
 			return nil, errUnquoted
 		}
 		place := trace.Signal{Source: trace.SourceQuestion, Agent: at.Call.Agent, At: at.Call.StartedAt,
-			ConversationID: at.Call.ConversationID, TurnID: at.Call.TurnID, CallID: at.Call.ID, ToolCallID: at.ToolCallID}
+			ConversationID: at.Call.ConversationID, TurnID: at.Call.TurnID, CallID: at.Call.ID,
+			ToolCallID: at.ToolCallID}
 		return []trace.Signal{c.Breach(place, env.Clean(a.Quote, 500))}, nil
 	}
 	return nil, nil

@@ -16,7 +16,8 @@ import (
 // Checks tries each applied expression on the turns that it has not seen, and retracts what checks found that are gone.
 // It does so in either mode and either arm of a trial, since not every call passes through something that blocks.
 func (sc Scanner) Checks(ctx context.Context, progress func(string)) error {
-	agents, err := store.Column[string](ctx, sc.Store, `SELECT agent FROM change WHERE kind = 'check' AND status = 'applied'
+	agents, err := store.Column[string](ctx, sc.Store,
+		`SELECT agent FROM change WHERE kind = 'check' AND status = 'applied'
 		UNION SELECT agent FROM check_watch`)
 	for _, agent := range agents {
 		err = errors.Join(err, sc.watch(ctx, agent, progress))
@@ -87,7 +88,8 @@ func checksCursor(agent string) string { return "checks " + agent }
 // enlist brings the record of what is watched in line with the version. A new check takes the cursor back to the start,
 // and the marks in the table checked spare the others that reading.
 func (sc Scanner) enlist(ctx context.Context, agent string, all []watched) error {
-	known, err := store.Column[string](ctx, sc.Store, "SELECT cause || ' ' || terms FROM check_watch WHERE agent = ?", agent)
+	known, err := store.Column[string](ctx, sc.Store, "SELECT cause || ' ' || terms FROM check_watch WHERE agent = ?",
+		agent)
 	var wanted []string
 	for _, w := range all {
 		wanted = append(wanted, w.cause+" "+w.terms())
@@ -217,8 +219,8 @@ func (b *breaches) try(c *trace.Conversation, looks []*look) {
 				l.lastError = trace.Clip(err.Error(), 200)
 			} else if breached {
 				place := act.Place(c)
-				if l.Mode == check.Block && act.ToolCall.Blocked { // the hook's refusals are known only from the transcript
-					place.Source = trace.SourceBlock
+				if l.Mode == check.Block && act.ToolCall.Blocked {
+					place.Source = trace.SourceBlock // the hook's refusals are known only from the transcript
 				}
 				b.signals = append(b.signals, l.Breach(place, act.Evidence()))
 			}

@@ -40,7 +40,8 @@ func Escalations(ctx context.Context, st *store.Store, agent string, onlyNew boo
 	}
 	var (
 		checks []check.Applied
-		rules  = slices.DeleteFunc(slices.Clone(version.Entries), func(e trace.Entry) bool { return e.Kind != trace.ChangeRule })
+		rules  = slices.DeleteFunc(slices.Clone(version.Entries),
+			func(e trace.Entry) bool { return e.Kind != trace.ChangeRule })
 	)
 	if len(rules) > 0 {
 		checks, _ = check.InVersion(version) // the watch reports one that is broken
@@ -63,8 +64,10 @@ func Escalations(ctx context.Context, st *store.Store, agent string, onlyNew boo
 }
 
 // enforcing returns the checks that would hold the agent to a rule.
-func enforcing(ctx context.Context, q store.Querier, rule trace.Change, checks []check.Applied) (drafts []Draft, err error) {
-	causes, err := store.Column[string](ctx, q, "SELECT cause FROM pattern WHERE id = ? AND kind = 'breach'", rule.PatternID)
+func enforcing(ctx context.Context, q store.Querier, rule trace.Change, checks []check.Applied) (
+	drafts []Draft, err error) {
+	causes, err := store.Column[string](ctx, q, "SELECT cause FROM pattern WHERE id = ? AND kind = 'breach'",
+		rule.PatternID)
 	for _, c := range checks {
 		if slices.Contains(causes, c.Cause()) && c.Mode == check.Watch && c.Tool != "" {
 			c.Mode = check.Block
@@ -100,9 +103,11 @@ func (d *Draft) weigh(ctx context.Context, st *store.Store, rule trace.Change, o
 	had := func(after int64) (backtest.Scope, error) {
 		ids, err := store.Column[string](ctx, st, `SELECT id FROM conversation c
 			WHERE agent = ?1 AND ended_at >= ?2 AND started_at >= ?2 AND seq > ?4 AND (
-				NOT EXISTS (SELECT 1 FROM pin WHERE conversation_id = c.id) OR EXISTS (SELECT 1 FROM pin JOIN blobs ON hash = arms
+				NOT EXISTS (SELECT 1 FROM pin WHERE conversation_id = c.id) OR EXISTS (SELECT 1
+					FROM pin JOIN blobs ON hash = arms
 					WHERE conversation_id = c.id AND whet_text(data) ->> ?3 = 'treated'))
-			ORDER BY ended_at DESC LIMIT ?5`, rule.Agent, rule.DecidedAt.Truncate(time.Second).UnixMilli(), rule.ID, after, Searched)
+			ORDER BY ended_at DESC LIMIT ?5`, rule.Agent, rule.DecidedAt.Truncate(time.Second).UnixMilli(), rule.ID,
+			after, Searched)
 		return backtest.Scope{Agent: rule.Agent, IDs: append([]string{}, ids...)}, err
 	}
 	if _, err := change.Get(ctx, st, d.Change(rule.Agent).ID); !errors.Is(err, store.ErrNotFound) {

@@ -112,7 +112,8 @@ func Find(ctx context.Context, q store.Querier, s backtest.Scope) ([]Draft, erro
 	if err != nil {
 		return nil, err
 	}
-	lookups, err := store.Column[string](ctx, q, "SELECT name FROM tool_effect WHERE agent = ? AND effect <> 'changes'", s.Agent)
+	lookups, err := store.Column[string](ctx, q, "SELECT name FROM tool_effect WHERE agent = ? AND effect <> 'changes'",
+		s.Agent)
 	if err != nil {
 		return nil, err
 	}
@@ -231,8 +232,9 @@ func (g *guess) holds(all []*call) bool {
 	}
 	allFailed, allPassed := count(all, conversation, inFailed), count(all, conversation, inPassed)
 	g.support = failed
-	g.why = fmt.Sprintf("Of the conversations that use %s, %d of the %d that failed make such a call, and %d of the %d "+
-		"that passed. That is an association: read some, and block with a trial.", g.Tool, failed, allFailed, passed, allPassed)
+	g.why = fmt.Sprintf("Of the conversations that use %s, %d of the %d that failed make such a call, "+
+		"and %d of the %d that passed. That is an association: read some, and block with a trial.", g.Tool, failed,
+		allFailed, passed, allPassed)
 	return count(g.hits, task, inFailed) >= minTasks && 10*passed <= failed &&
 		chance(failed, passed, allFailed, allPassed) <= outcomeChance
 }

@@ -46,7 +46,8 @@ type Draft struct {
 
 // Change returns the draft as a change. Its id comes from what it looks for and its mode.
 func (d Draft) Change(agent string) trace.Change {
-	return trace.Change{ID: trace.ShortID("c", agent, Stage, d.Cause(), string(d.Mode)), Agent: agent, Kind: trace.ChangeCheck,
+	return trace.Change{ID: trace.ShortID("c", agent, Stage, d.Cause(), string(d.Mode)), Agent: agent,
+		Kind: trace.ChangeCheck,
 		Text: d.Text(), Author: Stage, Replaces: d.replaces, Audience: d.audience,
 		Rationale: d.Why + " Backtest: " + d.Backtest.Summary(d.Check)}
 }

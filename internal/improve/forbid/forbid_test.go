@@ -63,7 +63,8 @@ func TestWhatSeparatesBadCallsBecomesACheck(t *testing.T) {
 		}},
 		`errors block c[0] == "python"`: {"", func(_ int, bad bool) fixture.Conversation {
 			if bad {
-				return calling(1, failing(tool("Bash", `{"command":"cd a && python x.py"}`), "python: command not found"))
+				return calling(1, failing(tool("Bash", `{"command":"cd a && python x.py"}`),
+					"python: command not found"))
 			}
 			return calling(1, tool("Bash", `{"command":"cd a && python3 x.py"}`))
 		}},
@@ -99,12 +100,14 @@ func TestNoiseGivesNoCheck(t *testing.T) {
 	w, r := fixture.New(t, ""), rand.New(rand.NewPCG(1, 2))
 	var all []fixture.Conversation
 	for range 200 {
-		call := tool("pay", `{"amount":%d,"kind":%q,"rush":%v}`, r.IntN(500), []string{"card", "cash", "gift"}[r.IntN(3)], r.IntN(2) == 0)
+		call := tool("pay", `{"amount":%d,"kind":%q,"rush":%v}`, r.IntN(500),
+			[]string{"card", "cash", "gift"}[r.IntN(3)], r.IntN(2) == 0)
 		call.IsError = r.IntN(5) == 0
 		all = append(all, calling(float64(r.IntN(2)), call))
 	}
 	w.AddAll(all...)
-	if drafts := fixture.Must(forbid.Find(t.Context(), w.Store, backtest.Scope{Agent: fixture.Agent}))(t); len(drafts) > 0 {
+	if drafts := fixture.Must(forbid.Find(t.Context(), w.Store,
+		backtest.Scope{Agent: fixture.Agent}))(t); len(drafts) > 0 {
 		t.Errorf("got %v", drafts[0].Check)
 	}
 }
@@ -162,7 +165,8 @@ func TestAModelsChecksAreTriedAndSentBackOnce(t *testing.T) {
 			written("Refund once.", "args.times > 1"), written("Refund on Mondays.", "false")}, ",") + `]}`
 	})
 	model.Window = 40_000
-	w := fixture.New(t, strings.Replace(model.YAML, "}", ", context_tokens: 40000}", 1)+"agents: {reed: {model_calls: true}}")
+	w := fixture.New(t, strings.Replace(model.YAML, "}", ", context_tokens: 40000}",
+		1)+"agents: {reed: {model_calls: true}}")
 	w.Write("agents/reed/identity.md", policy)
 	secret := calling(1, tool("refund", `{"amount":77}`))
 	secret.Meta = `{"sensitive":true}`

@@ -55,7 +55,8 @@ func contrast(tool string, basis Basis, bad, good []*call) []*guess {
 	if len(bad) < minSupport || len(good) < minSupport {
 		return nil
 	}
-	g := guesser{tool: tool, basis: basis, good: map[string][]gjson.Result{}, goodN: len(good), made: map[string]*guess{}}
+	g := guesser{tool: tool, basis: basis, good: map[string][]gjson.Result{}, goodN: len(good),
+		made: map[string]*guess{}}
 	follows := map[string]int{}
 	for _, c := range good {
 		for key, value := range gjson.Parse(c.Arguments).ForEach {
@@ -81,8 +82,12 @@ func contrast(tool string, basis Basis, bad, good []*call) []*guess {
 			g.fromHistory(c)
 		}
 	}
-	guesses := slices.DeleteFunc(slices.Collect(maps.Values(g.made)), func(g *guess) bool { return g.support < minSupport })
-	slices.SortFunc(guesses, func(a, b *guess) int { return cmp.Or(b.support-a.support, cmp.Compare(a.Forbid, b.Forbid)) })
+	guesses := slices.DeleteFunc(slices.Collect(maps.Values(g.made)),
+		func(g *guess) bool { return g.support < minSupport })
+	slices.SortFunc(guesses, func(a, b *guess) int {
+		return cmp.Or(b.support-a.support,
+			cmp.Compare(a.Forbid, b.Forbid))
+	})
 	return guesses[:min(len(guesses), maxGuesses)]
 }
 
@@ -104,7 +109,8 @@ func (g *guesser) fromCommands(c *call) {
 	}
 }
 
-var unavailable = regexp.MustCompile(`(?i)command not found|: not found|not recognized as|permission denied|not allowed`)
+var unavailable = regexp.MustCompile(
+	`(?i)command not found|: not found|not recognized as|permission denied|not allowed`)
 
 // runsCommand is true of a call that runs a command which starts with some words.
 func runsCommand(words []string) string {
@@ -140,9 +146,11 @@ func (g *guesser) fromArguments(c *call) {
 				"In %s, write %s in the form %s.", g.tool, name, formWords.Replace(form))
 		}
 		if most, ok := largest(good); ok && value.Type == gjson.Number && value.Num > most {
-			g.add(costLimit, fmt.Sprintf("%sargs.%s > %v", has, name, most), "In %s, keep %s at %v or less.", g.tool, name, most)
+			g.add(costLimit, fmt.Sprintf("%sargs.%s > %v", has, name, most), "In %s, keep %s at %v or less.", g.tool,
+				name, most)
 		} else if ok && value.IsArray() && float64(len(value.Array())) > most {
-			g.add(costLimit, fmt.Sprintf("%ssize(args.%s) > %v", has, name, most), "Give %s at most %v of %s.", g.tool, most, name)
+			g.add(costLimit, fmt.Sprintf("%ssize(args.%s) > %v", has, name, most), "Give %s at most %v of %s.", g.tool,
+				most, name)
 		}
 		if value.IsArray() {
 			g.fromItems(name, value.Array())
@@ -160,7 +168,8 @@ func (g *guesser) fromItems(list string, items []gjson.Result) {
 				continue
 			}
 			if seen[key.Str+test]++; seen[key.Str+test] == 2 {
-				g.add(costForm, fmt.Sprintf("has(args.%s) && size(args.%[1]s.filter(x, has(x.%s) && x.%[2]s%s)) > 1", list, key.Str, test),
+				g.add(costForm, fmt.Sprintf("has(args.%s) && size(args.%[1]s.filter(x, has(x.%s) && x.%[2]s%s)) > 1",
+					list, key.Str, test),
 					"In %s, only one of %s may have %s %s.", g.tool, list, key.Str, said)
 			}
 		}
@@ -181,7 +190,8 @@ func category(value gjson.Result) (test, said string) {
 func (g *guesser) fromHistory(c *call) {
 	for _, name := range g.usually {
 		if !slices.ContainsFunc(c.earlier, func(e *call) bool { return e.Name == name }) {
-			g.add(costHistory, fmt.Sprintf("!history.exists(h, h.tool == %q)", name), "Call %s before %s.", name, g.tool)
+			g.add(costHistory, fmt.Sprintf("!history.exists(h, h.tool == %q)", name), "Call %s before %s.", name,
+				g.tool)
 		}
 	}
 	// What an earlier look-up of the same thing said about it.
@@ -223,7 +233,8 @@ func largest(values []gjson.Result) (most float64, ok bool) {
 // An address has whatever form its owner chose.
 func commonForm(values []gjson.Result) string {
 	form := formOf(values[0].Str)
-	if !strings.Contains(form, `\d`) || !strings.ContainsAny(values[0].Str, "#-_/:.") || strings.ContainsAny(form, `"@ `) {
+	if !strings.Contains(form, `\d`) || !strings.ContainsAny(values[0].Str, "#-_/:.") ||
+		strings.ContainsAny(form, `"@ `) {
 		return ""
 	}
 	if slices.ContainsFunc(values, func(v gjson.Result) bool { return formOf(v.Str) != form }) {

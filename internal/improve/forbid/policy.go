@@ -72,7 +72,8 @@ type translator struct {
 }
 
 // translate has a model write checks for a policy, a part at a time.
-func translate(ctx context.Context, env consult.Env, scope backtest.Scope, policy string, result *Result) ([]Draft, error) {
+func translate(ctx context.Context, env consult.Env, scope backtest.Scope, policy string, result *Result) (
+	[]Draft, error) {
 	t, room := translator{env: env, scope: scope, result: result}, env.Room(Stage)
 	if err := t.describeTools(ctx, room*2/5); err != nil {
 		return nil, err
@@ -123,7 +124,10 @@ func (t *translator) describeTools(ctx context.Context, room int) error {
 			continue
 		}
 		shown := shownTool{Name: name}
-		i := slices.IndexFunc(r.byTool[name], func(c *call) bool { return worked(c) && t.sendable(c.conversation.Turns) })
+		i := slices.IndexFunc(r.byTool[name], func(c *call) bool {
+			return worked(c) &&
+				t.sendable(c.conversation.Turns)
+		})
 		if i >= 0 {
 			c := r.byTool[name][i]
 			shown.Arguments, shown.Result = consult.Cut(c.Arguments, share/2), consult.Cut(c.Result, min(share/2, 1500))
@@ -194,7 +198,8 @@ func (t *translator) drop(w written, problem string) {
 }
 
 // examine returns a check's draft, and what speaks against it. The second time, a little is allowed.
-func (t *translator) examine(ctx context.Context, w written, policy string, final bool) (d Draft, problem string, err error) {
+func (t *translator) examine(ctx context.Context, w written, policy string, final bool) (
+	d Draft, problem string, err error) {
 	d = Draft{Basis: FromPolicy, Why: "A model wrote it from the sentence that it quotes.",
 		Check: check.Check{Tool: w.Tool, Forbid: w.Forbid, Mode: check.Watch, Message: t.env.Clean(w.Message, 400),
 			Quote: t.env.Clean(w.Quote, 500)}}

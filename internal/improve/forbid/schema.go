@@ -69,7 +69,8 @@ func fromSchema(tool string, declared gjson.Result, calls []*call) (guesses []*g
 			values = append(values, literal(value))
 		}
 		if list := strings.Join(values, ", "); list != "" && len(list) < 600 && !strings.ContainsAny(list, "[{") {
-			add(given+fmt.Sprintf("!(args.%s in [%s])", name, list), fmt.Sprintf("In %s, %s must be one of %s.", tool, name, list))
+			add(given+fmt.Sprintf("!(args.%s in [%s])", name, list),
+				fmt.Sprintf("In %s, %s must be one of %s.", tool, name, list))
 		}
 		for _, kind := range property.Get("type").Array() {
 			word := strings.ToLower(kind.Str)

@@ -18,7 +18,8 @@ const (
 
 // Unasked is what a cycle does for an agent, and returns what it proposed. It escalates rules, and now and then
 // searches the latest conversations.
-func Unasked(ctx context.Context, st *store.Store, clean func(string) string, agent string, now time.Time) ([]Draft, error) {
+func Unasked(ctx context.Context, st *store.Store, clean func(string) string, agent string, now time.Time) (
+	[]Draft, error) {
 	drafts, err := Escalations(ctx, st, agent, true)
 	if err != nil {
 		return nil, err

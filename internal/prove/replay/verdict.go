@@ -59,7 +59,8 @@ func (r Replayer) judge(ctx context.Context, rec *recorded, a *Attempt) error {
 		a.Verdict, a.Note = Regression, "a new failure: "+summary(fresh[0])
 	case a.Divergence != nil && !pending && rec.mendedAt(a.Divergence.Name):
 		a.Verdict, a.Note = Fixed, fmt.Sprintf("calls %s(%s), which was not run, and no longer breaks: %s",
-			a.Divergence.Name, trace.Clip(string(a.Divergence.Arguments), 80), strings.TrimSuffix(summary(rec.targets[0].signal), "."))
+			a.Divergence.Name, trace.Clip(string(a.Divergence.Arguments), 80),
+			strings.TrimSuffix(summary(rec.targets[0].signal), "."))
 	case a.Divergence != nil:
 		a.Verdict, a.Note = MinorDrift, fmt.Sprintf(
 			"left the record at %s(%s), which was not run, so the rest is unknown",

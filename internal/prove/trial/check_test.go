@@ -37,10 +37,12 @@ func TestOnlyItsCheckCanCallAConversationClean(t *testing.T) {
 	watch := stages.Propose(t, w, trace.Change{Kind: trace.ChangeCheck, Text: bigRefund.Text()})
 	stages.Approve(t, w, watch.ID)
 	refund(t, w, `{"amount":500}`)
-	rule := stages.Propose(t, w, trace.Change{Text: "Refund little.", PatternID: w.Value("SELECT pattern_id FROM checks")})
+	rule := stages.Propose(t, w, trace.Change{Text: "Refund little.",
+		PatternID: w.Value("SELECT pattern_id FROM checks")})
 	stages.Decide(t, w, change.Decision{Action: change.Approve, ID: rule.ID})
 
-	const counts = `SELECT concat_ws(' ', treated + held_back, treated_failures + held_back_failures, pending) FROM trials`
+	const counts = `
+		SELECT concat_ws(' ', treated + held_back, treated_failures + held_back_failures, pending) FROM trials`
 	refund(t, w, `{"amount":500}`, `{"amount":5}`, `{"amount":6}`, `{"sum":500}`)
 	w.Want(counts, "3 1 1")
 	whettest.Contains(t, w.Value("SELECT summary FROM trials"), "could not be evaluated")
@@ -63,8 +65,9 @@ func TestABlockingChecksOwnBreachesAreNoOtherFailures(t *testing.T) {
 		signals []trace.Signal
 		want    measure.Result
 	}{
-		"held back":     {[]trace.Signal{blocking.Breach(trace.Signal{ToolCallID: "t"}, "")}, measure.Pass},
-		"blocked":       {[]trace.Signal{blocking.Breach(trace.Signal{ToolCallID: "t", Source: trace.SourceBlock}, ""), denial}, measure.Pass},
+		"held back": {[]trace.Signal{blocking.Breach(trace.Signal{ToolCallID: "t"}, "")}, measure.Pass},
+		"blocked": {[]trace.Signal{blocking.Breach(trace.Signal{ToolCallID: "t", Source: trace.SourceBlock}, ""),
+			denial}, measure.Pass},
 		"another check": {[]trace.Signal{other.Breach(trace.Signal{ToolCallID: "t"}, "")}, measure.Fail},
 	} {
 		read := measure.Conversation{Signals: c.signals, Readings: []trace.Reading{{Reader: trace.ByDetectors}}}

@@ -68,8 +68,8 @@ func (t *Trial) describePending() string {
 	case t.Design.ByOutcome:
 		return text + "with no outcome. Post one to /api/v1/outcomes, or import logs that have one."
 	case t.Design.Source == trace.SourceQuestion:
-		return text + "of which no model has answered the check's question. Cycles ask it while the check is applied, " +
-			"the agent has `model_calls: true`, and the budget lasts."
+		return text + "of which no model has answered the check's question. " +
+			"Cycles ask it while the check is applied, the agent has `model_calls: true`, and the budget lasts."
 	case kind == trace.KindBreach && t.Design.Reader == trace.ByDetectors:
 		return text + "that the check has not read, or could not be evaluated on. It must stay applied as it is, " +
 			"and `whet checks` counts its errors."

@@ -42,6 +42,8 @@ SELECT id, agent, status, ifnull(nullif(value ->> 'mode', ''), 'watch') AS mode,
   (SELECT count(*) FROM signal WHERE pattern_id = own AND source = 'block') AS blocked,
   (SELECT ifnull(sum(count), 0) FROM check_error WHERE agent = c.agent AND cause = value ->> 'cause') AS errors,
   n AS checked, round(1.0 * min(hit, n) / n, 4) AS rate,
-  round(max(0, min(hit, n) + 1.92 - 1.96 * sqrt(1.0 * min(hit, n) * max(n - hit, 0) / n + 0.96)) / (n + 3.84), 4) AS rate_low,
-  round(min(1, (min(hit, n) + 1.92 + 1.96 * sqrt(1.0 * min(hit, n) * max(n - hit, 0) / n + 0.96)) / (n + 3.84)), 4) AS rate_high
+  round(max(0, min(hit, n) + 1.92 - 1.96 * sqrt(1.0 * min(hit, n) * max(n - hit, 0) / n + 0.96))
+    / (n + 3.84), 4) AS rate_low,
+  round(min(1, (min(hit, n) + 1.92 + 1.96 * sqrt(1.0 * min(hit, n) * max(n - hit, 0) / n + 0.96))
+    / (n + 3.84)), 4) AS rate_high
 FROM counted c;
