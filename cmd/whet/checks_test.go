@@ -135,7 +135,7 @@ func TestAModelAnswersAQuestionOnlyWithConsentAndOnce(t *testing.T) {
 		w.Try("", "cycle") // the critic gets answers that are not its own
 		w.Want(spent, "4")
 	}
-	w.Want("SELECT concat_ws(' ', conversations, checked, errors, rate, rate_low, rate_high) FROM checks WHERE ask <> ''",
+	w.Want("SELECT concat_ws(' ', conversations, checked, errors, rate, rate_low, rate_high) FROM checks",
 		"1 3 1 0.3333 0.0614 0.7924")
 	w.Want("SELECT evidence FROM signals WHERE kind = 'breach'", "by Friday")
 }

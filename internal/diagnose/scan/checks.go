@@ -239,7 +239,8 @@ func (b *breaches) commit(ctx context.Context, tx *store.Tx) error {
 			args := []any{l.conversationID, l.cause, store.List(l.turns)}
 			const within = "conversation_id = ?1 AND turn_id IN (SELECT value FROM json_each(?3)) AND "
 			errs = append(errs, tx.Run(ctx, "DELETE FROM check_error WHERE "+within+"cause = ?2", args...),
-				tx.Run(ctx, "DELETE FROM signal WHERE "+within+"id NOT IN (SELECT value FROM json_each(?4)) AND "+foundBy,
+				tx.Run(ctx, "DELETE FROM signal WHERE "+within+
+					"id NOT IN (SELECT value FROM json_each(?4)) AND "+foundBy,
 					append(args, ids(standing[l.conversationID]))...))
 		}
 		for turnID, count := range l.errors {

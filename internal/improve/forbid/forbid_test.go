@@ -181,6 +181,7 @@ func TestAModelsChecksAreTriedAndSentBackOnce(t *testing.T) {
 	if strings.Contains(asked[0].Text+asked[1].Text, "77") {
 		t.Error("a sensitive turn was sent")
 	}
-	w.Want("SELECT group_concat(forbid || ' ' || quote, '|') FROM (SELECT * FROM checks WHERE status = 'proposed' ORDER BY 6)",
+	w.Want("SELECT group_concat(forbid || ' ' || quote, '|') FROM "+
+		"(SELECT * FROM checks WHERE status = 'proposed' ORDER BY 6)",
 		"args.amount > 100 Refund 100 at most.|has(args.cash) Never refund in cash.")
 }

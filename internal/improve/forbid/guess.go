@@ -205,7 +205,8 @@ func (g *guesser) fromHistory(c *call) {
 			}
 			for field, value := range gjson.Parse(e.Result).ForEach {
 				test, said := category(value)
-				forbid := fmt.Sprintf("history.exists(h, h.tool == %q && h.args.?%s == args.?%[2]s && h.result.?%s == optional.of(%s))",
+				forbid := fmt.Sprintf("history.exists(h, h.tool == %q && h.args.?%s == args.?%[2]s && "+
+					"h.result.?%s == optional.of(%s))",
 					e.Name, name, field.Str, said)
 				if strings.HasPrefix(test, " ==") && identifier.MatchString(field.Str) && !made[forbid] {
 					made[forbid] = true
