@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"whet/internal/config"
 	"whet/internal/detect"
@@ -55,7 +56,7 @@ func (o *outbox) addConversation(ctx context.Context, id string) error {
 	if b.Pins, err = conversationPins(ctx, o.q, id); err != nil {
 		return err
 	}
-	if b.Readings, err = store.Evaluations(ctx, o.q, id); err != nil {
+	if b.Readings, err = store.Evaluations(ctx, o.q, id, "", time.Now()); err != nil {
 		return err
 	}
 	steps, err := o.steps(ctx, &c, b.Events)

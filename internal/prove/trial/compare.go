@@ -8,6 +8,8 @@ type Occurrences struct {
 	Failures  int `json:"failures"`
 	// Unread is how many of Triggered nothing has read that could see the target.
 	Unread int `json:"unread,omitempty"`
+	// lacking is how many more there were, in conversations whose logged prompt lacks the change.
+	lacking int
 }
 
 func (o Occurrences) read() int { return o.Triggered - o.Unread }

@@ -29,6 +29,9 @@ func (t *Trial) describe(c trace.Change) {
 		}
 		sentences = t.describeRandomised()
 	}
+	if t.Tally.Lacking > 0 {
+		sentences = append(sentences, t.describeLacking())
+	}
 	switch {
 	case !t.Open && !f.Verdict.final():
 		sentences = append(sentences, "The trial ended when the change was "+string(c.Status)+".")
@@ -57,13 +60,28 @@ func (t *Trial) Failure(m int) string {
 	return measure.All[m].Failure
 }
 
+// unit is what the trial counts.
+func (t *Trial) unit() string {
+	if t.Method == Observational && t.Design.ByTurn {
+		return "turn"
+	}
+	return "conversation"
+}
+
+func (t *Trial) describeLacking() string {
+	const next = " Put the context that the agent fetches in its prompt, and log the prompt as it was sent."
+	if t.Method == Observational {
+		return "Not counted: " + trace.Count(t.Tally.Lacking, t.unit()) +
+			" for which the change was fetched, but whose logged prompt lacks it." + next
+	}
+	return fmt.Sprintf("The logged prompt lacks the change in %s of %s counted as having it, which hides its effect.",
+		trace.Number(t.Tally.Lacking), trace.Count(t.Tally.Target().Treated, "conversation")) + next
+}
+
 // describePending says how many are not counted, and what must read them.
 func (t *Trial) describePending() string {
-	noun, kind := "conversation", t.Design.Matcher.Kind
-	if t.Method == Observational && t.Design.ByTurn {
-		noun = "turn"
-	}
-	text := "Pending, and not counted: " + trace.Count(t.Tally.Pending, noun) + " "
+	kind := t.Design.Matcher.Kind
+	text := "Pending, and not counted: " + trace.Count(t.Tally.Pending, t.unit()) + " "
 	switch {
 	case t.Design.ByOutcome:
 		return text + "with no outcome. Post one to /api/v1/outcomes, or import logs that have one."
@@ -81,7 +99,8 @@ func (t *Trial) describePending() string {
 		return text + "whose log is missing, or which the evaluator still has time to read."
 	case t.Design.Reader == trace.ByEvaluator:
 		return text + "that no evaluator has read. Only a person or a program outside Whet can see this failure: " +
-			"have it name what it has read, with `whet signals read` or POST /api/v1/readings. " +
+			"have it name what it has read, with `whet signals read` or POST /api/v1/readings, " +
+			"and again after any later turn. " +
 			"If it reads every conversation, give the agent `evaluated: [" + kind + "]` in whet.yaml."
 	case t.progress.Undetected:
 		return text + "that the detector " + kind + " has not read. Switch it on again in whet.yaml."
@@ -103,6 +122,8 @@ func (t *Trial) describeRandomised() []string {
 	case f.Verdict == Ineffective:
 		return []string{"Ineffective: a drop by a third is ruled out, so its removal was proposed.",
 			t.compareArms(target)}
+	case f.Verdict == Unexercised && t.Tally.undelivered():
+		return []string{"Unexercised: most conversations that were given the change did not use it."}
 	case f.Verdict == Unexercised:
 		return []string{"Unexercised: the trigger has not come up in " + trace.Count(counted, "conversation") + "."}
 	}
@@ -160,24 +181,39 @@ func (t *Trial) compareArms(m int) string {
 		return text
 	}
 	low, high := Interval(t.Holdback, c)
-	text = fmt.Sprintf("%s That is %s (90%% interval: %s to %s)", text, points(treated-heldBack, " points"),
-		points(low, ""), points(high, ""))
+	text = fmt.Sprintf("%s That is %s (90%% interval: %s to %s)", text, points(treated-heldBack, true),
+		points(low, false), points(high, false))
 	if m == target && t.Tally.Pending > 0 && t.Design.Selective() {
 		text += ", among those that could be judged"
 	}
 	return text + "."
 }
 
-func points(difference float64, unit string) string {
-	if difference <= 0 {
-		return fmt.Sprintf("%.0f%s fewer", math.Abs(100*difference), unit)
+// points words a difference between two rates.
+func points(difference float64, withUnit bool) string {
+	size := math.Abs(100 * difference)
+	text, unit := fmt.Sprintf("%.0f", size), " points"
+	switch {
+	case size < 1e-9:
+		return "no difference"
+	case size < 1:
+		text, unit = "under 1", " point"
+	case text == "1":
+		unit = " point"
 	}
-	return fmt.Sprintf("%.0f%s more", 100*difference, unit)
+	if withUnit {
+		text += unit
+	}
+	if difference < 0 {
+		return text + " fewer"
+	}
+	return text + " more"
 }
 
 func (t *Trial) describeObservational(c trace.Change) []string {
 	counts, before := t.Tally.Target(), t.before()
-	since := Occurrences{counts.Treated + t.Tally.Pending, counts.TreatedFailures, t.Tally.Pending}
+	since := Occurrences{Triggered: counts.Treated + t.Tally.Pending, Failures: counts.TreatedFailures,
+		Unread: t.Tally.Pending}
 	switch {
 	case since.Triggered == 0:
 		return []string{"Unexercised (observational): the trigger has not come up in a conversation that is known " +

@@ -39,18 +39,11 @@ func findExposures(ctx context.Context, q store.Querier, changes []trace.Change,
 		if err != nil {
 			return nil, err
 		}
-		text, holds := trace.OneLine(c.Text), map[trace.Hash]bool{}
+		text := seek(c.Text)
 		for _, t := range all {
-			for _, h := range t.blobs {
-				if _, known := holds[h]; !known {
-					m, err := store.Message(ctx, q, h)
-					if err != nil {
-						return nil, err
-					}
-					holds[h] = strings.Contains(trace.OneLine(m.Text()), text)
-				}
-			}
-			if slices.ContainsFunc(t.blobs, func(h trace.Hash) bool { return holds[h] }) {
+			if holds, err := text.in(ctx, q, t.blobs); err != nil {
+				return nil, err
+			} else if holds {
 				found = append(found, exposure{c.ID, t.conversationID, t.at})
 			}
 		}
@@ -65,4 +58,61 @@ func saveExposures(ctx context.Context, tx *store.Tx, exposures []exposure) (err
 				e.conversationID, e.changeID, e.since.UnixMilli()))
 	}
 	return err
+}
+
+// lacks reports whether a conversation's record contradicts its pin: the agent was handed the change's text to put in
+// its prompt, and logged a system prompt, and the text is neither there nor in the messages that open any turn.
+// The proxy adds the text itself, and a log without a system prompt cannot say.
+func (s sight) lacks(ctx context.Context, conversationID string) (bool, error) {
+	systems, err := store.Column[trace.Hashes](ctx, s.q, `SELECT DISTINCT system
+		FROM turn t CROSS JOIN call ON turn_id = t.id WHERE t.conversation_id = ?1 AND subagent = '' AND system NOT NULL
+			AND NOT EXISTS (SELECT 1 FROM turn p CROSS JOIN call c ON c.turn_id = p.id
+				WHERE p.conversation_id = ?1 AND c.source = ?2)`, conversationID, trace.SourceProxy)
+	if err != nil || len(systems) == 0 {
+		return false, err
+	}
+	if shown, err := s.text.in(ctx, s.q, systems...); shown || err != nil {
+		return false, err
+	}
+	pinned, err := store.Column[trace.Hashes](ctx, s.q,
+		"SELECT text FROM pin WHERE conversation_id = ? AND text NOT NULL", conversationID)
+	if err != nil {
+		return false, err
+	}
+	if handed, err := s.text.in(ctx, s.q, pinned...); !handed || err != nil { // a check or a nudge is in no prompt
+		return false, err
+	}
+	openings, err := store.Column[trace.Hashes](ctx, s.q, `
+		SELECT opening FROM turn WHERE conversation_id = ?1 AND opening NOT NULL
+		UNION SELECT query FROM turn WHERE conversation_id = ?1 AND query NOT NULL`, conversationID)
+	if err != nil {
+		return false, err
+	}
+	shown, err := s.text.in(ctx, s.q, openings...)
+	return !shown, err
+}
+
+// sought is a change's text, with the blobs that were searched for it.
+type sought struct {
+	text  string
+	holds map[trace.Hash]bool
+}
+
+func seek(text string) sought { return sought{trace.OneLine(text), map[trace.Hash]bool{}} }
+
+// in reports whether any of some blobs holds the text.
+func (s sought) in(ctx context.Context, q store.Querier, blobs ...trace.Hashes) (bool, error) {
+	for _, h := range slices.Concat(blobs...) {
+		if _, known := s.holds[h]; !known {
+			m, err := store.Message(ctx, q, h)
+			if err != nil {
+				return false, err
+			}
+			s.holds[h] = strings.Contains(trace.OneLine(m.Text()), s.text)
+		}
+		if s.holds[h] {
+			return true, nil
+		}
+	}
+	return false, nil
 }

@@ -89,8 +89,18 @@ func (s sight) occurrences(ctx context.Context, c trace.Change, w window) (o Occ
 		}
 		signalsAt[p] = append(signalsAt[p], signal)
 	}
-	o.Triggered = len(all)
+	lacks := map[string]bool{}
 	for _, p := range slices.Backward(all) {
+		if _, known := lacks[p.conversationID]; w.treated && !known {
+			if lacks[p.conversationID], err = s.lacks(ctx, p.conversationID); err != nil {
+				return o, nil, err
+			}
+		}
+		if lacks[p.conversationID] {
+			o.lacking++
+			continue
+		}
+		o.Triggered++
 		own := signalsAt[place{conversationID: p.conversationID, turnID: p.turnID}]
 		results, err := s.judge(ctx, p.place, measure.Conversation{Signals: own, Outcome: p.outcome})
 		switch {

@@ -35,12 +35,13 @@ type Report struct {
 type Seen struct {
 	Treated   bool                   `json:"treated"`
 	Triggered bool                   `json:"triggered"`
+	Lacking   bool                   `json:"lacking,omitempty"`
 	Failed    [len(measure.All)]bool `json:"failed"`
 	Pending   [len(measure.All)]bool `json:"pending"`
 }
 
 func seen(o Observation) Seen {
-	s := Seen{Treated: o.Treated, Triggered: o.Triggered}
+	s := Seen{Treated: o.Treated, Triggered: o.Triggered, Lacking: o.Lacking}
 	for m, result := range o.Results {
 		s.Failed[m], s.Pending[m] = result == measure.Fail, result == measure.Pending
 	}
@@ -62,7 +63,7 @@ func (s sight) withReport(o Observation, report string) (Observation, error) {
 			o.Results[m] = measure.Pass
 		}
 	}
-	o.Triggered = r.Triggered || o.Results[target] == measure.Fail
+	o.Triggered, o.Lacking = r.Triggered || o.Results[target] == measure.Fail, r.Lacking
 	return o, err
 }
 

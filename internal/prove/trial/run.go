@@ -167,7 +167,7 @@ func (j Judge) compare(ctx context.Context, s sight, c trace.Change) error {
 	before := t.Finding.Verdict
 	t.Method, t.progress.Compared = Observational, s.scannedConversations
 	t.Finding.Verdict = Compare(t.before(), since)
-	t.Tally = Tally{Triggered: since.read(), Pending: since.Unread}
+	t.Tally = Tally{Triggered: since.read(), Pending: since.Unread, Lacking: since.lacking}
 	t.Tally.Counts[target] = Counts{Treated: since.read(), TreatedFailures: since.Failures}
 	return j.whileOpen(ctx, t, func(tx *store.Tx, c trace.Change) error {
 		t.Open = !t.Finding.Verdict.final()

@@ -16,12 +16,18 @@ type sight struct {
 	q       store.Querier
 	now     time.Time
 	horizon time.Duration
+	text    sought
 	// The detectors have read up to these points in the sequence.
 	scannedConversations, scannedEvents int64
 }
 
 func (k Keeper) sight(ctx context.Context, q store.Querier, t *Trial, now time.Time) (s sight, err error) {
 	s = sight{Trial: t, q: q, now: now, horizon: time.Duration(k.Config.Agent(t.Agent).TrialHorizon)}
+	text, err := store.Value[string](ctx, q, "SELECT ifnull(max(text), '') FROM change WHERE id = ?", t.ChangeID)
+	if err != nil {
+		return s, err
+	}
+	s.text = seek(text)
 	s.scannedConversations, s.scannedEvents, err = k.Detectors.Scanned(ctx, q)
 	return s, err
 }
@@ -52,7 +58,7 @@ func (s sight) readings(ctx context.Context, p place) ([]trace.Reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := store.Evaluations(ctx, s.q, p.conversationID)
+	all, err := store.Evaluations(ctx, s.q, p.conversationID, p.turnID, p.at.Add(s.horizon))
 	all = slices.DeleteFunc(all, func(r trace.Reading) bool { return r.TurnID != "" && r.TurnID != p.turnID })
 	stored := c.turns || c.events
 	if stored && !c.unscanned {
@@ -110,6 +116,9 @@ func (s sight) observe(ctx context.Context, e entry) (o Observation, err error) 
 	o.Results, err = s.judge(ctx, place{conversationID: e.conversationID, at: e.assignedAt, elsewhere: e.report != ""},
 		measure.Conversation{Signals: signals, Outcome: u.outcome, Tokens: u.tokens})
 	o.Treated, o.Triggered = e.arm == trace.Treated, u.triggered || o.Results[target] == measure.Fail
+	if err == nil && o.Treated {
+		o.Lacking, err = s.lacks(ctx, e.conversationID)
+	}
 	if err != nil || e.report == "" {
 		return o, err
 	}

@@ -15,7 +15,9 @@ type Observation struct {
 	Treated bool
 	// Triggered says that the target had a chance to show.
 	Triggered bool
-	Results   measure.Results
+	// Lacking says that it was treated, and that its logged prompt lacks the change.
+	Lacking bool
+	Results measure.Results
 }
 
 // Tally is all the conversations counted.
@@ -25,10 +27,19 @@ type Tally struct {
 	Triggered int
 	// Pending is how many had their arm, and wait for something to read them.
 	Pending int
+	// Lacking is how many were given the change, and logged a prompt without it. A randomised trial keeps them among
+	// the treated, since the other arm has no like test. An observational one leaves them out.
+	Lacking int
 }
 
 // Target returns the target's counts.
 func (t Tally) Target() Counts { return t.Counts[target] }
+
+// undelivered reports whether most of the treated went without the change, so that the arms say nothing of it.
+func (t Tally) undelivered() bool { return 2*t.Lacking > t.Target().Treated }
+
+// diluted reports whether enough of them did to make a good change look useless.
+func (t Tally) diluted() bool { return 10*t.Lacking > t.Target().Treated }
 
 // Add counts a conversation for each measure that is not pending.
 func (t *Tally) Add(o Observation) {
@@ -39,6 +50,9 @@ func (t *Tally) Add(o Observation) {
 	}
 	if o.Triggered && o.Results[target] != measure.Pending {
 		t.Triggered++
+	}
+	if o.Lacking && o.Results[target] != measure.Pending {
+		t.Lacking++
 	}
 }
 
@@ -58,7 +72,7 @@ func (t *Tally) UnmarshalJSON(data []byte) error {
 }
 
 func (t *Tally) members() map[string]any {
-	members := map[string]any{"triggered": &t.Triggered, "pending": &t.Pending}
+	members := map[string]any{"triggered": &t.Triggered, "pending": &t.Pending, "lacking": &t.Lacking}
 	for i, m := range measure.All {
 		members[m.Name] = &t.Counts[i]
 	}

@@ -100,6 +100,10 @@ func (t *Test) futile(c Counts) bool {
 // Look returns f with what the tally now shows. It may be called after every conversation. A bet can also win on a
 // lopsided draw of arms, so a claim needs the rates to point its way too. That only lowers the chance of error.
 func (t *Test) Look(tally *Tally, f Finding) Finding {
+	if tally.undelivered() && !f.Verdict.final() {
+		f.Verdict = Unexercised
+		return f
+	}
 	var total, largest float64 // a weighted mean of e-values is an e-value
 	most := 0
 	for _, c := range tally.Counts {
@@ -128,7 +132,7 @@ func (t *Test) Look(tally *Tally, f Finding) Finding {
 	case f.Verdict == Effective || f.Verdict == Ineffective:
 	case c.difference() < 0 && t.benefit.rejects(c):
 		f.Verdict = Effective
-	case t.futile(c):
+	case !tally.diluted() && t.futile(c):
 		f.Verdict = Ineffective
 	case tally.Triggered == 0 && c.Total() > 0:
 		f.Verdict = Unexercised
