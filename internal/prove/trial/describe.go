@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -181,6 +182,8 @@ func (t *Trial) compareArms(m int) string {
 		return text
 	}
 	low, high := Interval(t.Holdback, c)
+	const inside = 1e-6 // the ends themselves are ruled out, so one at 0 must not read as no difference
+	low, high = cmp.Or(low, inside), cmp.Or(high, -inside)
 	text = fmt.Sprintf("%s That is %s (90%% interval: %s to %s)", text, points(treated-heldBack, true),
 		points(low, false), points(high, false))
 	if m == target && t.Tally.Pending > 0 && t.Design.Selective() {

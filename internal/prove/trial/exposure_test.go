@@ -81,7 +81,7 @@ func TestADilutedChangeIsNotCalledIneffective(t *testing.T) {
 	for lacking, want := range map[int]Verdict{0: Ineffective, 300: Undecided, 600: Unexercised} {
 		tally := Tally{Triggered: 2000, Lacking: lacking}
 		tally.Counts[target] = Counts{Treated: 1000, TreatedFailures: 500, HeldBack: 1000, HeldBackFailures: 500}
-		if got := NewTest(0.5, false).Look(&tally, Finding{}).Verdict; got != want {
+		if got := NewTest(0.5, false).Look(&tally, Finding{Verdict: Undecided}).Verdict; got != want {
 			t.Errorf("with %d lacking it is %s", lacking, got)
 		}
 	}
@@ -92,11 +92,13 @@ func TestAnEvaluatorsReadingCoversNoLaterTurn(t *testing.T) {
 	l.must(l.st.Update(t.Context(), func(tx *store.Tx) error {
 		return tx.Run(t.Context(), "UPDATE trial SET design = json_set(design, '$.reader', ?)", trace.ByEvaluator)
 	}))
-	at := l.fetch(3, func(string) posted.Turn { return posted.Turn{} })
-	l.post(posted.Reading{Place: at[0]}, posted.Reading{Place: at[1]}, posted.Reading{Place: at[2]})
+	at := l.fetch(20, func(string) posted.Turn { return posted.Turn{} })
+	for _, place := range at {
+		l.post(posted.Reading{Place: place})
+	}
 	at[0].At, at[1].At = l.now.Add(time.Minute), l.now.Add(90*time.Minute) // within the horizon, and past it
 	l.post(posted.Turn{Place: at[0], Query: "And another thing"}, posted.Turn{Place: at[1], Query: "Me again"})
-	for _, want := range []string{"2 1", "3 0"} {
+	for _, want := range []string{"19 1", "20 0"} {
 		l.cycle(2 * time.Hour)
 		if got := l.value("SELECT (treated + held_back) || ' ' || pending FROM trials"); got != want {
 			t.Errorf("counted and pending: got %s, want %s", got, want)
