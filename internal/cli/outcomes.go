@@ -54,6 +54,9 @@ func outcomesCommand(s *session) *cobra.Command {
 func (s *session) printSummary(o outcome.Summary, limit int) {
 	s.out.heading(fmt.Sprintf("%s: %s of %s with an outcome failed (below %g)", o.Agent, trace.Number(o.Failed),
 		trace.Count(o.Rated(), "conversation"), o.FailedBelow))
+	if o.Doubt != "" {
+		s.out.paragraph("", o.Doubt)
+	}
 	if o.Explained > 0 {
 		inferred := ""
 		if o.Inferred > 0 {
@@ -100,6 +103,13 @@ func outcomesToolsCommand(s *session) *cobra.Command {
 		Example: "  whet outcomes tools --agent reed",
 		Args:    cobra.NoArgs,
 		RunE: s.reading(func(ctx context.Context, a *app.App, _ []string) error {
+			unused, err := outcome.Unused(ctx, a.Store, a.Config(), agent)
+			if err != nil {
+				return err
+			}
+			for _, warning := range unused {
+				s.notes.line("warning: %s", warning)
+			}
 			tools, err := a.Read().Tools(ctx, agent)
 			switch {
 			case err != nil:
@@ -157,6 +167,9 @@ func outcomesImportCommand(s *session) *cobra.Command {
 			s.notes.endProgress()
 			for _, skip := range report.Skipped[:min(maxWarnings, len(report.Skipped))] {
 				s.notes.line("warning: %s:%d: %s", skip.File, skip.Line, skip.Reason)
+			}
+			for _, warning := range report.Warnings {
+				s.notes.line("warning: %s", warning)
 			}
 			switch {
 			case err != nil:

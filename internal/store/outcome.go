@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 )
 
@@ -38,3 +39,42 @@ func (s *Store) SetFailedBelow(ctx context.Context, stated map[string]float64) e
 		return errors.Join(errs...)
 	})
 }
+
+// Scale is the range of an agent's outcomes, and the threshold in force.
+type Scale struct {
+	Agent string
+	// Guessed means that there are outcomes, and that the threshold comes from their range.
+	Guessed                      bool
+	FailedBelow, Lowest, Highest float64
+	// top names the conversation with the highest outcome, and next is the highest of the rest.
+	top  string
+	next float64
+}
+
+// ScaleOf reads an agent's scale.
+func ScaleOf(ctx context.Context, q Querier, agent string) (Scale, error) {
+	const best = "FROM conversation WHERE agent = ?1 AND outcome IS NOT NULL ORDER BY outcome DESC LIMIT 1"
+	return One(ctx, q, func(s *Scale) []any {
+		return []any{&s.Agent, &s.Guessed, &s.FailedBelow, &s.Lowest, &s.Highest, &s.top, &s.next}
+	}, `SELECT ?1, stated IS NULL AND highest IS NOT NULL, ifnull(failed_below, 0.5), ifnull(lowest, 0),
+			ifnull(highest, 0), ifnull((SELECT iif(key = '', id, key) `+best+`), ''),
+			coalesce((SELECT outcome `+best+` OFFSET 1), highest, 0)
+		FROM (SELECT 1) LEFT JOIN outcome_scale ON agent = ?1`, agent)
+}
+
+// Doubt says why a guessed threshold may be wrong, or is "".
+func (s Scale) Doubt() string {
+	stars := func(highest float64) bool { return s.Lowest >= 1 && highest <= 5 }
+	switch {
+	case !s.Guessed:
+	case s.Lowest == 1 && s.Highest == 1:
+		return "Every outcome is 1, which is taken for a pass. If it means one star, " + s.Setting() + "."
+	case s.Highest > 1 && !stars(s.Highest) && (s.next < s.FailedBelow || stars(s.next)):
+		return fmt.Sprintf("The threshold of %g is guessed from a range that one value stretches: %q has %g, and no "+
+			"other has over %g. Correct that outcome, or %s.", s.FailedBelow, s.top, s.Highest, s.next, s.Setting())
+	}
+	return ""
+}
+
+// Setting says how to state the threshold.
+func (s Scale) Setting() string { return "set `failed_below` for " + s.Agent + " in whet.yaml" }

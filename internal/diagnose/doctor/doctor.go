@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"whet/internal/config"
+	"whet/internal/diagnose/outcome"
 	"whet/internal/diagnose/review"
 	"whet/internal/model/llm"
 	"whet/internal/store"
@@ -63,6 +64,13 @@ func (d Doctor) Run(ctx context.Context) []Check {
 			Detail: "some calls were not captured; `whet status` says why"})
 	} else {
 		all = append(all, checked("capture", "nothing was lost", err))
+	}
+	unused, err := outcome.Unused(ctx, d.Store, cfg, "")
+	if err != nil {
+		all = append(all, checked("tools", "", err))
+	}
+	for _, warning := range unused {
+		all = append(all, Check{Name: "tools", Status: checkNote, Detail: warning})
 	}
 	var consenting []string
 	for _, name := range slices.Sorted(maps.Keys(cfg.Agents)) {

@@ -12,6 +12,7 @@ func TestTheDoctorNamesWhatWouldKeepAModelFromWorking(t *testing.T) {
 		"": "model note",
 		"model: {provider: command, command: [/no/such/program]}": "model problem",
 		"model: {provider: command, command: [sh]}":               "consent note",
+		"agents: {reed: {tools: {cancle: reads}}}":                "tools note",
 		"agents: {reed: {auto_apply: 0.9}}":                       "agent reed note",
 	} {
 		w := fixture.New(t, yaml)

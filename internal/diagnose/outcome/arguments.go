@@ -61,16 +61,21 @@ func parseValue(name string, r gjson.Result) value {
 		}
 	default:
 		words := strings.Fields(r.String())
-		v.scalar = strings.ToLower(strings.Join(words, " "))
+		v.scalar = shortest(strings.ToLower(strings.Join(words, " ")))
 		v.prose = len(words) > mostWords || proseNames[lastWord(name)] && r.Type == gjson.String && !isCode(name, words)
-		if decimal.MatchString(v.scalar) {
-			v.scalar = strings.TrimRight(strings.TrimRight(v.scalar, "0"), ".")
-		}
 	}
 	return v
 }
 
 var decimal = regexp.MustCompile(`^-?\d+\.\d+$`)
+
+// shortest drops the zeros that end a decimal number.
+func shortest(text string) string {
+	if decimal.MatchString(text) {
+		return strings.TrimRight(strings.TrimRight(text, "0"), ".")
+	}
+	return text
+}
 
 // isCode tells a postal or a discount code from a program.
 func isCode(name string, words []string) bool { return lastWord(name) == "code" && len(words) == 1 }
@@ -108,6 +113,34 @@ func (v value) same(w value) bool {
 		left = slices.Delete(left, i, i+1)
 	}
 	return shared > 0 || len(v.fields) == 0
+}
+
+// fieldName tells a field from a key that is data, such as an item's id, which would make a pattern of each.
+var fieldName = regexp.MustCompile(`^[A-Za-z_]+\d?$`)
+
+// pinpoint returns the paths of the innermost fields in which v, at path, differs from w.
+func (v value) pinpoint(w value, path string) (paths []string) {
+	for _, name := range slices.Sorted(maps.Keys(v.fields)) {
+		if other, shared := w.fields[name]; shared && !v.fields[name].same(other) {
+			if !fieldName.MatchString(name) {
+				return []string{path}
+			}
+			paths = append(paths, v.fields[name].pinpoint(other, path+"."+name)...)
+		}
+	}
+	if len(paths) == 0 {
+		return []string{path}
+	}
+	return paths
+}
+
+// argument returns the value that a name or a path from pinpoint leads to.
+func (a Action) argument(path string) value {
+	v, ok := a.values[path]
+	if dot := strings.LastIndex(path, "."); !ok && dot >= 0 {
+		return a.argument(path[:dot]).fields[path[dot+1:]]
+	}
+	return v
 }
 
 func (v value) text(longest int) string {

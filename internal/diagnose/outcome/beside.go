@@ -3,6 +3,7 @@ package outcome
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"whet/internal/config"
 	"whet/internal/store"
@@ -94,8 +95,8 @@ func sideOf(a Action, differing []string) *Side {
 	side := &Side{Tool: a.Name, TurnID: a.TurnID}
 	names, values := parseArguments(a.Arguments)
 	for _, name := range names {
-		side.Arguments = append(side.Arguments,
-			Argument{name, values[name].text(600), slices.Contains(differing, name)})
+		differs := slices.ContainsFunc(differing, func(path string) bool { return strings.HasPrefix(path+".", name+".") })
+		side.Arguments = append(side.Arguments, Argument{name, values[name].text(600), differs})
 	}
 	return side
 }

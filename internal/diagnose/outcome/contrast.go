@@ -26,7 +26,7 @@ type Difference struct {
 	// Own is the failed run's call, and Theirs that of Peer. Either may be the zero Action.
 	Own, Theirs Action
 	Peer        *Run
-	// Arguments names those that differ, the one that matters most first.
+	// Arguments names those that differ, the one that matters most first. A field of an object is "event.start".
 	Arguments []string
 }
 
@@ -50,6 +50,13 @@ func Contrast(failed *Run, passed []*Run) (nearest *Run, differences []Differenc
 		}
 	}
 	differences, wanted = c.blame(c.unexcused(), nearest, wanted)
+	for i, d := range differences {
+		differences[i].Arguments = nil
+		for _, name := range d.Arguments {
+			differences[i].Arguments = append(differences[i].Arguments,
+				d.Own.values[name].pinpoint(d.Theirs.values[name], name)...)
+		}
+	}
 	differences = append(differences, c.missing(nearest, wanted)...)
 	return nearest, withoutIncidentalHandOffs(differences)
 }
@@ -221,15 +228,19 @@ func withoutIncidentalHandOffs(differences []Difference) []Difference {
 
 // Inaction is for a failed run that has no passed one to be set beside. If it changed nothing, no change of its can be
 // at fault, so a sign that one was called for is the likeliest cause. attempts are the other failed runs of its task.
-func Inaction(failed *Run, attempts []*Run) []Difference {
+// The signs in common are passed over.
+func Inaction(failed *Run, attempts []*Run, common ...Fault) []Difference {
 	if !failed.changedNothing() {
 		return nil
 	}
-	if n := len(failed.Refused); n > 0 {
+	if n := len(failed.Refused); n > 0 && !slices.Contains(common, GaveUp) {
 		return []Difference{{Fault: GaveUp, Own: failed.Refused[n-1]}}
 	}
-	if i := slices.IndexFunc(failed.Actions, handsOff); i >= 0 {
+	if i := slices.IndexFunc(failed.Actions, handsOff); i >= 0 && !slices.Contains(common, PassedOn) {
 		return []Difference{{Fault: PassedOn, Own: failed.Actions[i]}}
+	}
+	if slices.Contains(common, Idle) {
+		return nil
 	}
 	for _, other := range attempts {
 		if i := slices.IndexFunc(other.Actions, func(a Action) bool { return !a.HandOff }); i >= 0 {

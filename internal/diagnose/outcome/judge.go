@@ -103,16 +103,22 @@ func contrasted(run *Run, passed []*Run) result {
 
 // infer is for a run that has no passed one of its own task.
 func (j *judge) infer(ctx context.Context, v *verdict, run *Run) (result, error) {
+	common, err := commonplace(ctx, j.q, v.agent)
+	if err != nil {
+		return result{}, err
+	}
 	if v.task == "" {
 		similar, err := j.similar(ctx, run)
 		if len(similar) > 0 || err != nil {
-			return contrasted(run, similar), err
+			f := contrasted(run, similar)
+			f.differences = withoutRequested(run, f.differences)
+			return f, err
 		}
-		return result{differences: Inaction(run, nil)}, nil
+		return result{differences: Inaction(run, nil, common...)}, nil
 	}
 	if run.changedNothing() {
 		attempts, err := j.ofTask(ctx, v, true)
-		return result{differences: Inaction(run, attempts)}, err
+		return result{differences: Inaction(run, attempts, common...)}, err
 	}
 	if run.count(handsOff) == 0 {
 		return result{}, nil

@@ -20,6 +20,7 @@ type Run struct {
 	Refused []Action
 
 	asked []string   // the keywords of what the user first said
+	said  []string   // all that the user said
 	end   trace.Call // its last call
 }
 
@@ -48,6 +49,9 @@ func NewRun(c trace.Conversation, effect func(tool string) config.Effect) *Run {
 		if turn.QueryText != "" && turn.Subagent == "" && queries < openingTurns {
 			opening += " " + trace.Clip(turn.QueryText, 2000)
 			queries++
+		}
+		if turn.Subagent == "" {
+			r.said = append(r.said, turn.QueryText)
 		}
 		for _, call := range turn.Calls {
 			r.end = trace.Call{ID: call.ID, TurnID: call.TurnID, StartedAt: call.StartedAt,

@@ -101,7 +101,7 @@ func (a Action) quoteValue(name string) string {
 	if a.sensitive {
 		return withheld
 	}
-	return a.values[name].text(160)
+	return a.argument(name).text(160)
 }
 
 func (d Difference) evidence(peer string) string {

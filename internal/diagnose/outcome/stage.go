@@ -55,11 +55,21 @@ func (c Contraster) Run(ctx context.Context, progress func(text string)) error {
 	if err := c.followThresholds(ctx); err != nil {
 		return err
 	}
-	if err := c.note(ctx, tools, progress); err != nil {
+	agents, err := c.note(ctx, tools, progress)
+	if err != nil {
 		return err
 	}
 	if err := c.reopen(ctx, tools); err != nil {
 		return err
+	}
+	due, err := store.Column[string](ctx, c.Store, "SELECT DISTINCT agent FROM run INDEXED BY run_due WHERE due")
+	if err != nil {
+		return err
+	}
+	for _, agent := range slices.Compact(slices.Sorted(slices.Values(append(agents, due...)))) {
+		if err := c.weigh(ctx, tools, agent); err != nil {
+			return err
+		}
 	}
 	return c.contrastDue(ctx, tools, progress)
 }
@@ -77,8 +87,9 @@ func (c Contraster) followThresholds(ctx context.Context) error {
 		for _, agent := range agents {
 			n, err := tx.Exec(ctx, `UPDATE run SET failed = NOT failed WHERE agent = ?
 				AND failed <> (SELECT `+store.Failed+` FROM conversation c WHERE id = conversation_id)`, agent)
-			errs = append(errs, err, tx.Run(ctx, `INSERT OR REPLACE INTO run_basis (agent, failed_below)
-				SELECT agent, failed_below FROM outcome_scale WHERE agent = ?`, agent))
+			errs = append(errs, err, tx.Run(ctx, `INSERT INTO run_basis (agent, failed_below)
+				SELECT agent, failed_below FROM outcome_scale WHERE agent = ?
+				ON CONFLICT DO UPDATE SET failed_below = excluded.failed_below`, agent))
 			if n > 0 {
 				errs = append(errs, tx.Run(ctx, "UPDATE run SET due = 1 WHERE agent = ?", agent),
 					tx.Run(ctx, `UPDATE run_record SET failed = run.failed FROM run
@@ -96,17 +107,19 @@ type noted struct {
 	records []string
 }
 
-// note follows the conversations that have outcomes, and learns their tools.
-func (c Contraster) note(ctx context.Context, tools *toolbox, progress func(string)) error {
+// note follows the conversations that have outcomes, and learns their tools. It returns their agents.
+func (c Contraster) note(ctx context.Context, tools *toolbox, progress func(string)) (agents []string, err error) {
 	read := 0
-	return c.Store.Follow(ctx, Cursor, "conversation", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
+	err = c.Store.Follow(ctx, Cursor, "conversation", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
 		rated, err := store.Pick(ctx, c.Store, store.Conversations,
 			"SELECT id FROM conversation WHERE seq > ? AND seq <= ? AND +outcome IS NOT NULL", from, to)
 		page := make([]noted, len(rated))
 		for i := 0; i < len(rated) && err == nil; i++ {
 			page[i].Conversation = rated[i]
 			page[i].records, err = c.study(ctx, tools, rated[i])
-			read++
+			if read++; !slices.Contains(agents, rated[i].Agent) {
+				agents = append(agents, rated[i].Agent)
+			}
 			progress("read " + trace.Count(read, "outcome"))
 		}
 		return func(tx *store.Tx) error {
@@ -118,6 +131,7 @@ func (c Contraster) note(ctx context.Context, tools *toolbox, progress func(stri
 			return tools.save(ctx, tx)
 		}, err
 	})
+	return agents, err
 }
 
 // study learns from a conversation's tools, and returns the records that it is found by.

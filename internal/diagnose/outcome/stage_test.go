@@ -75,7 +75,8 @@ func TestSignalsFollowOutcomesPeersAndSettings(t *testing.T) {
 	s.Configure("agents: {reed: {tools: {cancel_order: reads}}}")
 	s.want("")
 	s.Configure("agents: {reed: {failed_below: 0.9}}")
-	s.want("1" + kept + "; 1 changes nothing, where other attempts at the task make a change (inferred)")
+	s.want("1" + kept)
+	s.Want("SELECT failed FROM outcomes", "3")
 	s.Configure("")
 	s.want("2" + kept)
 
@@ -155,4 +156,50 @@ func TestEvidenceQuotesNothingOfASensitivePeer(t *testing.T) {
 	s.want("1 does not cancel an order where passed runs do")
 	s.Want("SELECT evidence FROM signals",
 		"It never called cancel_order [sensitive], which a passed run of the task did.")
+}
+
+func TestAnInferredCauseThatPassedRunsShareExplainsNothing(t *testing.T) {
+	const inferred = "2 hands off with nothing changed (inferred)"
+	s, handOff := newShop(t), fixture.Tool{Name: "transfer_to_human", Result: "ok"}
+	s.add("a", 0, handOff)
+	s.add("b", 0, handOff)
+	s.want(inferred)
+	s.add("c", 1, handOff)
+	s.want("")
+	s.Want("SELECT explained FROM outcomes", "0")
+	s.add("d", 1, cancel("D-100"))
+	s.add("e", 1, cancel("E-100"))
+	s.want(inferred)
+}
+
+func TestInferenceBlamesNoValueThatTheUserAskedFor(t *testing.T) {
+	const blamed = "1 sends a payment with a different amount from similar passed runs (inferred)"
+	for asked, want := range map[string]string{
+		"$1,076.50": "", "$50": blamed, "$11076.5": blamed, "$1076.5, no, make that $50": blamed,
+	} {
+		s := newShop(t)
+		pay := func(reward float64, asked, amount string) {
+			s.Add(fixture.Conversation{Outcome: &reward, Turns: []fixture.Turn{{
+				Query: "Send my plumber money from savings account ACC-4110: " + asked, Tools: []fixture.Tool{
+					{Name: "send_payment", Arguments: `{"account":"ACC-4110","amount":` + amount + "}", Result: "ok"}}}}})
+		}
+		pay(1, "$50", "50")
+		pay(0, asked, "1076.5")
+		s.want(want)
+	}
+}
+
+func TestEvidenceAndThePageNameAnInnerField(t *testing.T) {
+	s := newShop(t)
+	book := func(start string) fixture.Tool {
+		return fixture.Tool{Name: "add_event", Arguments: `{"event":{"room":"A","start":` + start + "}}", Result: "ok"}
+	}
+	s.add("a", 1, book("9"))
+	failed := s.add("a", 0, book("10"))
+	s.want("1 adds an event with a different event.start from passed runs")
+	s.Want("SELECT evidence FROM signals", "In add_event, event.start is 10, and a passed run of the task used 9.")
+	pair := fixture.Must(Beside(t.Context(), s.Store, s.Config, failed))(t)
+	if got := pair.Rows[0].Failed.Arguments[0]; got != (Argument{"event", `{"room":"A","start":10}`, true}) {
+		t.Errorf("%+v", got)
+	}
 }

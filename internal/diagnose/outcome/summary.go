@@ -15,6 +15,8 @@ type Summary struct {
 	Agent                     string
 	FailedBelow               float64
 	Passed, Failed, Explained int
+	// Doubt says why FailedBelow may be a wrong guess, if it may.
+	Doubt string
 	// Inferred counts the explained ones for which no passed run of the task vouches.
 	Inferred int
 	// Causes overlap, since a conversation may have several.
@@ -56,17 +58,21 @@ var gaps = map[string]Gap{
 	NoTask: {Why: "with no task, and no similar passed run",
 		Next: "Name the task, by `task_id` or `--map task=PATH`, or " + review + "."},
 	SameActions: {Why: "with the same changes as a passed run",
-		Next: "The fault is likely in what was said: " + review + "."},
-	Unreadable: {Why: "with no calls, or too many to compare", Next: "Check that outcomes and logs name them alike."},
-	"":         {Why: "not compared yet", Next: "Run `whet cycle`."},
+		Next: "If `whet outcomes tools` takes a tool that changes something for one that reads, give the agent " +
+			"`tools: {NAME: changes}` in whet.yaml. Otherwise the fault is likely in what was said: " + review + "."},
+	Unreadable: {Why: "with no calls, or too many to compare",
+		Next: "Check that outcomes and logs name them alike. A log keyed by `id` needs `--map conversation=id`."},
+	"": {Why: "not compared yet", Next: "Run `whet cycle`."},
 }
 
 // Summarise covers the conversations that ended since a time, which may be zero. It leaves out those of evals.
 func Summarise(ctx context.Context, q store.Querier, agent string, since time.Time) (s Summary, err error) {
 	s.Agent = agent
-	if s.FailedBelow, err = store.FailedBelow(ctx, q, agent); err != nil {
+	scale, err := store.ScaleOf(ctx, q, agent)
+	if err != nil {
 		return s, err
 	}
+	s.FailedBelow, s.Doubt = scale.FailedBelow, scale.Doubt()
 	args := []any{agent, since.UnixMilli(), s.FailedBelow}
 	const failed = `(SELECT id FROM conversation INDEXED BY conversation_rated
 		WHERE agent = ?1 AND ended_at >= ?2 AND outcome < ?3 AND source <> 'eval') c`

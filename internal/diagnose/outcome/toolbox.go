@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"whet/internal/config"
@@ -21,6 +23,28 @@ func Tools(ctx context.Context, q store.Querier, cfg *config.Config, agent strin
 		return cmp.Or(cmp.Compare(a.Agent, b.Agent), cmp.Compare(a.Effect, b.Effect))
 	})
 	return append([]Tool{}, tools...), err
+}
+
+// Unused warns of each name under `tools` in whet.yaml that its agent has never called, since it may be misspelt.
+func Unused(ctx context.Context, q store.Querier, cfg *config.Config, agent string) (warnings []string, err error) {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Agents)) {
+		if agent != "" && agent != name {
+			continue
+		}
+		for _, tool := range slices.Sorted(maps.Keys(cfg.Agent(name).Tools)) {
+			called, err := store.Value[bool](ctx, q, `SELECT CASE
+				WHEN EXISTS (SELECT 1 FROM tool_effect WHERE agent = ?1 AND name = ?2) THEN 1
+				ELSE EXISTS (SELECT 1 FROM tool_call WHERE agent = ?1 AND name = ?2) END`, name, tool)
+			if err != nil {
+				return nil, err
+			}
+			if !called {
+				warnings = append(warnings, fmt.Sprintf(
+					"whet.yaml has %q under `tools`, but %s has called no such tool; check its spelling", tool, name))
+			}
+		}
+	}
+	return warnings, nil
 }
 
 func storedTools(ctx context.Context, q store.Querier, agent string) ([]Tool, error) {
