@@ -91,14 +91,18 @@ func Propose(ctx context.Context, tx *store.Tx, c trace.Change, sources ...strin
 		VALUES (?, ?, ?, 'proposed', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, c.ID, c.Agent, string(c.Kind), c.PatternID, c.Name,
 		encodeTrigger(c.Trigger), c.Text, string(c.Audience), c.Replaces, c.Confidence, c.Author, c.Rationale, time.Now().UnixMilli(), string(fold), c.Shared)
 	if err == nil && n > 0 {
-		err = tx.Run(ctx, "INSERT OR IGNORE INTO change_source (change_id, conversation_id) "+
-			"SELECT ?, value FROM json_each(?) WHERE value <> ''", c.ID, store.List(sources))
+		err = addSources(ctx, tx, c.ID, sources)
 	}
 	if err != nil {
 		return c, false, err
 	}
 	stored, err = Get(ctx, tx, c.ID)
 	return stored, n > 0, err
+}
+
+func addSources(ctx context.Context, tx *store.Tx, id string, sources []string) error {
+	return tx.Run(ctx, `INSERT OR IGNORE INTO change_source (change_id, conversation_id)
+		SELECT ?, value FROM json_each(?) WHERE value <> ''`, id, store.List(sources))
 }
 
 func encodeTrigger(t trace.Trigger) string {

@@ -74,7 +74,7 @@ func (d Decider) Decide(ctx context.Context, tx *store.Tx, dec Decision) (trace.
 	for _, c := range slices.Insert(copies, 0, c) {
 		id, err := d.carryOut(ctx, tx, c, dec, shared)
 		if err == nil {
-			err = Log(ctx, tx, dec.Action, c.Agent, c.ID, dec.By)
+			err = Log(ctx, tx, dec.Action, c.Agent, c.ID, dec.about(c))
 		}
 		if err != nil {
 			return c, err
@@ -138,7 +138,7 @@ func (d Decider) ApproveAll(ctx context.Context, tx *store.Tx, ids []string, by 
 	by.Reason = d.Redact(by.Reason)
 	err = d.approve(ctx, tx, changes, Trial{NoHoldback: true}, by.Reason, "")
 	for i := 0; i < len(changes) && err == nil; i++ {
-		err = Log(ctx, tx, Approve, changes[i].Agent, changes[i].ID, by)
+		err = Log(ctx, tx, Approve, changes[i].Agent, changes[i].ID, by.about(changes[i]))
 	}
 	return err
 }

@@ -145,3 +145,16 @@ func TestEachOfTheseTablesHasOneWriter(t *testing.T) {
 		t.Error("the writers themselves were not found")
 	}
 }
+
+func TestTheLogSaysWhatAFileRemoved(t *testing.T) {
+	t.Parallel()
+	w := fixture.New(t, "")
+	for _, c := range []trace.Change{
+		{ID: "c_1", Text: "Be brief."},
+		{ID: "c_2", Replaces: "c_1", Author: change.ByFile, Rationale: "An edit of rules.md."},
+	} {
+		stages.Propose(t, w, c)
+		fixture.Must(clerk(w).Decide(t.Context(), change.Decision{Action: change.Approve, ID: c.ID}))(t)
+	}
+	w.Want(log, "operator approve c_1; operator approve c_2 (An edit of rules.md. Removes c_1.)")
+}

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"whet/internal/store"
+	"whet/internal/trace"
 )
 
 // Action is what was decided.
@@ -43,6 +45,22 @@ const (
 
 // By is who decided, and why. Reason must already be redacted, unless a Decider is given it.
 type By struct{ Operator, Reason string }
+
+// about adds what a change's id does not tell a reader of the log: that it came from a file, and what it removes.
+// It quotes no text, which may have to be forgotten.
+func (by By) about(c trace.Change) By {
+	var notes []string
+	if c.Author == ByFile {
+		notes = append(notes, strings.TrimSuffix(c.Rationale, "."))
+	}
+	if c.Text == "" {
+		notes = append(notes, "Removes "+c.Replaces)
+	}
+	if len(notes) > 0 {
+		by.Reason = strings.TrimSpace(by.Reason + " (" + strings.Join(notes, ". ") + ".)")
+	}
+	return by
+}
 
 // Log appends to the record of decisions, in the transaction that carries one out.
 func Log(ctx context.Context, tx *store.Tx, action Action, agent, subject string, by By) error {

@@ -11,7 +11,8 @@ import (
 
 // setStatus is the only place in which a change's status moves, but for a gateway's copy.
 func setStatus(ctx context.Context, tx *store.Tx, id string, status trace.ChangeStatus, reason string) error {
-	return tx.Run(ctx, "UPDATE change SET status = ?, reason = ?, decided_at = ? WHERE id = ?",
+	return tx.Run(ctx,
+		"UPDATE change SET status = ?1, reason = ?2, decided_at = iif(?1 = 'proposed', NULL, ?3) WHERE id = ?4",
 		status, reason, time.Now().UnixMilli(), id)
 }
 
@@ -42,4 +43,22 @@ func Supersede(ctx context.Context, tx *store.Tx, ids []string, reason string) e
 		err = errors.Join(err, setStatus(ctx, tx, c.ID, trace.ChangeSuperseded, reason))
 	}
 	return err
+}
+
+// Renew is Propose for a stage whose proposal may have been superseded before anybody decided it. That one waits again,
+// in c's words unless an operator has edited it.
+func Renew(ctx context.Context, tx *store.Tx, c trace.Change, sources ...string) (trace.Change, bool, error) {
+	stored, isNew, err := Propose(ctx, tx, c, sources...)
+	if err != nil || stored.Status != trace.ChangeSuperseded {
+		return stored, isNew, err
+	}
+	err = errors.Join(setStatus(ctx, tx, c.ID, trace.ChangeProposed, ""), addSources(ctx, tx, c.ID, sources),
+		tx.Run(ctx, `UPDATE change SET text = ?2, trigger = ?3, rationale = ?4
+			WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM decision WHERE subject = ?1)`,
+			c.ID, tidy(c.Text), encodeTrigger(c.Trigger), c.Rationale))
+	if err != nil {
+		return stored, false, err
+	}
+	stored, err = Get(ctx, tx, c.ID)
+	return stored, true, err
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,6 +33,11 @@ func changesCommand(s *session) *cobra.Command {
 				query.Selection{Where: map[string]string{"agent": agent, "status": status}})
 			if err != nil {
 				return err
+			}
+			for _, row := range rows {
+				if i := slices.Index(row.Columns, "text"); !s.json && row.Get("text") == "" {
+					row.Values[i] = textOf(trace.Change{Replaces: row.Get("replaces")})
+				}
 			}
 			s.warnOfFiles(ctx, a)
 			return s.printDiagnosed(ctx, a, rows, "No changes"+matching(agent, status)+". One is proposed when a failure recurs.",

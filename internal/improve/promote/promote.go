@@ -19,6 +19,12 @@ const (
 	sampleSize = 60
 )
 
+// Why a proposal is withdrawn. Nobody has decided it then, so it is made again if its evidence returns.
+const (
+	whenResolved  = "its pattern was resolved"
+	whenUnfounded = "its evidence no longer supports it"
+)
+
 // recurs reports whether a pattern has been seen enough to act on.
 func recurs(p trace.Pattern) bool {
 	switch {
@@ -79,7 +85,7 @@ func withdraw(ctx context.Context, st *store.Store) error {
 		return err
 	}
 	return st.Update(ctx, func(tx *store.Tx) error {
-		return change.Supersede(ctx, tx, needless, "its pattern was resolved")
+		return change.Supersede(ctx, tx, needless, whenResolved)
 	})
 }
 
@@ -113,7 +119,7 @@ func withdrawUnfounded(ctx context.Context, st *store.Store) error {
 		return nil
 	}
 	return st.Update(ctx, func(tx *store.Tx) error {
-		return change.Supersede(ctx, tx, unfounded, "its evidence no longer supports it")
+		return change.Supersede(ctx, tx, unfounded, whenUnfounded)
 	})
 }
 
@@ -127,7 +133,7 @@ func propose(ctx context.Context, st *store.Store, p trace.Pattern) (c trace.Cha
 		return c, false, err
 	}
 	err = st.Update(ctx, func(tx *store.Tx) (err error) {
-		c, isNew, err = change.Propose(ctx, tx, c, sources(signals)...)
+		c, isNew, err = change.Renew(ctx, tx, c, sources(signals)...)
 		return err
 	})
 	return c, isNew, err
@@ -139,6 +145,9 @@ func propose(ctx context.Context, st *store.Store, p trace.Pattern) (c trace.Cha
 // One that a person turned down or took back ends the matter, since another kind would say much the same.
 func next(ctx context.Context, q store.Querier, p trace.Pattern) (c trace.Change, signals []trace.Signal, err error) {
 	tried, err := change.List(ctx, q, change.Filter{PatternID: p.ID})
+	tried = slices.DeleteFunc(tried, func(t trace.Change) bool {
+		return t.Status == trace.ChangeSuperseded && (t.Reason == whenResolved || t.Reason == whenUnfounded)
+	})
 	endsIt := func(t trace.Change) bool {
 		return t.Status != trace.ChangeApplied && t.Status != trace.ChangeSuperseded
 	}
@@ -156,7 +165,8 @@ func next(ctx context.Context, q store.Querier, p trace.Pattern) (c trace.Change
 		return c, nil, err
 	}
 	// The same words may have been proposed for another pattern, such as the one that this was split from.
-	known, err := store.Value[bool](ctx, q, "SELECT EXISTS (SELECT 1 FROM change WHERE agent = ? AND text = ?)", p.Agent, responses[i].Text)
+	known, err := store.Value[bool](ctx, q, `SELECT EXISTS (SELECT 1 FROM change WHERE agent = ? AND text = ?
+		AND NOT (status = 'superseded' AND reason IN (?, ?)))`, p.Agent, responses[i].Text, whenResolved, whenUnfounded)
 	if err != nil || known {
 		return c, nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"whet/internal/diagnose/outcome"
 	"whet/internal/diagnose/scan"
 	"whet/internal/pattern"
 	"whet/internal/trace"
@@ -115,5 +116,24 @@ func TestARemedyIsLearnedOnlyFromConversationsThatEndedWell(t *testing.T) {
 		if proposed := after(t, w, 0); len(proposed) != want {
 			t.Errorf("with a reward of %v: %+v", reward, proposed)
 		}
+	}
+}
+
+func TestAWithdrawnRuleReturnsWithItsEvidence(t *testing.T) {
+	t.Parallel()
+	w := fixture.New(t, "")
+	for _, task := range []string{"a", "b", "c"} {
+		for reward, tools := range [][]fixture.Tool{{{Name: "close_account", Arguments: "{}", Result: "ok"}}, nil} {
+			w.Add(fixture.Conversation{Outcome: new(float64(reward)), Meta: trace.Meta("").With("task", task),
+				Turns: []fixture.Turn{{Query: "Help", Tools: tools, Reply: "Done"}}})
+		}
+	}
+	for _, step := range [][2]string{
+		{"", "proposed"}, {"agents: {reed: {tools: {close_account: reads}}}", "superseded decided"}, {"", "proposed"},
+	} {
+		w.Configure(step[0])
+		fixture.Check(t, outcome.Contraster{Store: w.Store, Config: w.Config}.Run(t.Context(), func(string) {}))
+		after(t, w, 0)
+		w.Want("SELECT group_concat(status || iif(decided_at IS NULL, '', ' decided')) FROM changes", step[1])
 	}
 }
