@@ -2,6 +2,7 @@ package api
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -93,7 +94,10 @@ func readBody[T any](r *http.Request) (body T, err error) {
 	dec := json.NewDecoder(strings.NewReader(text.String()))
 	dec.DisallowUnknownFields()
 	if err := dec.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
-		if strings.HasPrefix(err.Error(), "json: unknown field") {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			field := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:] // the path has Go's names in it
+			err = fmt.Errorf("%s must be %s, and is a JSON %s", cmp.Or(field, "it"), jsonKind(wrong.Type), wrong.Value)
+		} else if strings.HasPrefix(err.Error(), "json: unknown field") {
 			err = fmt.Errorf("%w; the fields are %s", err, strings.Join(fieldsOf(reflect.TypeFor[T]()), ", "))
 		}
 		return body, fmt.Errorf("%w: the body: %w", trace.ErrInvalid, err)
@@ -102,6 +106,25 @@ func readBody[T any](r *http.Request) (body T, err error) {
 		return body, fmt.Errorf("%w: the body holds several JSON values; send them as one array", trace.ErrInvalid)
 	}
 	return body, nil
+}
+
+// jsonKind says what JSON a type is read from.
+func jsonKind(t reflect.Type) string {
+	switch zero := reflect.Zero(t); {
+	case t.Kind() == reflect.Pointer:
+		return jsonKind(t.Elem())
+	case zero.CanFloat():
+		return "a number"
+	case zero.CanInt(), zero.CanUint():
+		return "a whole number"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	case t.Kind() == reflect.String:
+		return "a string"
+	case t.Kind() == reflect.Slice:
+		return "an array"
+	}
+	return "an object"
 }
 
 // fieldsOf lists the JSON names in a struct, or in a list of them.

@@ -29,7 +29,7 @@ func number(v gjson.Result) *float64 {
 	if v.IsBool() || v.Type == gjson.Number && !math.IsInf(v.Num, 0) {
 		return new(v.Float())
 	}
-	text := ornaments.Replace(strings.TrimSpace(v.Str))
+	text, percent := strings.CutSuffix(ornaments.Replace(strings.TrimSpace(v.Str)), "%")
 	switch {
 	case text == "":
 		return nil
@@ -45,6 +45,9 @@ func number(v gjson.Result) *float64 {
 	n, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
 		return nil
+	}
+	if percent { // as a spreadsheet has it, 90% is 0.9
+		n /= 100
 	}
 	return &n
 }
