@@ -126,3 +126,8 @@ func Outdate(ctx context.Context, tx *store.Tx, conversationIDs []string) error 
 		WHERE id IN (SELECT pattern_id FROM signal WHERE conversation_id IN (SELECT value FROM json_each(?)))`,
 		store.List(conversationIDs))
 }
+
+// Outdate has an agent's patterns counted and ranked again, since what counts as failed has changed.
+func Outdate(ctx context.Context, tx *store.Tx, agent string) error {
+	return tx.Run(ctx, "UPDATE pattern SET stale = 1 WHERE agent = ?", agent)
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"whet/internal/config"
+	"whet/internal/pattern"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -94,7 +95,7 @@ func (c Contraster) followThresholds(ctx context.Context) error {
 				errs = append(errs, tx.Run(ctx, "UPDATE run SET due = 1 WHERE agent = ?", agent),
 					tx.Run(ctx, `UPDATE run_record SET failed = run.failed FROM run
 						WHERE run.conversation_id = run_record.conversation_id AND agent = ?`, agent),
-					tx.Run(ctx, "UPDATE pattern SET stale = 1 WHERE agent = ?", agent))
+					pattern.Outdate(ctx, tx, agent))
 			}
 		}
 		return errors.Join(errs...)
