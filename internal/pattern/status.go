@@ -127,7 +127,7 @@ func Outdate(ctx context.Context, tx *store.Tx, conversationIDs []string) error 
 		store.List(conversationIDs))
 }
 
-// Outdate has an agent's patterns counted and ranked again, since what counts as failed has changed.
-func Outdate(ctx context.Context, tx *store.Tx, agent string) error {
+// OutdateAll has an agent's patterns counted and ranked again, since what counts as failed has changed.
+func OutdateAll(ctx context.Context, tx *store.Tx, agent string) error {
 	return tx.Run(ctx, "UPDATE pattern SET stale = 1 WHERE agent = ?", agent)
 }

@@ -95,7 +95,7 @@ func (c Contraster) followThresholds(ctx context.Context) error {
 				errs = append(errs, tx.Run(ctx, "UPDATE run SET due = 1 WHERE agent = ?", agent),
 					tx.Run(ctx, `UPDATE run_record SET failed = run.failed FROM run
 						WHERE run.conversation_id = run_record.conversation_id AND agent = ?`, agent),
-					pattern.Outdate(ctx, tx, agent))
+					pattern.OutdateAll(ctx, tx, agent))
 			}
 		}
 		return errors.Join(errs...)
