@@ -57,7 +57,7 @@ func ScaleOf(ctx context.Context, q Querier, agent string) (Scale, error) {
 	return One(ctx, q, func(s *Scale) []any {
 		return []any{&s.Agent, &s.Guessed, &s.FailedBelow, &s.Lowest, &s.Highest, &s.top, &s.next}
 	}, `SELECT ?1, stated IS NULL AND highest IS NOT NULL, ifnull(failed_below, 0.5), ifnull(lowest, 0),
-			ifnull(highest, 0), ifnull((SELECT iif(key = '', id, key) `+best+`), ''),
+			ifnull(highest, 0), ifnull((SELECT coalesce(nullif(key, ''), nullif(meta, '') ->> 'id', id) `+best+`), ''),
 			coalesce((SELECT outcome `+best+` OFFSET 1), highest, 0)
 		FROM (SELECT 1) LEFT JOIN outcome_scale ON agent = ?1`, agent)
 }

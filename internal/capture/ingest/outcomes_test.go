@@ -38,7 +38,7 @@ func TestLateOutcomesFindRecordsByTheirIDAndWarnOfTheScale(t *testing.T) {
 		whettest.Contains(t, strings.Join(report.Warnings, ""), step[1])
 	}
 	whettest.Contains(t, fixture.Must(store.ScaleOf(t.Context(), w.App.Store, "reed"))(t).Doubt(),
-		"one value stretches", "has 55, and no other has over 5")
+		"one value stretches", `"7" has 55, and no other has over 5`)
 
 	report := rate("a,90%\nb,\"12,5 %\"\n7,0\ntwice,1\n")
 	w.Want("SELECT group_concat(outcome, ' ' ORDER BY outcome) FROM conversations", "0.0 0.125 0.9")

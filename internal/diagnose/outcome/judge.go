@@ -111,7 +111,10 @@ func (j *judge) infer(ctx context.Context, v *verdict, run *Run) (result, error)
 		similar, err := j.similar(ctx, run)
 		if len(similar) > 0 || err != nil {
 			f := contrasted(run, similar)
-			f.differences = withoutRequested(run, f.differences)
+			blamed := len(f.differences) > 0
+			if f.differences = withoutRequested(run, f.differences); blamed && len(f.differences) == 0 {
+				return result{}, err // they were asked for something else, so they are no peers
+			}
 			return f, err
 		}
 		return result{differences: Inaction(run, nil, common...)}, nil
