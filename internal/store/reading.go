@@ -21,7 +21,7 @@ func (w *writer) reading(r *trace.Reading) {
 }
 
 // Evaluations returns what evaluators have said that they read of a conversation, less what a turn has outdated by
-// coming or changing later: the one named, or else any that began by until. Thumbs cannot be asked for again, and stand.
+// coming or changing later: the one named, or else any that began by until. Thumbs stand, as none can ask again.
 func Evaluations(ctx context.Context, q Querier, conversationID, turnID string, until time.Time) (
 	[]trace.Reading, error) {
 	return All(ctx, q, func(r *trace.Reading) []any { return []any{&r.ConversationID, &r.Reader, &r.TurnID, &r.Kind} },

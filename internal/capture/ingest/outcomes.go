@@ -131,7 +131,8 @@ type outcomeRange struct {
 }
 
 // widen notes a row that is about to be stored.
-func (in Intake) widen(ctx context.Context, ranges map[string]*outcomeRange, agent string, row logs.Outcome) (err error) {
+func (in Intake) widen(ctx context.Context, ranges map[string]*outcomeRange, agent string, row logs.Outcome) (
+	err error) {
 	switch r := ranges[agent]; {
 	case r == nil:
 		ranges[agent] = &outcomeRange{lowest: row, highest: row}

@@ -95,7 +95,7 @@ func sideOf(a Action, differing []string) *Side {
 	side := &Side{Tool: a.Name, TurnID: a.TurnID}
 	names, values := parseArguments(a.Arguments)
 	for _, name := range names {
-		differs := slices.ContainsFunc(differing, func(path string) bool { return strings.HasPrefix(path+".", name+".") })
+		differs := slices.ContainsFunc(differing, func(p string) bool { return strings.HasPrefix(p+".", name+".") })
 		side.Arguments = append(side.Arguments, Argument{name, values[name].text(600), differs})
 	}
 	return side

@@ -20,7 +20,8 @@ const (
 // inactionRates says how many of an agent's latest failed or passed runs would show each fault of Inaction.
 func inactionRates(ctx context.Context, q store.Querier, tools *toolbox, agent string, failed bool) (
 	map[Fault]float64, error) {
-	calls, err := store.All(ctx, q, func(t *trace.ToolCall) []any { return []any{&t.ConversationID, &t.Name, &t.IsError} },
+	calls, err := store.All(ctx, q,
+		func(t *trace.ToolCall) []any { return []any{&t.ConversationID, &t.Name, &t.IsError} },
 		`SELECT DISTINCT r.id, ifnull(name, ''), ifnull(is_error, 0)
 		FROM (SELECT id FROM conversation INDEXED BY conversation_rated WHERE agent = ?1 AND outcome IS NOT NULL
 			AND (outcome < (SELECT failed_below FROM outcome_scale WHERE agent = ?1)) = ?2
@@ -38,7 +39,8 @@ func inactionRates(ctx context.Context, q store.Querier, tools *toolbox, agent s
 	}
 	rates := map[Fault]float64{}
 	for _, r := range runs {
-		for fault, shows := range map[Fault]bool{GaveUp: len(r.Refused) > 0, PassedOn: r.count(handsOff) > 0, Idle: true} {
+		signs := map[Fault]bool{GaveUp: len(r.Refused) > 0, PassedOn: r.count(handsOff) > 0, Idle: true}
+		for fault, shows := range signs {
 			if shows && r.changedNothing() {
 				rates[fault]++
 			}

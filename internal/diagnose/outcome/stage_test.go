@@ -181,7 +181,8 @@ func TestInferenceBlamesNoValueThatTheUserAskedFor(t *testing.T) {
 		pay := func(reward float64, asked, amount string) {
 			s.Add(fixture.Conversation{Outcome: &reward, Turns: []fixture.Turn{{
 				Query: "Send my plumber money from savings account ACC-4110: " + asked, Tools: []fixture.Tool{
-					{Name: "send_payment", Arguments: `{"account":"ACC-4110","amount":` + amount + "}", Result: "ok"}}}}})
+					{Name: "send_payment", Arguments: `{"account":"ACC-4110","amount":` + amount + "}", Result: "ok"},
+				}}}})
 		}
 		pay(1, "$50", "50")
 		pay(0, asked, "1076.5")

@@ -10,6 +10,7 @@ import (
 	"whet/internal/detect/check"
 	"whet/internal/prove/measure"
 	"whet/internal/prove/trial"
+	"whet/internal/store"
 	"whet/internal/trace"
 	"whet/internal/whettest"
 	"whet/internal/whettest/fixture"
@@ -40,6 +41,9 @@ func TestOnlyItsCheckCanCallAConversationClean(t *testing.T) {
 	rule := stages.Propose(t, w, trace.Change{Text: "Refund little.",
 		PatternID: w.Value("SELECT pattern_id FROM checks")})
 	stages.Decide(t, w, change.Decision{Action: change.Approve, ID: rule.ID})
+	w.Update(func(tx *store.Tx) error { // by chance, all of so few may be held back
+		return tx.MarkReached(t.Context(), []string{rule.ID}, time.Now())
+	})
 
 	const counts = `
 		SELECT concat_ws(' ', treated + held_back, treated_failures + held_back_failures, pending) FROM trials`

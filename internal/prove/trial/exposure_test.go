@@ -49,7 +49,7 @@ func TestALoggedPromptOverridesThePin(t *testing.T) {
 	}{
 		"left out": {func(string) posted.Turn { return posted.Turn{System: "Bank bot"} },
 			"observational unexercised applied addressed 0.0", "Not counted: 40 turns"},
-		"in the prompt":    {func(s string) posted.Turn { return posted.Turn{System: "Bank bot\n" + s} }, effective, ""},
+		"in the prompt":    {func(s string) posted.Turn { return posted.Turn{System: "Bot\n" + s} }, effective, ""},
 		"in a message":     {func(s string) posted.Turn { return posted.Turn{System: "Bot", Query: s} }, effective, ""},
 		"no prompt logged": {func(string) posted.Turn { return posted.Turn{} }, effective, ""},
 	} {
