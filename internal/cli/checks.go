@@ -155,7 +155,7 @@ func (s *session) printWrittenChecks(r forbid.Result) {
 	}
 	var dropped, unheld []string
 	for _, d := range r.Dropped {
-		dropped = append(dropped, fmt.Sprintf("%q: %s", d.Quote, d.Problem))
+		dropped = append(dropped, fmt.Sprintf("%q: %s\n  forbid: %s", d.Quote, d.Problem, d.Forbid))
 	}
 	for _, u := range r.Unheld {
 		unheld = append(unheld, fmt.Sprintf("%q: %s", u.Quote, u.Why))

@@ -102,7 +102,7 @@ func enforcing(ctx context.Context, q store.Querier, rule trace.Change, checks [
 func (d *Draft) weigh(ctx context.Context, st *store.Store, rule trace.Change, onlyNew bool) (broken bool, err error) {
 	had := func(after int64) (backtest.Scope, error) {
 		ids, err := store.Column[string](ctx, st, `SELECT id FROM conversation c
-			WHERE agent = ?1 AND ended_at >= ?2 AND started_at >= ?2 AND seq > ?4 AND (
+			WHERE agent = ?1 AND ended_at >= ?2 AND started_at >= ?2 AND seq > ?4 AND source <> 'eval' AND (
 				NOT EXISTS (SELECT 1 FROM pin WHERE conversation_id = c.id) OR EXISTS (SELECT 1
 					FROM pin JOIN blobs ON hash = arms
 					WHERE conversation_id = c.id AND whet_text(data) ->> ?3 = 'treated'))

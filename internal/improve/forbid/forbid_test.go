@@ -176,7 +176,7 @@ func TestAModelsChecksAreTriedAndSentBackOnce(t *testing.T) {
 	if len(asked) != 2 || r.Written != 4 || r.SentBack != 3 || len(r.Dropped) != 2 || len(r.Unheld) != 1 {
 		t.Fatalf("%d calls gave %+v", len(asked), r)
 	}
-	whettest.Contains(t, asked[1].Data.Get("sent_back").Raw, "2 conversations that passed", `amount\":50`,
+	whettest.Contains(t, asked[1].Data.Get("sent_back").Raw, "2 tasks that passed", `amount\":50`, `"result":"ok"`,
 		"no such key: times", "not in the policy")
 	if strings.Contains(asked[0].Text+asked[1].Text, "77") {
 		t.Error("a sensitive turn was sent")
@@ -184,4 +184,41 @@ func TestAModelsChecksAreTriedAndSentBackOnce(t *testing.T) {
 	w.Want("SELECT group_concat(forbid || ' ' || quote, '|') FROM "+
 		"(SELECT * FROM checks WHERE status = 'proposed' ORDER BY 6)",
 		"args.amount > 100 Refund 100 at most.|has(args.cash) Never refund in cash.")
+}
+
+func TestAModelsCheckIsWeighedByTasksAndByCallsThatRan(t *testing.T) {
+	big := tool("refund", `{"amount":500}`)
+	run := func(task string, outcome float64, call fixture.Tool) fixture.Conversation {
+		c := calling(outcome, call)
+		c.Meta = c.Meta.WithRaw("task", `"`+task+`"`)
+		return c
+	}
+	runs := func(tasks string, outcome float64, call fixture.Tool) (all []fixture.Conversation) {
+		for _, task := range tasks {
+			all = append(all, run(string(task), outcome, call))
+		}
+		return all
+	}
+	for name, c := range map[string]struct {
+		passed, failed    []fixture.Conversation
+		sentBack, dropped int
+	}{
+		"the tool refused them": {runs("abc", 1, failing(big, "too much")), nil, 0, 0},
+		"one task passed":       {runs("aaa", 1, big), runs("b", 0, big), 1, 0},
+		"one task failed":       {runs("ab", 1, big), runs("cccccccc", 0, big), 1, 1},
+		"twice as many failed":  {runs("ab", 1, big), runs("cdef", 0, big), 1, 0},
+		"about as many failed":  {runs("ab", 1, big), runs("cde", 0, big), 1, 1},
+	} {
+		model := whettest.NewModel(t, "openai", func(whettest.Asked) string {
+			return `{"unheld":[],"checks":[{"quote":"Refund 100 at most.","tool":"*","forbid":"args.amount > 100",` +
+				`"message":"No."}]}`
+		})
+		w := fixture.New(t, model.YAML+"agents: {reed: {model_calls: true}}")
+		w.Write("agents/reed/identity.md", "Refund 100 at most.")
+		w.AddAll(append(c.passed, c.failed...)...)
+		r := fixture.Must(forbid.Asked(t.Context(), stages.Consult(w), fixture.Agent, nil))(t)
+		if r.SentBack != c.sentBack || len(r.Dropped) != c.dropped || len(r.Proposed) != 1-c.dropped {
+			t.Errorf("%s: %+v", name, r)
+		}
+	}
 }

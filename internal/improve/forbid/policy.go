@@ -14,7 +14,6 @@ import (
 	"whet/internal/detect/check"
 	"whet/internal/model/consult"
 	"whet/internal/model/llm"
-	"whet/internal/store"
 	"whet/internal/trace"
 )
 
@@ -43,9 +42,14 @@ type sentBack struct {
 	written
 	Problem string `json:"problem"`
 	// Passed has calls that it would have stopped in conversations that passed.
-	Passed []string `json:"passed,omitempty"`
+	Passed []shownCall `json:"passed,omitempty"`
 
 	turns []consult.Turn
+}
+
+type shownCall struct {
+	Call   string `json:"call"`
+	Result string `json:"result,omitempty"`
 }
 
 type shownTool struct {
@@ -174,6 +178,11 @@ func (t *translator) round(ctx context.Context, req request) (back []sentBack, _
 	}
 	for _, w := range a.Checks {
 		d, problem, err := t.examine(ctx, w, req.Policy, final)
+		var s stakes
+		if err == nil && problem == "" {
+			s, err = weigh(ctx, t.env.Store, t.scope.Agent, d)
+			problem = s.objection(final)
+		}
 		switch {
 		case err != nil:
 			return nil, err
@@ -182,7 +191,7 @@ func (t *translator) round(ctx context.Context, req request) (back []sentBack, _
 		case final:
 			t.drop(w, problem)
 		default:
-			back = append(back, t.sendBack(ctx, w, problem, d.Backtest))
+			back = append(back, t.sendBack(w, problem, s.harmed))
 		}
 	}
 	t.result.SentBack += len(back)
@@ -218,33 +227,27 @@ func (t *translator) examine(ctx context.Context, w written, policy string, fina
 		return d, err.Error(), nil
 	}
 	b := d.Backtest
-	allowedErrors, allowedPasses := 0, 0
+	allowedErrors := 0
 	if final {
-		allowedErrors, allowedPasses = b.Tried/20, max(1, b.Failed/4)
+		allowedErrors = b.Tried / 20
 	}
 	switch {
 	case b.Errors > allowedErrors:
 		problem = fmt.Sprintf("it could not be evaluated on %d of %d: %s. %s", b.Errors, b.Tried, b.Failures[0].Error,
 			strings.Join(b.Hints, " "))
-	case b.Passed > allowedPasses:
-		problem = fmt.Sprintf("it is true in %s that passed, and in %d that failed",
-			trace.Count(b.Passed, "conversation"), b.Failed)
 	case b.AllFailed+b.AllPassed == 0 && !final && b.Tried >= 10 && b.Breaches == b.Tried:
 		problem = "it is true of every call; it must be true only of a breach"
 	}
 	return d, problem, err
 }
 
-func (t *translator) sendBack(ctx context.Context, w written, problem string, b backtest.Result) sentBack {
+func (t *translator) sendBack(w written, problem string, harmed []harm) sentBack {
 	const shown = 3
 	back := sentBack{written: w, Problem: problem}
-	for _, e := range b.Examples {
-		if e.Outcome != backtest.Passed || len(back.Passed) == shown {
-			continue
-		}
-		turns, err := store.Turns(ctx, t.env.Store, store.TurnFilter{ConversationID: e.ConversationID})
-		if err == nil && t.sendable(turns) { // the problem is told without it otherwise
-			back.Passed, back.turns = append(back.Passed, e.Evidence), append(back.turns, asShown(turns)...)
+	for _, h := range harmed {
+		if len(back.Passed) < shown && t.sendable(h.turns) { // the problem is told without it otherwise
+			back.Passed = append(back.Passed, shownCall{h.call, h.result})
+			back.turns = append(back.turns, asShown(h.turns)...)
 		}
 	}
 	return back
