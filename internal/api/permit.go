@@ -15,5 +15,5 @@ func (rt *Router) permit(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rt.server.Proxy.Permit(r.PathValue("agent"), call)
+	return rt.server.Permit(r.Context(), r.PathValue("agent"), call)
 }

@@ -1,8 +1,10 @@
 package api_test
 
 import (
+	"strconv"
 	"testing"
 
+	"whet/internal/change"
 	"whet/internal/server"
 	"whet/internal/whettest"
 	"whet/internal/whettest/live"
@@ -32,4 +34,22 @@ func TestAnAgentAsksBeforeItRunsATool(t *testing.T) {
 	w.Want("SELECT count(*) || ' ' || count(conversation_id) FROM signals WHERE kind = 'breach' AND source = 'block'",
 		"3 1")
 	w.Want("SELECT sum(count) FROM losses", "2")
+}
+
+func TestAPermitFollowsThePresentVersion(t *testing.T) {
+	t.Parallel()
+	w := live.New(t, "")
+	s := w.Serve(server.Options{})
+	ask := func(agent string) string {
+		return s.Do("POST", "/api/v1/agents/"+agent+"/permit", `{"tool":"refund"}`).Body
+	}
+	for i := range 3 {
+		id := stages.AddBlock(t, w.Workspace, "refund", "!has(args.n"+strconv.Itoa(i)+")", "No.")
+		whettest.Contains(t, ask("reed"), `"allowed":false`)
+		w.Decide(change.Revert, id)
+		whettest.Contains(t, ask("reed"), `"allowed":true`, `"errors":[]`)
+	}
+	whettest.Contains(t, ask("reeed"), `"allowed":true`, `no agent is named \"reeed\"`)
+	s.Stop()
+	w.Want("SELECT count(reached_at) FROM changes WHERE kind = 'check'", "3")
 }

@@ -54,7 +54,8 @@ func (s *session) printStatus(status query.Status) {
 		}
 	}
 	for _, e := range status.CheckErrors {
-		s.out.styled(red, "%s: check %s could not be evaluated on %s, last at %s. `whet checks test` shows why.",
+		s.out.styled(red, "%s: check %s could not be evaluated on %s, last at %s. The server's log says why. "+
+			"For the hook's calls, `whet checks test` does once their turn has ended and is stored.",
 			e.Agent, e.ChangeID, trace.Count(e.Count, "call"), e.LastAt.Format(time.RFC3339))
 	}
 	s.printSpend(status.Spend)

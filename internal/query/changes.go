@@ -86,7 +86,7 @@ func (q Reader) delivery(ctx context.Context, c trace.Change) (string, error) {
 			"run `whet --dir %s hook install --agent %s` once.",
 			trace.ShellWord(string(q.Dir)), name)
 	case c.Kind == trace.ChangeCheck:
-		how = "It blocks from the next call that goes through `whet serve` or the hook."
+		how = "It blocks from the next call that goes through `whet serve` or the hook, or asks for a permit."
 	case c.Kind == trace.ChangeGate:
 		how = fmt.Sprintf("Run `whet gate --agent %s` before each iteration.", name)
 	case slices.Contains(sources, trace.SourceProxy):

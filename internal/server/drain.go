@@ -30,7 +30,7 @@ func (s *Server) drain(ctx context.Context) error {
 	if s.Unusable != nil {
 		return fmt.Errorf("calls get no added text, and wait in the journal: %w", s.Unusable)
 	}
-	err := journal.Drain(ctx, s.Dir, s.Store)
+	err := errors.Join(journal.Drain(ctx, s.Dir, s.Store), s.storeReached(ctx))
 	counts := s.losses.take()
 	if len(counts) == 0 {
 		return err

@@ -61,6 +61,7 @@ type Server struct {
 	lease      *journal.Lease // nil unless it runs
 	setup      *proxy.Setup
 	losses     losses
+	reached    sync.Map // the ids of the checks that have held for a permit, and whether that is stored
 	cleanups   []func()
 }
 

@@ -11,11 +11,11 @@ import (
 )
 
 // Permit judges a tool call for an agent whose model calls go past the proxy. Like those of proxied calls, the
-// checks are in memory and a breach goes to the journal.
-func (p *Proxy) Permit(agent string, call block.ToolCall) (block.Permit, error) {
+// checks are in memory and a breach goes to the journal. It also returns the checks that held.
+func (p *Proxy) Permit(agent string, call block.ToolCall) (block.Permit, block.Checks, error) {
 	meta, ok := trace.ParseMeta(cmp.Or(string(call.Meta), "{}"))
 	if call.Tool == "" || !ok && string(call.Meta) != "null" {
-		return block.Permit{}, fmt.Errorf(`%w: the body names the tool, as in {"tool": "refund", "args": {…}}, `+
+		return block.Permit{}, nil, fmt.Errorf(`%w: the body names the tool, as in {"tool": "refund", "args": {…}}, `+
 			"and its meta is an object", trace.ErrInvalid)
 	}
 	setup, in := p.setup.Load(), call.Input()
@@ -25,9 +25,12 @@ func (p *Proxy) Permit(agent string, call block.ToolCall) (block.Permit, error) 
 	if call.Conversation != "" {
 		c.ID = trace.ConversationID(c.Agent, setup.Redactor.Name(call.Conversation))
 	}
-	v := block.For(setup.State, c).Judge(in, call.Past, setup.Config.Agent(c.Agent).ChecksFailClosed)
+	held := block.For(setup.State, c)
+	v := held.Judge(in, call.Past, setup.Config.Agent(c.Agent).ChecksFailClosed)
 	for _, f := range v.Failures {
 		p.lost(store.Unchecked(f.ID))
+		p.log.Warn("a check could not be evaluated", "agent", c.Agent, "check", f.ID,
+			"reason", trace.Clip(setup.Redactor.String(f.Err.Error()), 200))
 	}
 	if v.Breached != nil {
 		at := trace.Signal{Agent: c.Agent, ConversationID: c.ID, At: in.Now, Detail: trace.Detail{Subject: in.Tool}}
@@ -37,5 +40,5 @@ func (p *Proxy) Permit(agent string, call block.ToolCall) (block.Permit, error) 
 		}
 		_ = p.journal.Append(&trace.Batch{Signals: signals}) // the journal counts its own losses
 	}
-	return v.Permit(), nil
+	return v.Permit(), held, nil
 }
