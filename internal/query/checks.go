@@ -46,7 +46,8 @@ type ListedCheck struct {
 // Checks lists the applied and the proposed checks, for one agent or with "" for all.
 func (q Reader) Checks(ctx context.Context, agent string) ([]ListedCheck, error) {
 	const outcomes = `(SELECT count(*) FROM conversation c
-		WHERE id IN (SELECT conversation_id FROM signal WHERE pattern_id = k.pattern_id) AND `
+		WHERE id IN (SELECT conversation_id FROM signal WHERE pattern_id = k.pattern_id)
+		AND source <> '` + trace.SourceEval + `' AND `
 	all, err := store.All(ctx, q.Store, func(c *ListedCheck) []any {
 		return []any{&c.ID, &c.Agent, &c.Status, &c.Audience, &c.PatternID, &c.Mode, &c.Tool, &c.Forbid, &c.Ask,
 			&c.Message, &c.Quote, &c.Breaches, &c.Conversations, &c.Blocked, &c.Errors, &c.Checked, &c.Rate, &c.Low,

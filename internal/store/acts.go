@@ -36,7 +36,7 @@ func FillActs(ctx context.Context, q Querier, turns []trace.Turn, want Texts) er
 		return nil
 	}, `SELECT tool_call.id, call_id, name, is_error, blocked, request_part, answer, answer_part,
 			iif(instr(?2, '"*"') OR instr(?2, json_quote(name)), (SELECT data FROM blobs WHERE hash = request), NULL),
-			iif(?3, (SELECT data FROM blobs WHERE hash = answer), NULL)
+			iif(?3 OR blocked, (SELECT data FROM blobs WHERE hash = answer), NULL)
 		FROM json_each(?1) CROSS JOIN tool_call ON turn_id = value`, list, List(want.Arguments), want.Results)
 	if err != nil {
 		return err

@@ -5,6 +5,8 @@ import (
 	"context"
 	"strings"
 	"time"
+
+	"whet/internal/trace"
 )
 
 // Filters say which rows to load. Each needs a scope: ids, or what the rows belong to. One whose scope is empty selects
@@ -32,6 +34,7 @@ type Position struct {
 type ConversationFilter struct {
 	IDs     []string
 	Agent   string
+	NoEvals bool
 	Changed Span
 	Order   Order
 	Limit   int
@@ -118,6 +121,7 @@ func (PatternFilter) Only(ids []string) PatternFilter { return PatternFilter{IDs
 func (f ConversationFilter) selection() selection {
 	s := selection{table: "conversation", ids: f.IDs, limit: f.Limit}
 	s.within(f.Agent != "", "agent = ?", f.Agent)
+	s.where(f.NoEvals, "source <> ?", trace.SourceEval)
 	s.changed(f.Changed)
 	s.order = "seq"
 	if f.Agent != "" {

@@ -100,7 +100,7 @@ func plural(n int, one, many string) string {
 // Scope says which of an agent's conversations are searched.
 type Scope struct {
 	Agent string
-	// IDs, if set, names them. Latest, if set, keeps only so many.
+	// IDs, if set, names them; an eval's are searched only so. Latest, if set, keeps only so many.
 	IDs    []string
 	Latest int
 	// Progress may be nil.
@@ -110,7 +110,8 @@ type Scope struct {
 // Conversations lists them without their turns, the latest first.
 func (s Scope) Conversations(ctx context.Context, q store.Querier) ([]trace.Conversation, error) {
 	return store.Conversations(ctx, q,
-		store.ConversationFilter{Agent: s.Agent, IDs: s.IDs, Order: store.Latest, Limit: s.Latest})
+		store.ConversationFilter{Agent: s.Agent, IDs: s.IDs, NoEvals: s.IDs == nil, Order: store.Latest,
+			Limit: s.Latest})
 }
 
 // Run tries a check on what is stored.
@@ -125,7 +126,14 @@ func Run(ctx context.Context, q store.Querier, s Scope, c check.Check) (Result, 
 	}
 	t := newTally(p, s.Progress)
 	if s.IDs == nil && (s.Latest == 0 || len(conversations) < s.Latest) && p.ReadsOnlyTheCall() {
+		searched := make(map[string]bool, len(conversations))
+		for _, c := range conversations {
+			searched[c.ID] = true
+		}
 		err = store.EachToolCall(ctx, q, s.Agent, p.Tool, func(call *trace.ToolCall) error {
+			if !searched[call.ConversationID] {
+				return nil
+			}
 			return t.try(call.ConversationID, &check.Input{Tool: call.Name, Arguments: call.Arguments})
 		})
 	} else {
@@ -135,12 +143,12 @@ func Run(ctx context.Context, q store.Querier, s Scope, c check.Check) (Result, 
 		return Result{}, err
 	}
 	failedBelow, err := store.FailedBelow(ctx, q, s.Agent)
-	r := t.result(conversations, failedBelow)
-	if err == nil && r.Tried == 0 && p.Tool != "" {
-		tools, err := store.ToolNames(ctx, q, s.Agent)
-		r.Hints = append(r.Hints, unknownTool(s.Agent, p.Tool, tools))
-		return r, err
+	if err != nil {
+		return Result{}, err
 	}
+	r := t.result(conversations, failedBelow)
+	unknown, err := unknownTools(ctx, q, s.Agent, p, r.Tried)
+	r.Hints = append(r.Hints, unknown...)
 	return r, err
 }
 

@@ -1,6 +1,7 @@
 package backtest
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"whet/internal/detect/check"
+	"whet/internal/store"
 	"whet/internal/trace"
 )
 
@@ -71,11 +73,26 @@ func (s seen) hints(r Result) []string {
 	return hints
 }
 
-func unknownTool(agent, tool string, tools []string) string {
-	if len(tools) == 0 {
-		return "No tool call of " + agent + " is stored."
+// unknownTools has a hint for each tool that a check names and that the agent never called.
+func unknownTools(ctx context.Context, q store.Querier, agent string, p *check.Program, tried int) (
+	hints []string, err error) {
+	named := p.Tools()
+	if tried == 0 && p.Tool != "" && !slices.Contains(named, p.Tool) {
+		named = append(named, p.Tool)
 	}
-	return fmt.Sprintf("%s never called %q. The tools seen are: %s.", agent, tool, names(tools))
+	if len(named) == 0 {
+		return nil, nil
+	}
+	tools, err := store.ToolNames(ctx, q, agent)
+	if len(tools) == 0 {
+		return []string{"No tool call of " + agent + " is stored."}, err
+	}
+	for _, tool := range named {
+		if tool != check.AnyTool && !slices.Contains(tools, tool) {
+			hints = append(hints, fmt.Sprintf("%s never called %q. The tools seen are: %s.", agent, tool, names(tools)))
+		}
+	}
+	return hints, err
 }
 
 func names(all []string) string {

@@ -26,6 +26,31 @@ func (p *Program) Arguments() (names []string) {
 	return names
 }
 
+// Tools lists the names that the expression compares a tool's with, as in h.tool == "refund".
+func (p *Program) Tools() (names []string) {
+	for _, node := range ast.MatchDescendants(ast.NavigateAST(p.ast.NativeRep()), ast.KindMatcher(ast.CallKind)) {
+		call := node.AsCall()
+		var compared []ast.Expr
+		switch op, args := call.FunctionName(), call.Args(); {
+		case op == operators.In && isToolName(args[0]):
+			compared = args[1].AsList().Elements()
+		case (op == operators.Equals || op == operators.NotEquals) && slices.ContainsFunc(args, isToolName):
+			compared = args
+		}
+		for _, e := range compared {
+			if name, ok := e.AsLiteral().(types.String); ok && !slices.Contains(names, string(name)) {
+				names = append(names, string(name))
+			}
+		}
+	}
+	return names
+}
+
+func isToolName(e ast.Expr) bool {
+	of, name := field(e)
+	return e.AsIdent() == "tool" || name == "tool" && !slices.Contains([]string{"", "args", "meta"}, of.AsIdent())
+}
+
 // field takes x.name, x.?name and x["name"] apart. For anything else, of is nil.
 func field(e ast.Expr) (of ast.Expr, name string) {
 	if e.Kind() == ast.SelectKind {

@@ -115,7 +115,7 @@ func ask(ctx context.Context, env consult.Env, c check.Applied, conversation tra
 	}
 	err = env.Update(ctx, func(tx *store.Tx) error {
 		b := trace.Batch{Signals: found}
-		errs := []error{scan.MarkChecked(ctx, tx, conversation.ID, c.Cause(), mark)}
+		errs := []error{scan.MarkChecked(ctx, tx, conversation.ID, mark, c.Cause())}
 		if failure != nil {
 			errs = append(errs, scan.MarkUnsure(ctx, tx, conversation.ID, c.Cause(), "", 1,
 				env.Clean(failure.Error(), 200)))

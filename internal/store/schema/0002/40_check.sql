@@ -11,7 +11,8 @@ CREATE TABLE checked (
   seq INTEGER NOT NULL,
   PRIMARY KEY (conversation_id, cause)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX checked_cause ON checked (agent, cause);
+-- With seq, new marks go at the end of each check's range, and not each on a page of its own.
+CREATE INDEX checked_cause ON checked (agent, cause, seq);
 
 -- Where an expression could not be evaluated, which is neither a breach nor clean.
 CREATE TABLE check_error (
@@ -25,22 +26,28 @@ CREATE TABLE check_error (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX check_error_cause ON check_error (agent, cause);
 
--- A conversation with an error and no breach does not count as read.
+-- A conversation with an error and no breach does not count as read, and an eval's counts nowhere.
 -- The rate is the share of the conversations read that have a breach, with its 95% Wilson interval.
 CREATE VIEW checks AS
 WITH written AS MATERIALIZED (SELECT *, whet_check(text) AS value FROM change
   WHERE kind = 'check' AND status IN ('proposed', 'applied') AND text <> ''),
-counted AS MATERIALIZED (SELECT w.*, p.id AS own, ifnull(p.signals, 0) AS breaches, ifnull(p.conversations, 0) AS hit,
-    (SELECT count(*) FROM checked WHERE agent = w.agent AND cause = value ->> 'cause')
+evals AS MATERIALIZED (SELECT id FROM conversation WHERE source = 'eval'),
+counted AS MATERIALIZED (SELECT w.*, p.id AS own,
+    (SELECT count(*) FROM signal WHERE pattern_id = p.id AND conversation_id NOT IN evals) AS breaches,
+    (SELECT count(DISTINCT conversation_id) FROM signal s WHERE pattern_id = p.id AND conversation_id NOT IN evals
+      AND EXISTS (SELECT 1 FROM checked WHERE conversation_id = s.conversation_id AND cause = value ->> 'cause')) AS hit,
+    (SELECT count(*) FROM checked WHERE agent = w.agent AND cause = value ->> 'cause' AND conversation_id NOT IN evals)
     - (SELECT count(DISTINCT conversation_id) FROM check_error e WHERE agent = w.agent AND cause = value ->> 'cause'
+      AND conversation_id NOT IN evals
       AND NOT EXISTS (SELECT 1 FROM signal WHERE pattern_id = p.id AND conversation_id = e.conversation_id)) AS n
   FROM written w LEFT JOIN pattern p ON p.id = (SELECT id FROM pattern
     WHERE agent = w.agent AND kind = 'breach' AND cause = value ->> 'cause' AND signals > 0 ORDER BY signals DESC))
 SELECT id, agent, status, ifnull(nullif(value ->> 'mode', ''), 'watch') AS mode, value ->> 'tool' AS tool,
   value ->> 'forbid' AS forbid, value ->> 'ask' AS ask, value ->> 'message' AS message, value ->> 'quote' AS quote,
   audience, author, whet_time(created_at) AS created_at, own AS pattern_id, breaches, hit AS conversations,
-  (SELECT count(*) FROM signal WHERE pattern_id = own AND source = 'block') AS blocked,
-  (SELECT ifnull(sum(count), 0) FROM check_error WHERE agent = c.agent AND cause = value ->> 'cause') AS errors,
+  (SELECT count(*) FROM signal WHERE pattern_id = own AND source = 'block' AND conversation_id NOT IN evals) AS blocked,
+  (SELECT ifnull(sum(count), 0) FROM check_error WHERE agent = c.agent AND cause = value ->> 'cause'
+    AND conversation_id NOT IN evals) AS errors,
   n AS checked, round(1.0 * min(hit, n) / n, 4) AS rate,
   round(max(0, min(hit, n) + 1.92 - 1.96 * sqrt(1.0 * min(hit, n) * max(n - hit, 0) / n + 0.96))
     / (n + 3.84), 4) AS rate_low,
