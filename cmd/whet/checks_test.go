@@ -140,6 +140,17 @@ func TestAModelAnswersAQuestionOnlyWithConsentAndOnce(t *testing.T) {
 	w.Want("SELECT evidence FROM signals WHERE kind = 'breach'", "by Friday")
 }
 
+func TestADroppedCheckIsShownWithItsExpression(t *testing.T) {
+	t.Parallel()
+	w := withRefunds(t)
+	model := whettest.NewModel(t, "openai", func(whettest.Asked) string {
+		return `{"unheld":[],"checks":[{"quote":"Refund once.","tool":"refund","forbid":"args.n > 1","message":"No."}]}`
+	})
+	w.Config(model.YAML + "agents: {shop: {model_calls: true}}")
+	whettest.Contains(t, w.Run("checks", "propose", "--policy", w.Write("policy.md", "Refund once.")),
+		"Dropped", "forbid: args.n > 1")
+}
+
 func TestChecksThroughThePageAndTheAPI(t *testing.T) {
 	t.Parallel()
 	w := withRefunds(t)

@@ -69,7 +69,8 @@ func TestAToolThatAnExpressionMisspellsGetsAHint(t *testing.T) {
 		`args.tool == "lookp"`:                                0,
 		`history.exists(h, h.args.tool == "lookp") || 1 == 2`: 0,
 	} {
-		r := fixture.Must(w.App.Read().Backtest(t.Context(), backtest.Scope{}, check.Check{Tool: "*", Forbid: forbid}))(t)
+		c := check.Check{Tool: "*", Forbid: forbid}
+		r := fixture.Must(w.App.Read().Backtest(t.Context(), backtest.Scope{}, c))(t)
 		if len(r.Hints) != want || strings.Count(fmt.Sprint(r.Hints), `never called "lookp"`) != want {
 			t.Errorf("%s: got %q", forbid, r.Hints)
 		}
