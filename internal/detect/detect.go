@@ -37,7 +37,7 @@ func (t Thresholds) count(name string) int { return int(t[name]) }
 var Detectors = []*Detector{
 	&replyLength, &truncatedReplies, &leakedReasoning, &formulaic, &bannedPhrases, &promptRecited, &wrongAddressee, &selfReply,
 	&outOfScope, &steering, &userCorrection, &repeatedRequest,
-	&toolErrors, &providerErrors, &stuckLoops, &tokenSpikes, &drift, &contextBloat, &staleDate,
+	&toolErrors, &badArguments, &providerErrors, &stuckLoops, &tokenSpikes, &drift, &contextBloat, &staleDate,
 	&imbalance, &missingMetadata,
 	&runErrors, &missedHeartbeat, &noCommit, &gateWarnings, &stagnantMetric, &harvested,
 }
@@ -68,6 +68,8 @@ type Input struct {
 	Events []trace.Event
 	// Prompts holds the text behind the calls' System hashes.
 	Prompts map[trace.Hash]string
+	// Tools holds what is behind their Tools hashes.
+	Tools   map[trace.Hash]Declarations
 	Profile Profile
 
 	limits Thresholds // of the detector that is running

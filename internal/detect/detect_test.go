@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"whet/internal/config"
 	"whet/internal/trace"
 )
@@ -108,6 +110,10 @@ func (s *story) under(prompts ...string) *story {
 	return s
 }
 
+func canPour(s *story) {
+	s.Tools = map[trace.Hash]Declarations{{}: {"pour": gjson.Parse(`{"parameters":{"properties":{"ale":{}}}}`)}}
+}
+
 func fast(s *story)  { s.pace = time.Second }
 func usual(s *story) { s.Profile.Length = Spread{150, 200, 300} }
 
@@ -141,6 +147,11 @@ func conversationCases() map[string]cases[*story] {
 				tell("").chat("Hi", "Done.").with(func(s *story) { s.call().FinishReason = "length" })},
 			[]*story{tell("").tools("ls {} => a"), tell("").chat("Hi", "sure thing, see you at eight"), tell("").chat("Hi", "Bring these:\n- a rope and a lamp"),
 				tell("").chat("Hi", "It is fixed. It works now. Read more about it at https://example.com/a"), tell("").chat("Hi", "*shrugs and walks to the bar*")},
+		},
+		trace.KindBadArguments: {
+			[]*story{tell("").with(canPour).tools(`pour {"drink":"ale"} => Poured.`)},
+			[]*story{tell("").with(canPour).tools(`pour {"ale":1} => Poured.`), tell("").tools(`pour {} => Poured.`),
+				tell("").with(canPour).tools(`pour {"drink":"ale"} => Error: no such argument`)},
 		},
 		trace.KindLeak: {
 			[]*story{tell("").chat("Hi", "<think>They greet me.</think>Hello.")},

@@ -1,4 +1,4 @@
 package trace
 
-// Detect runs an agent's detectors on a conversation. prompts holds the text behind its calls' System hashes.
+// Detect runs an agent's detectors on a conversation. prompts holds the text behind its calls' System and Tools.
 type Detect func(c *Conversation, prompts map[Hash]string) []Signal

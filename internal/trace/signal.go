@@ -21,6 +21,7 @@ const (
 	KindLeak       = "leak"
 	KindCorrection = "correction"
 
+	KindBadArguments    = "bad_arguments"
 	KindReplyLength     = "reply_length"
 	KindFormulaic       = "formulaic"
 	KindBannedPhrase    = "banned_phrase"

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"whet/internal/config"
 	"whet/internal/detect"
 	"whet/internal/pattern"
@@ -66,7 +68,8 @@ func (sc Scanner) Conversations(ctx context.Context, progress func(turns int)) (
 	err = st.Follow(ctx, Cursor, "conversation", pageSize, func(from, to int64) (func(*store.Tx) error, error) {
 		page, err := store.Conversations(ctx, st,
 			store.ConversationFilter{Changed: store.Span{After: from, Through: to}})
-		found := findings{prompts: map[trace.Hash]string{}, marks: map[string]int64{}}
+		found := findings{prompts: map[trace.Hash]string{}, marks: map[string]int64{},
+			tools: map[trace.Hash]detect.Declarations{}}
 		for i := 0; i < len(page) && err == nil; i++ {
 			err = found.scan(ctx, agents, &page[i])
 			if (i+1)%pageSize == 0 { // all that one transaction wrote is in one page, which can be thousands
@@ -90,6 +93,7 @@ type findings struct {
 	judged        []string         // the turns whose signals are all in signals
 	signals       []trace.Signal
 	prompts       map[trace.Hash]string
+	tools         map[trace.Hash]detect.Declarations
 }
 
 func (f *findings) scan(ctx context.Context, agents *surveys, c *trace.Conversation) error {
@@ -125,7 +129,9 @@ func (f *findings) scan(ctx context.Context, agents *surveys, c *trace.Conversat
 	for _, t := range c.Turns[max(0, len(before)-lookBack/2):] {
 		judged[t.ID] = true
 	}
-	for _, s := range detect.Run(detect.Input{Conversation: c, Settings: survey.Settings, Prompts: f.prompts, Profile: survey.Profile}) {
+	in := detect.Input{Conversation: c, Settings: survey.Settings, Prompts: f.prompts, Tools: f.tools,
+		Profile: survey.Profile}
+	for _, s := range detect.Run(in) {
 		if judged[s.TurnID] {
 			f.signals = append(f.signals, s)
 		}
@@ -147,6 +153,14 @@ func (f *findings) loadPrompts(ctx context.Context, q store.Querier, c *trace.Co
 					return err
 				}
 				f.prompts[call.System] = m.Text()
+			}
+			if len(call.ToolCalls) > 0 && f.tools[call.Tools] == nil {
+				m, err := store.Message(ctx, q, call.Tools)
+				if err != nil {
+					return err
+				}
+				f.tools[call.Tools] = detect.Declarations{}
+				f.tools[call.Tools].Add(gjson.Parse(m.Text()))
 			}
 		}
 	}

@@ -3,6 +3,8 @@ package scan
 import (
 	"context"
 
+	"github.com/tidwall/gjson"
+
 	"whet/internal/agent"
 	"whet/internal/config"
 	"whet/internal/detect"
@@ -27,8 +29,13 @@ func Detectors(
 		}
 		profile, err := Profile(ctx, q, name, redact.New(cfg.Redact).String(identity), turns)
 		return func(c *trace.Conversation, prompts map[trace.Hash]string) []trace.Signal {
-			return detect.Run(detect.Input{Conversation: c, Settings: cfg.Agent(name), Profile: profile,
-				Prompts: prompts})
+			in := detect.Input{Conversation: c, Settings: cfg.Agent(name), Profile: profile, Prompts: prompts,
+				Tools: map[trace.Hash]detect.Declarations{}}
+			for hash, text := range prompts {
+				in.Tools[hash] = detect.Declarations{}
+				in.Tools[hash].Add(gjson.Parse(text))
+			}
+			return detect.Run(in)
 		}, err
 	}
 }

@@ -8,37 +8,22 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"whet/internal/detect"
 	"whet/internal/detect/check"
 	"whet/internal/store"
 )
 
 // schemas returns each tool's latest declaration.
 func (r *record) schemas(ctx context.Context, q store.Querier) (map[string]gjson.Result, error) {
-	declared := map[string]gjson.Result{}
-	var note func(gjson.Result)
-	note = func(tool gjson.Result) {
-		for _, within := range tool.Get("[function,functionDeclarations,function_declarations]|@flatten").Array() {
-			note(within)
-		}
-		if name := tool.Get("name").Str; name != "" && !declared[name].Exists() {
-			declared[name] = tool
-		}
-	}
+	declared := detect.Declarations{}
 	for _, h := range r.toolLists {
 		list, err := store.Message(ctx, q, h)
 		if err != nil {
 			return nil, err
 		}
-		for _, tool := range gjson.Parse(list.Text()).Array() {
-			note(tool)
-		}
+		declared.Add(gjson.Parse(list.Text()))
 	}
 	return declared, nil
-}
-
-// parametersOf returns a declaration's JSON schema, in any provider's spelling.
-func parametersOf(tool gjson.Result) gjson.Result {
-	return tool.Get("[parameters,input_schema,inputSchema,parametersJsonSchema].0")
 }
 
 var celTypes = map[string]string{"string": "string", "integer": "int, double", "number": "int, double",
@@ -52,7 +37,7 @@ func fromSchema(tool string, declared gjson.Result, calls []*call) (guesses []*g
 		guesses = append(guesses, &guess{basis: FromSchema, cost: len(guesses),
 			Check: check.Check{Tool: tool, Forbid: forbid, Message: message}})
 	}
-	schema := parametersOf(declared)
+	schema := detect.Parameters(declared)
 	for _, name := range schema.Get("required").Array() {
 		if identifier.MatchString(name.Str) {
 			add("!has(args."+name.Str+")", fmt.Sprintf("Give %s its required argument %s.", tool, name.Str))

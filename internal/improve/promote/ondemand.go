@@ -58,9 +58,8 @@ func Among(ctx context.Context, q store.Querier, conversationIDs []string) (all 
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(responses, func(c trace.Change) bool { return c.Kind != trace.ChangeGate }); i >= 0 {
-			all = append(all, responses[i])
-		}
+		responses = slices.DeleteFunc(responses, func(c trace.Change) bool { return c.Kind == trace.ChangeGate })
+		all = append(all, responses[:min(len(responses), 2)]...)
 	}
 	return all, nil
 }

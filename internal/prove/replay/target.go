@@ -90,7 +90,7 @@ func (rec *recorded) detected(a Attempt) measure.Conversation {
 	own := map[string]bool{}
 	for i, call := range a.calls {
 		call.ID, call.TurnID = "replay"+strconv.Itoa(i), turn.ID
-		call.StartedAt, call.System = first.StartedAt, first.System
+		call.StartedAt, call.System, call.Tools = first.StartedAt, first.System, first.Tools
 		call.Usage = trace.Usage{} // another model counts tokens differently
 		call.ToolCalls = slices.Clone(call.ToolCalls)
 		for j := range call.ToolCalls {
@@ -101,12 +101,14 @@ func (rec *recorded) detected(a Attempt) measure.Conversation {
 		own[call.ID] = true
 	}
 	c.Turns = append(slices.Clone(rec.history()), turn)
-	signals := slices.DeleteFunc(rec.detect(&c, map[trace.Hash]string{first.System: rec.input.System}),
-		func(s trace.Signal) bool { return !own[s.CallID] || s.Severity == trace.Info })
-	readings := []trace.Reading{{Reader: trace.ByDetectors}}
 	for i := rec.start; i < len(turn.Calls); i++ {
 		addUnrun(&turn.Calls[i])
 	}
+	texts := map[trace.Hash]string{first.Tools: rec.input.Tools}
+	texts[first.System] = rec.input.System
+	signals := slices.DeleteFunc(rec.detect(&c, texts),
+		func(s trace.Signal) bool { return !own[s.CallID] || s.Severity == trace.Info })
+	readings := []trace.Reading{{Reader: trace.ByDetectors}}
 	breaches, unsure := check.Detect(rec.checks, &c, func(call *trace.Call) bool { return own[call.ID] })
 	for _, applied := range rec.checks { // each check is the only reader of its own breaches
 		if applied.Program != nil && !slices.Contains(unsure, applied.Cause()) {
