@@ -68,6 +68,8 @@ func TestAnEvalGivesOneArmACheckAndTouchesNoProduction(t *testing.T) {
 	w.Want("SELECT concat_ws(' ', count(*), count(DISTINCT task), sum(outcome)) FROM conversations", "24 12 14.0")
 	w.Want("SELECT status FROM changes", "proposed")
 	w.Want("SELECT (SELECT count(*) FROM outcomes) + (SELECT count(*) FROM versions)", "0")
+	w.Run("cycle")
+	w.Want("SELECT group_concat(DISTINCT arm) FROM signals JOIN eval_runs USING (conversation_id)", "held_back")
 	whettest.Contains(t, w.Run("changes", "show", id), "Effective")
 	s := w.Serve()
 	for _, page := range []string{"/inbox", "/changes/" + id} {
@@ -97,8 +99,9 @@ func TestAProposalArrivesEvaluated(t *testing.T) {
 	w.Config("agents: {shop: {eval: {tasks: tasks, command: " + whettest.Quote(failsWithTheRule) + "}}}")
 	w.Run("rules", "add", "--agent", "shop", "--propose", "Guess.")
 	w.Run("cycle")
-	w.Run("cycle")
+	whettest.Contains(t, w.Run("cycle"), "Its eval: Harmful")
 	w.Want("SELECT group_concat(verdict) FROM evals", "harmful")
+	whettest.Contains(t, w.Try("", "changes", "approve", w.Value("SELECT id FROM changes")).Stderr, "Harmful")
 }
 
 func TestHoneFindsARemedyWithNoModelAndProvesItOnOtherTasks(t *testing.T) {
@@ -107,6 +110,8 @@ func TestHoneFindsARemedyWithNoModelAndProvesItOnOtherTasks(t *testing.T) {
 	tasks := shipper(t, w, 30)
 	whettest.Contains(t, w.Run(append([]string{"hone", "--budget", "110"}, tasks...)...),
 		"Effective", "On 10 tasks", "Waiting for your approval", "standard")
+	w.Run("cycle")
+	w.Want("SELECT count(*) FROM signals JOIN eval_runs USING (conversation_id)", "0")
 	w.Want("SELECT group_concat(status) FROM changes WHERE author = 'hone'", "proposed")
 	w.Want(`SELECT count(*) FROM conversations WHERE task IN (SELECT task FROM eval_runs)
 		AND id NOT IN (SELECT conversation_id FROM eval_runs)`, "0")

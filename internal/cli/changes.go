@@ -12,6 +12,8 @@ import (
 	"whet/internal/change"
 	"whet/internal/detect/check"
 	"whet/internal/fleet"
+	"whet/internal/prove/eval"
+	"whet/internal/prove/trial"
 	"whet/internal/query"
 	"whet/internal/trace"
 )
@@ -150,6 +152,14 @@ func approveCommand(s *session) *cobra.Command {
 		RunE: s.reading(func(ctx context.Context, a *app.App, args []string) error {
 			d.ID = args[0]
 			c, err := a.Clerk().Decide(ctx, d)
+			if err != nil {
+				return err
+			}
+			e, err := eval.Of(ctx, a.Store, c)
+			if e != nil && e.Verdict == trial.Harmful {
+				s.notes.line("warning: its eval says: %s To take it back: %s", e.Standing(),
+					s.command("changes revert "+c.ID))
+			}
 			return s.printDecision(ctx, a, c, err)
 		}),
 	}

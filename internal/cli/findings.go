@@ -68,6 +68,9 @@ func (s *session) printWaiting(f query.Findings) {
 	for _, c := range f.Waiting {
 		s.out.line("%s  %s for %s", c.ID, c.Kind, c.Agent)
 		s.out.paragraph("    ", textOf(c))
+		if standing := f.Evals[c.ID]; standing != "" {
+			s.out.paragraph("    ", "Its eval: "+standing)
+		}
 	}
 	if f.MoreWaiting > 0 {
 		s.out.line("and %d more: %s", f.MoreWaiting, s.command("changes"))

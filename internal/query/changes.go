@@ -136,13 +136,16 @@ func (q Reader) Rules(ctx context.Context, agent string) ([]store.Row, error) {
 			ORDER BY number DESC LIMIT 1)`, agent)
 }
 
-// Inbox lists the changes that have a status: the waiting by their pattern's rank, and others the latest first.
+// Inbox lists the changes that have a status: the waiting by proof and their pattern's rank, others the latest first.
 // agent may be "".
 func (q Reader) Inbox(ctx context.Context, agent string, status trace.ChangeStatus,
 	page int) (Page[ChangeDetail], error) {
 	const size = 15
 	ids, err := store.Column[string](ctx, q.Store, `SELECT id FROM change WHERE status = ? AND ? IN ('', agent)
-		ORDER BY decided_at DESC, (SELECT score FROM pattern WHERE id = pattern_id) DESC, rowid LIMIT ?`,
+		ORDER BY decided_at DESC,
+			id IN (SELECT change_id FROM eval_change JOIN eval ON eval.id = eval_id
+				WHERE result ->> 'verdict' = 'effective') DESC,
+			(SELECT score FROM pattern WHERE id = pattern_id) DESC, rowid LIMIT ?`,
 		string(status), agent, through(page, size))
 	if err != nil {
 		return Page[ChangeDetail]{}, err

@@ -10,6 +10,7 @@ import (
 	"whet/internal/diagnose/outcome"
 	"whet/internal/diagnose/scan"
 	"whet/internal/pattern"
+	"whet/internal/prove/eval"
 	"whet/internal/store"
 	"whet/internal/trace"
 )
@@ -65,6 +66,8 @@ type Findings struct {
 	MorePatterns int
 	Waiting      []trace.Change
 	MoreWaiting  int
+	// Evals has what an eval says of those that wait, by their ids.
+	Evals map[string]string
 	// Ordinary holds the commonest titles of the patterns that are no mistakes, with their Signals.
 	Ordinary []trace.Pattern
 }
@@ -94,7 +97,13 @@ func (q Reader) Findings(ctx context.Context, limit int) (f Findings, err error)
 	}
 	into(&r, &f.Waiting)(change.List(ctx, q.Store, change.Filter{AnyAgent: true, Status: trace.ChangeProposed}))
 	f.MoreWaiting = max(len(f.Waiting)-limit, 0)
-	f.Waiting = f.Waiting[:min(len(f.Waiting), limit)]
+	f.Waiting, f.Evals = f.Waiting[:min(len(f.Waiting), limit)], map[string]string{}
+	for _, c := range f.Waiting {
+		var e *eval.Eval
+		if into(&r, &e)(eval.Of(ctx, q.Store, c)); e != nil {
+			f.Evals[c.ID] = e.Standing()
+		}
+	}
 	into(&r, &f.Ordinary)(store.All(ctx, q.Store, func(p *trace.Pattern) []any { return []any{&p.Title, &p.Signals} },
 		`SELECT title, sum(signals) FROM pattern WHERE severity = 'info' AND signals > 0 AND status <> 'muted'
 		GROUP BY title ORDER BY 2 DESC LIMIT 4`))

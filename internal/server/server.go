@@ -185,7 +185,9 @@ func (s *Server) serve(ctx context.Context, handler http.Handler) error {
 	if server.Shutdown(grace) == nil {
 		return nil
 	}
-	s.Log.Warn("cutting off the calls that are still open", "calls", s.Proxy.Open())
+	if open := s.Proxy.Open(); open > 0 {
+		s.Log.Warn("cutting off the calls that are still open", "calls", open)
+	}
 	err := server.Close()
 	ended := make(chan struct{})
 	go func() {

@@ -41,7 +41,8 @@ type Options struct {
 // newTurns selects the turns that no report has covered as they stand, or that a model may read now and has not.
 // A conversation whose failure has become known since it was read is new again. Those that failed for no known
 // reason come first, so that a budget goes to them.
-const newTurns = `SELECT t.id FROM (SELECT id, started_at, ` + store.Failed + ` AS failed FROM conversation c WHERE agent = ?1) c
+const newTurns = `SELECT t.id FROM (SELECT id, started_at, ` + store.Failed + ` AS failed FROM conversation c
+		WHERE agent = ?1 AND (source <> 'eval' OR shown)) c
 	CROSS JOIN turn t ON t.conversation_id = c.id
 	WHERE ?2 OR NOT EXISTS (SELECT 1 FROM examined e WHERE stage = ?3 AND e.id = t.id AND e.seq >= t.seq)
 		OR ?4 AND (?5 OR NOT withheld) AND (

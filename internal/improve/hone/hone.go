@@ -110,7 +110,7 @@ type search struct {
 	left, made int
 	without    []float64
 	// runnersUp helped in the last round, but less than its winner.
-	runnersUp []trace.Change
+	runnersUp []Attempt
 }
 
 // Search goes round until nothing fails, nothing is left to try, or only the proof's runs are left of the budget.
@@ -132,7 +132,7 @@ func (h Honer) Search(ctx context.Context) (f Found, err error) {
 	for round := 1; err == nil && f.Stopped == ""; round++ {
 		f.Stopped, err = s.round(ctx, round)
 	}
-	f.Version, f.Tried, f.Runs = s.Version, s.Tried, s.made
+	f.Version, f.Tried, f.Runs = s.Version, slices.Concat(s.Tried, s.runnersUp), s.made
 	return f, err
 }
 

@@ -23,9 +23,9 @@ func (f Found) Propose(ctx context.Context, st *store.Store) error {
 	return st.Update(ctx, func(tx *store.Tx) error {
 		for _, a := range f.Kept() {
 			c := a.Change
-			c.Rationale = strings.TrimSpace(fmt.Sprintf("%s Picked from %s for gaining %+g on the %s that it was "+
+			c.Rationale = strings.TrimSpace(fmt.Sprintf("%s Picked from %s for gaining %+.0f points on the %s that it was "+
 				"drawn from, which flatters it. Its eval is on others.", c.Rationale,
-				trace.Count(len(f.Tried), "candidate"), a.Gain, trace.Count(a.Tasks, "task")))
+				trace.Count(len(f.Tried), "candidate"), a.points(), trace.Count(a.Tasks, "task")))
 			if _, _, err := change.Propose(ctx, tx, c, a.sources...); err != nil {
 				return err
 			}

@@ -26,6 +26,8 @@ type entrant struct {
 	squares, chances float64
 }
 
+func (a Attempt) points() float64 { return 100 * a.Gain / float64(a.Tasks) }
+
 // helps reports whether the gain is above one standard error. That is a weak test: the proof comes at the end.
 func (e *entrant) helps() bool { return e.Gain > 0 && e.Gain*e.Gain >= e.squares }
 
@@ -36,7 +38,11 @@ func (e *entrant) loses(chances float64) bool {
 
 // enter picks the candidates of a round: first those that helped in the last one and came second, then new ones.
 func (s *search) enter(suggested []trace.Change) (entrants []*entrant) {
-	for _, c := range slices.Concat(s.runnersUp, suggested) {
+	var again []trace.Change
+	for _, a := range s.runnersUp {
+		again = append(again, a.Change)
+	}
+	for _, c := range slices.Concat(again, suggested) {
 		same := func(a Attempt) bool { return a.Change.Kind == c.Kind && a.Text == c.Text }
 		entered := slices.ContainsFunc(entrants, func(e *entrant) bool { return same(e.Attempt) })
 		if entered || slices.ContainsFunc(s.Tried, same) || len(entrants) == maxEntrants {
@@ -136,10 +142,10 @@ func (s *search) conclude(entrants, helping []*entrant) {
 			for task := range s.training {
 				s.without[task], s.Latest = e.runs[task].Score(), append(s.Latest, e.runs[task])
 			}
-			s.Say(fmt.Sprintf("Kept a %s, which gained %+g on %s: %s", e.Kind, e.Gain, trace.Count(e.Tasks, "task"),
+			s.Say(fmt.Sprintf("Kept a %s, which gained %+.0f points on %s: %s", e.Kind, e.points(), trace.Count(e.Tasks, "task"),
 				trace.Clip(trace.OneLine(e.Text), 200)))
 		case len(helping) > 0 && e.helps():
-			s.runnersUp = append(s.runnersUp, e.Change)
+			s.runnersUp = append(s.runnersUp, e.Attempt)
 			continue
 		case e.Tasks == 0: // the budget left it no heat
 			continue

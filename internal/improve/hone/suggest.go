@@ -33,7 +33,8 @@ type Suggester struct {
 // Suggest is a Honer's.
 func (sg Suggester) Suggest(ctx context.Context, e Evidence) (all []trace.Change, err error) {
 	agent, st := e.Version.Agent, sg.Models.Store
-	if err := sg.Diagnose(ctx); err != nil {
+	err = st.Update(ctx, func(tx *store.Tx) error { return store.Show(ctx, tx, conversations(e.Latest)...) })
+	if err := errors.Join(err, sg.Diagnose(ctx)); err != nil {
 		return nil, err
 	}
 	templates, templateErr := promote.Among(ctx, st, conversations(e.Latest))

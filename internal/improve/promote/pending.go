@@ -62,10 +62,11 @@ func runsSince(ctx context.Context, q store.Querier, p *Pending) (started, ended
 	// The longer list of kinds is that of the index, which SQLite uses only if the query repeats it.
 	counts, err := store.One(ctx, q, func(n *[2]int) []any { return []any{&n[0], &n[1]} }, `
 		SELECT count(*), ifnull(sum(ended), 0) FROM (
-			SELECT min(seq) AS began, max(kind = 'exit') AS ended FROM (
+			SELECT conversation_id, min(seq) AS began, max(kind = 'exit') AS ended FROM (
 				SELECT conversation_id, kind, seq FROM event WHERE lower(kind) IN ('heartbeat', 'metric', 'run_start', 'exit')
 					AND agent = ?1 AND lower(kind) IN ('run_start', 'exit') AND at > ?3 - 7 * 86400000)
-			GROUP BY conversation_id) WHERE began > ?2`, p.Agent, p.seq, p.Since.UnixMilli())
+			GROUP BY conversation_id)
+		WHERE began > ?2 AND NOT EXISTS (SELECT 1 FROM conversation WHERE id = conversation_id AND source = 'eval')`, p.Agent, p.seq, p.Since.UnixMilli())
 	return counts[0], counts[1], err
 }
 

@@ -26,6 +26,8 @@ type Plan struct {
 	Times int
 	// Command is whatever else must be the same for an eval to be resumed.
 	Command string
+	// Live is the arm that is the agent as it is now, if one is. Only its runs are diagnosed.
+	Live trace.Arm
 	// StopEarly ends the eval at its first verdict.
 	StopEarly bool
 }
@@ -46,6 +48,9 @@ func OfChange(ctx context.Context, q store.Querier, name, id string) (p Plan, er
 			"`whet changes edit %[2]s` can set its mode to block", trace.ErrInvalid, c.ID)
 	}
 	p = Plan{Subject: string(c.Kind) + " " + c.ID, Changes: []trace.Change{c}}
+	if p.Live = trace.HeldBack; c.Status == trace.ChangeApplied {
+		p.Live = trace.Treated
+	}
 	p.HeldBack, p.Treated, err = change.Arms(ctx, q, c)
 	// A run has no user, role or channel unless its command sends one.
 	for i, e := range p.Treated.Entries {
@@ -62,7 +67,9 @@ func OfVersions(ctx context.Context, q store.Querier, name string, from, to int6
 	var toErr error
 	p.HeldBack, err = change.Version(ctx, q, trace.AgentName(name), from)
 	p.Treated, toErr = change.Version(ctx, q, trace.AgentName(name), to)
-	return p, errors.Join(err, toErr)
+	now, nowErr := change.Current(ctx, q, trace.AgentName(name))
+	p.Live = map[int64]trace.Arm{from: trace.HeldBack, to: trace.Treated}[now.Number]
+	return p, errors.Join(err, toErr, nowErr)
 }
 
 // OfAddition plans an agent with some more changes, which need not be stored, against the agent without them.

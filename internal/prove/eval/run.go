@@ -124,6 +124,9 @@ func (s *session) take(ctx context.Context, ord int, r trace.Run) error {
 	grew := s.advance()
 	err := s.Store.Update(ctx, func(tx *store.Tx) error {
 		err := storedRun{r, ord, s.slots[ord].arm}.save(ctx, tx, s.id)
+		if err == nil && s.slots[ord].arm == s.plan.Live {
+			err = store.Show(ctx, tx, r.ConversationID)
+		}
 		// A page shows the result so far. Summing costs more as tasks add up, so it is done less often.
 		if n := len(s.pairings); err == nil && grew && n%(1+n/50) == 0 {
 			err = saveResult(ctx, tx, s.id, Sum(s.pairings), time.Time{})

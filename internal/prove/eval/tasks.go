@@ -3,6 +3,8 @@ package eval
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -27,6 +29,9 @@ func ReadTasks(path string, clean func(string) string) (tasks []trace.Task, err 
 	switch {
 	case len(lines) == 0:
 		return nil, fmt.Errorf("%w: %s has no tasks; write one on each line", trace.ErrInvalid, path)
+	case slices.Contains([]string{".csv", ".tsv"}, strings.ToLower(filepath.Ext(path))):
+		return nil, fmt.Errorf("%w: %s is a table, whose header would be run as a task; "+
+			"save its rows alone as a .txt file, or as JSON lines", trace.ErrInvalid, path)
 	case strings.ContainsRune(text, 0):
 		return nil, fmt.Errorf("%w: %s is not text; save it as UTF-8, with one task on each line", trace.ErrInvalid, path)
 	case trace.ValidJSON(whole) && (whole[0] == '[' || len(lines) > 1):

@@ -48,6 +48,14 @@ CREATE VIEW eval_runs AS
 SELECT eval_id, agent, task, arm, conversation_id, outcome, nullif(error, '') AS error, tokens, cost_usd, took_ms
 FROM eval_run JOIN eval ON id = eval_id;
 
+-- An eval's conversation gets no signal from Whet until it is shown to diagnosis. So the faults of a change that was
+-- never applied do not become the agent's, and tasks that are set aside stay unseen.
+ALTER TABLE conversation ADD COLUMN shown INTEGER NOT NULL DEFAULT 0;
+CREATE TRIGGER signal_unshown BEFORE INSERT ON signal WHEN new.source NOT IN ('person', 'agent', 'challenge')
+  AND EXISTS (SELECT 1 FROM conversation WHERE id = new.conversation_id AND source = 'eval' AND NOT shown) BEGIN
+  SELECT RAISE(IGNORE);
+END;
+
 -- An eval's conversations are no traffic, so the rollups leave them out.
 DROP TRIGGER rollup_conversation_added;
 CREATE TRIGGER rollup_conversation_added AFTER INSERT ON conversation WHEN new.source <> 'eval' BEGIN
