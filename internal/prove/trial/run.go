@@ -126,7 +126,8 @@ func (j Judge) count(ctx context.Context, s sight) (more bool, err error) {
 	}
 	test, before := NewTest(t.Holdback, t.Design.Selective()), t.Finding.Verdict
 	var taken []measure.Results
-	for i := 0; i < len(entries) && !t.Finding.Over(); i++ {
+	// What is due counts even after a good verdict: where failures were read first, the rates so far would mislead.
+	for i := 0; i < len(entries) && t.Finding.Verdict != Harmful; i++ {
 		o, err := s.observe(ctx, entries[i])
 		if err != nil {
 			return false, err
