@@ -21,7 +21,8 @@ func init() {
 		return
 	}
 	line, _ := io.ReadAll(os.Stdin)
-	const tools = `[{"type":"function","function":{"name":"ship","parameters":{"type":"object","required":["speed"],
+	tools := `[{"type":"function","function":{"name":"ship` + gjson.GetBytes(line, "tool").Str + `",
+		"parameters":{"type":"object","required":["speed"],
 		"properties":{"speed":{"type":"string","enum":["standard","express"]}}}}}]`
 	resp, err := http.Post(os.Getenv("OPENAI_BASE_URL")+"/chat/completions", "application/json", strings.NewReader(
 		`{"model":"m","tools":`+tools+`,"messages":[`+whettest.Say("user", gjson.GetBytes(line, "ask").Str)+`]}`))
@@ -115,6 +116,28 @@ func TestHoneFindsARemedyWithNoModelAndProvesItOnOtherTasks(t *testing.T) {
 	w.Want("SELECT group_concat(status) FROM changes WHERE author = 'hone'", "proposed")
 	w.Want(`SELECT count(*) FROM conversations WHERE task IN (SELECT task FROM eval_runs)
 		AND id NOT IN (SELECT conversation_id FROM eval_runs)`, "0")
+}
+
+// Every task has another tool, and the model misnames its argument until it is told that tool's.
+func TestHoneFindsACheckThatHoldsForToolsItNeverSaw(t *testing.T) {
+	t.Parallel()
+	w := whettest.New(t)
+	upstream := whettest.NewUpstream(t, func(rw http.ResponseWriter, r whettest.Request) {
+		tool, name := gjson.Get(r.Body, "tools.0.function.name").Str, "type"
+		if strings.Contains(r.Body, "The arguments of "+tool+" are: speed.") {
+			name = "speed"
+		}
+		_, _ = io.WriteString(rw, whettest.ChatReply(`{"role":"assistant","tool_calls":[{"id":"call_1","type":"function",
+			"function":{"name":"`+tool+`","arguments":"{\"`+name+`\":\"express\"}"}}]}`))
+	})
+	var lines strings.Builder
+	for i := range 24 {
+		fmt.Fprintf(&lines, `{"id":%d,"ask":"Send it.","tool":"_%[1]d"}`+"\n", i)
+	}
+	w.Env = append(w.Env, "OPENAI_BASE_URL="+upstream.URL+"/v1", asAgent+"=1")
+	w.Write("tasks", lines.String())
+	whettest.Contains(t, w.Run("hone", "--agent", "shop", "--tasks", "tasks", "--budget", "80", "--", os.Args[0]),
+		"Effective", "schema.properties")
 }
 
 func evalsScene(s scene) {

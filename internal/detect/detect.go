@@ -69,7 +69,7 @@ type Input struct {
 	// Prompts holds the text behind the calls' System hashes.
 	Prompts map[trace.Hash]string
 	// Tools holds what is behind their Tools hashes.
-	Tools   map[trace.Hash]Declarations
+	Tools   map[trace.Hash]trace.Declarations
 	Profile Profile
 
 	limits Thresholds // of the detector that is running

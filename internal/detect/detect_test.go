@@ -111,7 +111,7 @@ func (s *story) under(prompts ...string) *story {
 }
 
 func canPour(s *story) {
-	s.Tools = map[trace.Hash]Declarations{{}: {"pour": gjson.Parse(`{"parameters":{"properties":{"ale":{}}}}`)}}
+	s.Tools = map[trace.Hash]trace.Declarations{{}: {"pour": gjson.Parse(`{"parameters":{"properties":{"ale":{}}}}`)}}
 }
 
 func fast(s *story)  { s.pace = time.Second }

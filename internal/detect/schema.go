@@ -17,24 +17,6 @@ var badArguments = Detector{
 	run:  findBadArguments,
 }
 
-// Declarations holds each tool's declaration, by its name.
-type Declarations map[string]gjson.Result
-
-// Add reads a list of tools in any provider's form. A name that is known keeps its declaration.
-func (d Declarations) Add(list gjson.Result) {
-	for _, tool := range list.Array() {
-		d.Add(tool.Get("[function,functionDeclarations,function_declarations]|@flatten"))
-		if name := tool.Get("name").Str; name != "" && !d[name].Exists() {
-			d[name] = tool
-		}
-	}
-}
-
-// Parameters returns a declaration's JSON schema, in any provider's spelling.
-func Parameters(tool gjson.Result) gjson.Result {
-	return tool.Get("[parameters,input_schema,inputSchema,parametersJsonSchema].0")
-}
-
 func findBadArguments(in Input) (signals []trace.Signal) {
 	for _, c := range calls(in.Conversation) {
 		for i := range c.ToolCalls {
@@ -42,7 +24,7 @@ func findBadArguments(in Input) (signals []trace.Signal) {
 			if t.IsError || t.Blocked || hitLimit(c) { // each of those is a signal already
 				continue
 			}
-			if f := schemaFault(Parameters(in.Tools[c.Tools][t.Name]), t.Arguments); f.cause != "" {
+			if f := schemaFault(in.Tools[c.Tools].Schema(t.Name), t.Arguments); f.cause != "" {
 				s := named(onCall(c, trace.KindBadArguments, trace.Warning), f.cause, faultTitles[f.cause],
 					fmt.Sprintf("%s: %s in %s", t.Name, f.says, t.Arguments))
 				s.ToolCallID, s.Detail.Subject = t.ID, f.argument

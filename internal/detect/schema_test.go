@@ -3,15 +3,14 @@ package detect
 import (
 	"testing"
 
-	"github.com/tidwall/gjson"
+	"whet/internal/trace"
 )
 
 func TestSchemaFaults(t *testing.T) {
-	tools := Declarations{}
-	tools.Add(gjson.Parse(`[{"type":"function","function":{"name":"ship","parameters":{"required":["order"],
+	tools := trace.Declare(`[{"type":"function","function":{"name":"ship","parameters":{"required":["order"],
 		"properties":{"order":{"type":"integer"},"speed":{"type":["string","null"],"enum":["slow","fast"]}}}}},
 		{"functionDeclarations":[{"name":"note","parameters":{"additionalProperties":true,
-			"properties":{"text":{"type":"STRING"}}}}]}]`))
+			"properties":{"text":{"type":"STRING"}}}}]}]`)
 	for _, c := range []struct{ tool, arguments, want string }{
 		{"ship", `{"order":1,"speed":"fast"}`, " "},
 		{"ship", `{"order":1,"speed":null}`, " "},
@@ -25,7 +24,7 @@ func TestSchemaFaults(t *testing.T) {
 		{"note", `{"text":1}`, "type text"},
 		{"undeclared", `{"a":1}`, " "},
 	} {
-		if f := schemaFault(Parameters(tools[c.tool]), c.arguments); f.cause+" "+f.argument != c.want {
+		if f := schemaFault(tools.Schema(c.tool), c.arguments); f.cause+" "+f.argument != c.want {
 			t.Errorf("%s %s: got %+v, want %q", c.tool, c.arguments, f, c.want)
 		}
 	}

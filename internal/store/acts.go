@@ -10,8 +10,8 @@ import (
 // Texts says which text FillActs reads. Most of a conversation's bytes are seldom needed.
 type Texts struct {
 	// Arguments names the tools whose arguments are wanted, or with * all.
-	Arguments                 []string
-	Results, Replies, Queries bool
+	Arguments                          []string
+	Results, Replies, Queries, Schemas bool
 }
 
 // FillActs is Fill for checks: of calls it reads only the order, the status and the tool calls.
@@ -56,9 +56,33 @@ func FillActs(ctx context.Context, q Querier, turns []trace.Turn, want Texts) er
 	if err != nil {
 		return err
 	}
+	if want.Schemas {
+		if err := fillSchemas(ctx, q, callsOf); err != nil {
+			return err
+		}
+	}
 	messages, err := Messages(ctx, q, queries)
 	each(turns, func(t *trace.Turn) { t.Calls, t.QueryText = callsOf[t.ID], messages[t.Query].Text() })
 	return err
+}
+
+func fillSchemas(ctx context.Context, q Querier, callsOf map[string][]trace.Call) error {
+	lists := map[trace.Hash]trace.Declarations{}
+	for _, calls := range callsOf {
+		for _, c := range calls {
+			for i := range c.ToolCalls {
+				if lists[c.Tools] == nil {
+					list, err := Message(ctx, q, c.Tools)
+					if err != nil {
+						return err
+					}
+					lists[c.Tools] = trace.Declare(list.Text())
+				}
+				c.ToolCalls[i].Schema = lists[c.Tools].Schema(c.ToolCalls[i].Name).Raw
+			}
+		}
+	}
+	return nil
 }
 
 func partText(m trace.Message, index int) string {

@@ -146,6 +146,8 @@ type ToolCall struct {
 
 	Arguments string `json:"-"`
 	Result    string `json:"-"`
+	// Schema is that of the tool's arguments, as its request declared it. It is read only for a check that needs it.
+	Schema string `json:"-"`
 }
 
 // BlockedMark opens the result of a tool call that a check has stopped, and so tells one in a log.

@@ -3,10 +3,13 @@
 package block
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/tidwall/gjson"
 
 	"whet/internal/agent"
 	"whet/internal/detect/check"
@@ -96,6 +99,8 @@ type Verdict struct {
 	Failures []Failure
 	// Blocked means that the call must not run.
 	Blocked bool
+
+	takes string // names the tool's arguments, where a check went by its schema
 }
 
 // Judge tries the checks on a call. history may be nil, and is called only for a check that reads it.
@@ -110,6 +115,13 @@ func (cs Checks) Judge(in check.Input, history func() (*check.History, error), f
 		case breached:
 			v.Breached = append(v.Breached, c)
 		}
+	}
+	if v.Breached.Read("schema") {
+		var names []string
+		for _, name := range gjson.Get(in.Schema, "properties.@keys").Array() {
+			names = append(names, name.Str)
+		}
+		v.takes = fmt.Sprintf("The arguments of %s are: %s.", in.Tool, cmp.Or(strings.Join(names, ", "), "none"))
 	}
 	v.Blocked = v.Breached != nil || failClosed && v.Failures != nil
 	return v
@@ -133,6 +145,9 @@ func (c Check) breached(in *check.Input, history func() (*check.History, error))
 func (v Verdict) Messages() (messages []string) {
 	for _, c := range v.Breached {
 		messages = append(messages, c.Message)
+	}
+	if v.takes != "" {
+		messages = append(messages, v.takes)
 	}
 	if messages == nil && v.Blocked {
 		for _, f := range v.Failures {

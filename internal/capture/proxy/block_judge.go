@@ -68,7 +68,9 @@ func (b *blocking) judgeMessage(m trace.Message) (blocked bool) {
 		if in.Tool == "" && b.checks.Read("query") {
 			in.Query = x.query()
 		}
-		in.Tool, in.Arguments = p.Name, p.Text
+		if in.Tool, in.Arguments = p.Name, p.Text; b.checks.Read("schema") {
+			in.Schema = trace.Declare(x.sent.Tools).Schema(p.Name).Raw
+		}
 		v := b.checks.Judge(in, history, x.settings.ChecksFailClosed)
 		x.unchecked(v)
 		b.withheld = append(b.withheld, withheld{i, len(b.withheld), v})

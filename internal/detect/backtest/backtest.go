@@ -161,6 +161,7 @@ func Needs(programs ...*check.Program) (want store.Texts) {
 		}
 		want.Results = want.Results || p.Reads("history")
 		want.Replies = want.Replies || p.Tool == "" || p.Reads("reply")
+		want.Schemas = want.Schemas || p.Reads("schema")
 		want.Queries = want.Queries || p.Reads("query")
 	}
 	return want

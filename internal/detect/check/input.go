@@ -19,6 +19,7 @@ import (
 type Input struct {
 	Tool      string
 	Arguments string // JSON, as the model wrote it
+	Schema    string // of the tool's arguments, or "" if that is unknown
 	Reply     string // the text of the message, also where that holds the call
 	Query     string
 	Meta      trace.Meta
@@ -26,8 +27,8 @@ type Input struct {
 	// History may be nil. It is called only if an expression reads it.
 	History func() *History
 
-	args, commands, history, meta ref.Val
-	earlier                       *History
+	args, schema, commands, history, meta ref.Val
+	earlier                               *History
 }
 
 // Evidence is what a breach quotes.
@@ -55,6 +56,11 @@ func (v *variables) ResolveName(name string) (any, bool) {
 		return types.Timestamp{Time: v.Now.UTC()}, true
 	case "args":
 		return once(&v.args, func() ref.Val { return object(v.Arguments) }), true
+	case "schema":
+		if v.Schema == "" {
+			return types.NewErr("no schema was declared for %s", v.Tool), true
+		}
+		return once(&v.schema, func() ref.Val { return object(v.Schema) }), true
 	case "meta":
 		return once(&v.meta, func() ref.Val { return object(string(v.Meta)) }), true
 	case "commands":

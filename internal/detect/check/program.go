@@ -23,12 +23,12 @@ const (
 // ErrTooCostly is the error of an evaluation that was stopped at the cost limit.
 var ErrTooCostly = errors.New("it took more than the limit of a million steps")
 
-var variableNames = []string{"tool", "args", "commands", "reply", "query", "history", "meta", "now"}
+var variableNames = []string{"tool", "args", "schema", "commands", "reply", "query", "history", "meta", "now"}
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	object := cel.MapType(cel.StringType, cel.DynType)
 	return cel.NewEnv(
-		cel.Variable("tool", cel.StringType), cel.Variable("args", object),
+		cel.Variable("tool", cel.StringType), cel.Variable("args", object), cel.Variable("schema", object),
 		cel.Variable("commands", cel.ListType(cel.ListType(cel.StringType))),
 		cel.Variable("reply", cel.StringType), cel.Variable("query", cel.StringType),
 		cel.Variable("history", cel.ListType(object)),

@@ -13,7 +13,8 @@ func (p *Program) Reads(variable string) bool { return p.reads[variable] }
 
 // ReadsOnlyTheCall reports whether it needs nothing but a tool call's name and arguments.
 func (p *Program) ReadsOnlyTheCall() bool {
-	return p.Tool != "" && !slices.ContainsFunc([]string{"reply", "query", "history", "meta", "now"}, p.Reads)
+	others := []string{"schema", "reply", "query", "history", "meta", "now"}
+	return p.Tool != "" && !slices.ContainsFunc(others, p.Reads)
 }
 
 // Arguments lists the arguments that the expression names.

@@ -62,7 +62,7 @@ func (a Act) walk(call *trace.Call, h *History, yield func(*Act) bool) bool {
 	before := len(h.calls)
 	for i := range call.ToolCalls {
 		act, t := a, &call.ToolCalls[i]
-		act.ToolCall, act.Tool, act.Arguments = t, t.Name, t.Arguments
+		act.ToolCall, act.Tool, act.Arguments, act.Schema = t, t.Name, t.Arguments, t.Schema
 		if t.Name != "" && !yield(&act) {
 			return false
 		}

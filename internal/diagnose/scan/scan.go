@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"whet/internal/config"
 	"whet/internal/detect"
 	"whet/internal/pattern"
@@ -69,7 +67,7 @@ func (sc Scanner) Conversations(ctx context.Context, progress func(turns int)) (
 		page, err := store.Conversations(ctx, st,
 			store.ConversationFilter{Changed: store.Span{After: from, Through: to}})
 		found := findings{prompts: map[trace.Hash]string{}, marks: map[string]int64{},
-			tools: map[trace.Hash]detect.Declarations{}}
+			tools: map[trace.Hash]trace.Declarations{}}
 		for i := 0; i < len(page) && err == nil; i++ {
 			err = found.scan(ctx, agents, &page[i])
 			if (i+1)%pageSize == 0 { // all that one transaction wrote is in one page, which can be thousands
@@ -93,7 +91,7 @@ type findings struct {
 	judged        []string         // the turns whose signals are all in signals
 	signals       []trace.Signal
 	prompts       map[trace.Hash]string
-	tools         map[trace.Hash]detect.Declarations
+	tools         map[trace.Hash]trace.Declarations
 }
 
 func (f *findings) scan(ctx context.Context, agents *surveys, c *trace.Conversation) error {
@@ -159,8 +157,7 @@ func (f *findings) loadPrompts(ctx context.Context, q store.Querier, c *trace.Co
 				if err != nil {
 					return err
 				}
-				f.tools[call.Tools] = detect.Declarations{}
-				f.tools[call.Tools].Add(gjson.Parse(m.Text()))
+				f.tools[call.Tools] = trace.Declare(m.Text())
 			}
 		}
 	}

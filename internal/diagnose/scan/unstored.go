@@ -3,8 +3,6 @@ package scan
 import (
 	"context"
 
-	"github.com/tidwall/gjson"
-
 	"whet/internal/agent"
 	"whet/internal/config"
 	"whet/internal/detect"
@@ -30,10 +28,9 @@ func Detectors(
 		profile, err := Profile(ctx, q, name, redact.New(cfg.Redact).String(identity), turns)
 		return func(c *trace.Conversation, prompts map[trace.Hash]string) []trace.Signal {
 			in := detect.Input{Conversation: c, Settings: cfg.Agent(name), Profile: profile, Prompts: prompts,
-				Tools: map[trace.Hash]detect.Declarations{}}
+				Tools: map[trace.Hash]trace.Declarations{}}
 			for hash, text := range prompts {
-				in.Tools[hash] = detect.Declarations{}
-				in.Tools[hash].Add(gjson.Parse(text))
+				in.Tools[hash] = trace.Declare(text)
 			}
 			return detect.Run(in)
 		}, err

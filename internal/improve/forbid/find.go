@@ -59,7 +59,8 @@ func load(ctx context.Context, q store.Querier, s backtest.Scope) (*record, erro
 		return nil, err
 	}
 	r := &record{byTool: map[string][]*call{}, byID: map[string]*call{}}
-	err = backtest.Each(ctx, q, conversations, store.Texts{Arguments: []string{check.AnyTool}, Results: true},
+	want := store.Texts{Arguments: []string{check.AnyTool}, Results: true, Schemas: true}
+	err = backtest.Each(ctx, q, conversations, want,
 		func(c *trace.Conversation) error {
 			if r.add(c, backtest.OutcomeOf(*c, failedBelow)); len(r.byID) >= maxCalls || r.size >= maxBytes {
 				return errEnough
@@ -117,10 +118,10 @@ func Find(ctx context.Context, q store.Querier, s backtest.Scope) ([]Draft, erro
 	if err != nil {
 		return nil, err
 	}
-	var guesses []*guess
+	guesses := []*guess{misnames()}
 	for _, tool := range slices.Sorted(maps.Keys(r.byTool)) {
 		calls := r.byTool[tool]
-		guesses = append(guesses, fromSchema(tool, schemas[tool], calls)...)
+		guesses = append(guesses, fromSchema(tool, schemas.Schema(tool), calls)...)
 		bad, good := split(calls, func(c *call) (bool, bool) { return c.IsError, c.Answered() })
 		guesses = append(guesses, contrast(tool, FromErrors, bad, good)...)
 		if !slices.Contains(lookups, tool) {
@@ -169,13 +170,13 @@ func (r *record) try(ctx context.Context, guesses []*guess) error {
 			if act.ToolCall == nil || act.ToolCall.Blocked || !isObject(act.Arguments) && !check.IsShell(act.Tool) {
 				continue
 			}
-			for _, g := range ofTool[act.Tool] {
+			for _, g := range slices.Concat(ofTool[act.Tool], ofTool[check.AnyTool]) {
 				if programs[g] == nil {
 					continue
 				}
 				if hit, err := programs[g].Breached(&act.Input); hit {
 					g.hits = append(g.hits, r.byID[act.ToolCall.ID])
-				} else if err != nil && !programs[g].Reads("commands") {
+				} else if err != nil && !programs[g].Reads("commands") && !programs[g].Reads("schema") {
 					g.hits, programs[g] = nil, nil
 				}
 			}
@@ -222,7 +223,9 @@ func (g *guess) holds(all []*call) bool {
 		g.why = fmt.Sprintf("The tool's own schema says so. Of the %s that broke it, %d failed.",
 			trace.Count(len(g.hits), "call"), errs)
 		conversations := count(g.hits, conversation, always)
-		return len(g.hits) >= minSupport && conversations >= 2 && 10*passed <= conversations
+		general := count(g.hits, func(c *call) string { return c.Name }, always) > 1
+		return len(g.hits) >= minSupport && conversations >= 2 && 10*passed <= conversations &&
+			(g.Tool != check.AnyTool || general)
 	case FromErrors:
 		others := count(all, itself, worked)
 		g.support = errs

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"whet/internal/detect"
 	"whet/internal/detect/backtest"
 	"whet/internal/detect/check"
 	"whet/internal/model/consult"
@@ -138,7 +137,7 @@ func (t *translator) describeTools(ctx context.Context, room int) error {
 			shown.Arguments, shown.Result = consult.Cut(c.Arguments, share/2), consult.Cut(c.Result, min(share/2, 1500))
 			t.turns = append(t.turns, asShown(c.conversation.Turns)...)
 		}
-		if schema := detect.Parameters(schemas[name]).Raw; i < 0 || len(schema)+len(consult.JSON(shown)) < share {
+		if schema := schemas.Schema(name).Raw; i < 0 || len(schema)+len(consult.JSON(shown)) < share {
 			shown.Schema = consult.Cut(schema, share)
 		}
 		t.tools = append(t.tools, shown)

@@ -8,14 +8,14 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"whet/internal/detect"
 	"whet/internal/detect/check"
 	"whet/internal/store"
+	"whet/internal/trace"
 )
 
 // schemas returns each tool's latest declaration.
-func (r *record) schemas(ctx context.Context, q store.Querier) (map[string]gjson.Result, error) {
-	declared := detect.Declarations{}
+func (r *record) schemas(ctx context.Context, q store.Querier) (trace.Declarations, error) {
+	declared := trace.Declarations{}
 	for _, h := range r.toolLists {
 		list, err := store.Message(ctx, q, h)
 		if err != nil {
@@ -29,7 +29,7 @@ func (r *record) schemas(ctx context.Context, q store.Querier) (map[string]gjson
 var celTypes = map[string]string{"string": "string", "integer": "int, double", "number": "int, double",
 	"boolean": "bool", "array": "list", "object": "map", "null": "null_type"}
 
-func fromSchema(tool string, declared gjson.Result, calls []*call) (guesses []*guess) {
+func fromSchema(tool string, schema gjson.Result, calls []*call) (guesses []*guess) {
 	if len(calls) < minSupport {
 		return nil
 	}
@@ -37,7 +37,6 @@ func fromSchema(tool string, declared gjson.Result, calls []*call) (guesses []*g
 		guesses = append(guesses, &guess{basis: FromSchema, cost: len(guesses),
 			Check: check.Check{Tool: tool, Forbid: forbid, Message: message}})
 	}
-	schema := detect.Parameters(declared)
 	for _, name := range schema.Get("required").Array() {
 		if identifier.MatchString(name.Str) {
 			add("!has(args."+name.Str+")", fmt.Sprintf("Give %s its required argument %s.", tool, name.Str))
@@ -67,6 +66,14 @@ func fromSchema(tool string, declared gjson.Result, calls []*call) (guesses []*g
 		}
 	}
 	return guesses
+}
+
+// misnames is the one check for an agent that gets the names of arguments wrong, whichever tool it calls.
+func misnames() *guess {
+	return &guess{basis: FromSchema, Check: check.Check{Tool: check.AnyTool,
+		Message: "Use only the arguments that the tool declares, with all that it requires.",
+		Forbid: `schema.?required.orValue([]).exists(name, !(name in args)) || has(schema.properties) && ` +
+			`schema.?additionalProperties.orValue(false) == false && args.exists(name, !(name in schema.properties))`}}
 }
 
 func literal(value gjson.Result) string {
