@@ -39,7 +39,8 @@ func readTasks(wheel string) (tasks []task) {
 			gjson.Get(line, "question.0.0.content").Raw, jsonTypes.Replace(gjson.Get(line, "function.0|@ugly").Raw),
 			gjson.Get(answers[i], "ground_truth.0.@values.0|@ugly").Raw)))
 	}
-	slices.SortFunc(tasks, func(a, b task) int { return cmp.Compare(trace.HashID(a.get("id").Str), trace.HashID(b.get("id").Str)) })
+	place := func(t task) string { return trace.HashID(t.get("id").Str) }
+	slices.SortFunc(tasks, func(a, b task) int { return cmp.Compare(place(a), place(b)) })
 	return tasks
 }
 
@@ -51,7 +52,8 @@ func (t task) ask(baseURL, system string, attempt int) gjson.Result {
 	body := fmt.Sprintf(`{"model":"smol","temperature":%g,"seed":%d,"tools":[{"type":"function","function":%s}],`+
 		`"messages":[{"role":"system","content":%s},{"role":"user","content":%s}]}`,
 		0.8*float64(min(attempt, 1)), attempt, t.get("tool").Raw, quote(system), t.get("ask").Raw)
-	resp := rig.Must(http.Post(baseURL+"/chat/completions", "application/json", strings.NewReader(body)))
+	resp, err := http.Post(baseURL+"/chat/completions", "application/json", strings.NewReader(body))
+	rig.Check(err)
 	defer func() { _ = resp.Body.Close() }()
 	reply := rig.Must(io.ReadAll(resp.Body))
 	if resp.StatusCode != http.StatusOK {
@@ -64,7 +66,7 @@ func (t task) ask(baseURL, system string, attempt int) gjson.Result {
 // of which "" means that it may be left out. Strings match whatever their case, spaces and punctuation.
 func (t task) passes(call gjson.Result) bool {
 	args := call.Get("arguments").Str
-	return call.Get("name").Str == t.get("tool.name").Str && gjson.Valid(args) &&
+	return call.Get("name").Str == t.get("tool.name").Str && trace.ValidJSON(args) &&
 		matches(gjson.Parse(args), t.get("accepted"))
 }
 

@@ -36,9 +36,10 @@ func readForTrials(models consult.Env, judge trial.Judge, recount work) agentWor
 			before := read
 			for _, u := range unread {
 				stage, readOne := critic.Stage, critic.Read
-				if u.Source == review.Source {
+				switch u.Source {
+				case review.Source:
 					stage, readOne = review.KindReview, review.Read
-				} else if u.Source == question.Stage {
+				case question.Stage:
 					stage, readOne = question.Stage, question.Read
 				}
 				if models.Client.Allowed(agent, stage) != nil {

@@ -61,8 +61,9 @@ func (s *Server) loadSetup(ctx context.Context) (*proxy.Setup, error) {
 	if s.setup != nil {
 		last = s.setup.State
 	}
-	state, err := s.arm, error(nil)
+	state := s.arm
 	if state == nil {
+		var err error
 		if state, err = agent.Load(ctx, s.Store, last); err != nil {
 			return s.setup, err
 		}

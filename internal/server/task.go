@@ -71,7 +71,7 @@ func (h Harness) run(ctx context.Context, job shell.Job, v trace.Version, c trac
 			routes.ServeHTTP(w, r)
 		}))
 	}()
-	job.Env, job.Stdin = append(env, "WHET_CONTEXT="+pin.Text), line+"\n"
+	job.Env, job.Stdin = slices.Concat(env, []string{"WHET_CONTEXT=" + pin.Text}), line+"\n"
 	if exit, err = job.Run(ctx); err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("start the command: %w", err)
 	}
