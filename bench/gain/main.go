@@ -64,7 +64,8 @@ func run(dir string) error {
 	honed, stop := hone(dir, base, tasks[:*seen])
 	defer stop()
 	spent, scored := m.calls.Load(), tasks[*seen:][:*unseen]
-	fmt.Printf("hone made %d model calls.\n\n| Arm | Passed | Gain in points (90%% interval) | Fixed | Broken | Calls |\n", spent)
+	fmt.Printf("hone made %d model calls.\n\n", spent)
+	fmt.Println("| Arm | Passed | Gain in points (90%% interval) | Fixed | Broken | Calls |")
 	plain := m.score(scored, func(t task) gjson.Result { return t.ask(base, plainSystem, 0) })
 	plain.print("Plain", plain)
 	m.score(scored, func(t task) gjson.Result { return t.ask(honed, plainSystem, 0) }).print("After hone", plain)

@@ -89,7 +89,8 @@ func matches(got, want gjson.Result) bool {
 	case want.IsArray():
 		return got.IsArray() && slices.EqualFunc(got.Array(), want.Array(), matches)
 	}
-	return got.Type == want.Type && got.Num == want.Num && strings.EqualFold(loose.Replace(got.Str), loose.Replace(want.Str))
+	return got.Type == want.Type && got.Num == want.Num && strings.EqualFold(loose.Replace(got.Str),
+		loose.Replace(want.Str))
 }
 
 // askUntilValid tries again while the call misnames an argument or lacks one. It makes up to three calls, as a

@@ -81,7 +81,8 @@ func TestARefusedDecisionLeavesNothing(t *testing.T) {
 	w.Want(log, "")
 	w.Want("SELECT count(*) FROM versions", "0")
 	w.Want("SELECT text FROM changes WHERE id = 'c_good'", "true")
-	fixture.Must(clerk(w).Decide(t.Context(), change.Decision{Action: change.Approve, ID: "c_good", Seen: new("true\r\n")}))(t)
+	fixture.Must(clerk(w).Decide(t.Context(), change.Decision{Action: change.Approve, ID: "c_good",
+		Seen: new("true\r\n")}))(t)
 }
 
 func TestATeamsCopiesAreDecidedTogether(t *testing.T) {

@@ -173,7 +173,8 @@ func approveCommand(s *session) *cobra.Command {
 // trialFlags gives a command that applies a change the flags that say how it is tested.
 func trialFlags(cmd *cobra.Command, how *change.Trial) {
 	cmd.Flags().BoolVar(&how.NoHoldback, "no-trial", false, "never withhold it from a conversation")
-	cmd.Flags().BoolVar(&how.OnOutcome, "trial", false, "withhold it from a share of conversations, and judge it by outcomes")
+	cmd.Flags().BoolVar(&how.OnOutcome, "trial", false,
+		"withhold it from a share of conversations, and judge it by outcomes")
 	cmd.MarkFlagsMutuallyExclusive("trial", "no-trial")
 }
 

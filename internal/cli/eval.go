@@ -29,8 +29,9 @@ type taskFlags struct {
 	upstreams []string
 }
 
-const taskHelp = `FILE has a task on each line. COMMAND gets that line on stdin, and the environment of "whet run", so its model calls
-pass a proxy that gives it its arm. An agent that builds its own prompt reads its arm's text from WHET_CONTEXT.
+const taskHelp = `FILE has a task on each line. COMMAND gets that line on stdin, and the environment of
+"whet run", so its model calls pass a proxy that gives it its arm.
+An agent that builds its own prompt reads its arm's text from WHET_CONTEXT.
 COMMAND's last line of output is a JSON object with "outcome", from 0 to 1. An agent's "eval" setting in whet.yaml
 stands in for FILE and COMMAND.`
 
@@ -174,7 +175,8 @@ func (s *session) printTurnabouts(what string, tasks []eval.Turnabout, server st
 		server += "/conversations/"
 	}
 	for _, t := range tasks[:min(len(tasks), shown)] {
-		s.out.line("  %s\n    with     %s%s\n    without  %s%s", trace.Clip(t.Task, 100), server, t.Treated, server, t.HeldBack)
+		s.out.line("  %s\n    with     %s%s\n    without  %s%s", trace.Clip(t.Task, 100), server, t.Treated, server,
+			t.HeldBack)
 	}
 	if len(tasks) > shown {
 		s.out.line("  and %d more, which the change's page and --json list", len(tasks)-shown)

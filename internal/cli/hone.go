@@ -37,8 +37,9 @@ func honeCommand(s *session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hone --tasks FILE -- COMMAND...",
 		Short: "Find rules and checks that make an agent pass more of your tasks, and prove them",
-		Long: "Run the tasks, explain the failures, try rules and checks against them, and keep what helps. A third of the\n" +
-			"tasks is set aside, and is used once, for the final figure. What it finds waits for your approval.\n\n" + taskHelp,
+		Long: "Run the tasks, explain the failures, try rules and checks against them, and keep what helps.\n" +
+			"A third of the tasks is set aside, and is used once, for the final figure.\n" +
+			"What it finds waits for your approval.\n\n" + taskHelp,
 		Example: "  whet hone --agent reed --tasks tasks.jsonl --budget 600 -- python run_task.py",
 		RunE: s.writing(func(ctx context.Context, a *app.App, command []string) (err error) {
 			if flags.agent, err = a.Read().SoleAgent(ctx, flags.agent); err != nil {

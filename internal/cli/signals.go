@@ -79,7 +79,8 @@ func addSignalCommand(s *session) *cobra.Command {
 	cmd.Flags().StringVar(&signal.Kind, "kind", "reported", "what sort of failure it is")
 	cmd.Flags().StringVar(&signal.Severity, "severity", "warning", "info, warning or critical")
 	cmd.Flags().StringVar(&signal.Remedy, "remedy", "", "what the agent should do instead")
-	cmd.Flags().StringVar(&signal.Conversation, "conversation", "", "where it happened: the conversation's id, in your logs or in Whet")
+	cmd.Flags().StringVar(&signal.Conversation, "conversation", "",
+		"where it happened: the conversation's id, in your logs or in Whet")
 	cmd.Flags().StringVar(&signal.TurnID, "turn", "", "where it happened: a turn's id")
 	cmd.Flags().StringVar(&signal.CallID, "call", "", "where it happened: a call's id")
 	return cmd

@@ -25,7 +25,8 @@ func notify(dir workspace.Dir, st *store.Store, hook *config.Webhook, progress f
 	}
 }
 
-func deliver(ctx context.Context, dir workspace.Dir, st *store.Store, hook config.Webhook, progress func(string)) error {
+func deliver(ctx context.Context, dir workspace.Dir, st *store.Store, hook config.Webhook,
+	progress func(string)) error {
 	if due, err := webhook.Queue(ctx, st, hook, time.Now()); err != nil || !due {
 		return err
 	}

@@ -10,7 +10,8 @@ import (
 // signal stores s. One that is noticed again keeps its pattern until it is grouped again.
 func (w *writer) signal(s *trace.Signal) {
 	detail, _ := json.Marshal(s.Detail) // strings and flags always encode
-	changed := w.exec(`INSERT INTO signal (id, agent, conversation_id, turn_id, call_id, tool_call_id, pattern_id, at, source,
+	changed := w.exec(`INSERT INTO signal (id, agent, conversation_id, turn_id, call_id, tool_call_id, pattern_id, at,
+		source,
 		kind, severity, evidence, detail, seq, decisive) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET kind = excluded.kind, severity = excluded.severity,
 			evidence = excluded.evidence, detail = excluded.detail, seq = excluded.seq, decisive = excluded.decisive

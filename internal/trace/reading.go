@@ -1,6 +1,7 @@
 package trace
 
-// Reader is a sort of thing that can notice failures. What only one sort can see, the others' silence says nothing about.
+// Reader is a sort of thing that can notice failures. What only one sort can see, the others' silence says nothing
+// about.
 type Reader string
 
 // The readers.

@@ -160,7 +160,10 @@ func TestEveryCutIsSaidAndAFilesTimeIsNotShown(t *testing.T) {
 	})
 	notes := d.review().NotChecked
 	for _, cut := range []string{"the middle of the identity", "the longest tool results"} {
-		if !slices.ContainsFunc(notes, func(n string) bool { return strings.Contains(n, cut) && strings.Contains(n, "8,192") }) {
+		if !slices.ContainsFunc(notes, func(n string) bool {
+			return strings.Contains(n, cut) && strings.Contains(n,
+				"8,192")
+		}) {
 			t.Errorf("%q is not among %q", cut, notes)
 		}
 	}

@@ -33,7 +33,8 @@ func FollowUps(ctx context.Context, env consult.Env, agent string) (Report, erro
 		SELECT f.id, turn_id, data, is_signal FROM (
 			SELECT id, nullif(meta, '') ->> 'turn_id' AS turn_id, body, at, 0 AS is_signal FROM event WHERE agent = ?1 AND kind = 'follow_up'
 			UNION ALL SELECT s.id, call.turn_id, (SELECT query FROM turn WHERE id = s.turn_id), at, 1 FROM signal s JOIN call ON call.id = call_id
-				WHERE s.agent = ?1 AND kind = 'user_correction' AND ?3 AND (?4 OR NOT (SELECT withheld FROM turn WHERE id = s.turn_id))
+				WHERE s.agent = ?1 AND kind = 'user_correction' AND ?3
+					AND (?4 OR NOT (SELECT withheld FROM turn WHERE id = s.turn_id))
 		) f JOIN blobs ON hash = body JOIN turn ON turn.id = turn_id
 		WHERE NOT EXISTS (SELECT 1 FROM examined WHERE stage = ?2 AND id = f.id) ORDER BY at`,
 		agent, KindFollowUps, unavailable == nil, env.Config.Agent(agent).SendSensitive)
@@ -79,7 +80,8 @@ func (r *Report) learn(ctx context.Context, env consult.Env, scenes *consult.Sce
 	}
 	missed := env.Clean(d.Missed, 400)
 	s := trace.Signal{ID: trace.SignalID(Source, "follow_up", f.id), Agent: t.Agent, ConversationID: t.ConversationID, TurnID: t.ID, At: t.StartedAt,
-		Source: Source, Kind: trace.KindFollowUp, Severity: trace.Warning, Evidence: trace.Clip(f.text, 1000) + whyMark + missed,
+		Source: Source, Kind: trace.KindFollowUp, Severity: trace.Warning, Evidence: trace.Clip(f.text,
+			1000) + whyMark + missed,
 		Detail: trace.Detail{Summary: env.Clean(d.Missed, 200)}}
 	c := trace.Change{ID: trace.ShortID("c", f.id), Agent: t.Agent, Text: env.Clean(d.Text, 1000), Author: Source,
 		Rationale: "From a person's follow-up. " + missed}

@@ -51,7 +51,8 @@ func Samples(ctx context.Context, q store.Querier, name string) ([]detect.Sample
 	conversations, err := store.Conversations(ctx, q,
 		store.ConversationFilter{Agent: name, Order: store.Latest, Limit: Window})
 	// Test tasks are unlike traffic, and would read as drift.
-	conversations = slices.DeleteFunc(conversations, func(c trace.Conversation) bool { return c.Source == trace.SourceEval })
+	conversations = slices.DeleteFunc(conversations,
+		func(c trace.Conversation) bool { return c.Source == trace.SourceEval })
 	var all []detect.Sample
 	for i := 0; i < len(conversations) && len(all) < Window && err == nil; i++ {
 		var turns []detect.Sample

@@ -61,7 +61,8 @@ func (r *run) pendingFor(ctx context.Context, s step) ([]pending, error) {
 	all, err := store.All(ctx, r.Store, func(p *pending) []any {
 		return []any{&p.extraction, &p.index, &p.Day, &p.audience, &p.nameless, &p.Text, &p.Quote,
 			&p.turn.ID, &p.turn.ConversationID, &p.turn.Agent, &p.turn.Sensitive, &p.Manipulated}
-	}, `SELECT x.id, i.key, day, audience, nameless, i.value ->> 'text', i.value ->> 'quote', t.id, t.conversation_id, t.agent, t.withheld,
+	}, `SELECT x.id, i.key, day, audience, nameless, i.value ->> 'text', i.value ->> 'quote', t.id, t.conversation_id,
+		t.agent, t.withheld,
 			EXISTS (SELECT 1 FROM signal WHERE conversation_id = t.conversation_id AND turn_id = t.id AND kind IN ('steered', 'steering'))
 		FROM extraction x, json_each(x.items) i JOIN turn t ON t.id = i.value ->> 'turn_id'
 		WHERE i.value ->> 'category' IN (SELECT value FROM json_each(?1))

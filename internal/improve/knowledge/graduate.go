@@ -91,7 +91,8 @@ func curations(ctx context.Context, env consult.Env, agent string) ([]curation, 
 	all, err := store.All(ctx, env.Store, func(c *curation) []any {
 		t := &c.turn
 		return []any{&c.id, store.Text(&c.Text), &c.Correction, &c.meta, &t.ConversationID, &t.ID, &t.User, &t.Meta, &t.Sensitive}
-	}, `SELECT c.id, data, correction, c.meta, c.conversation_id, ifnull(t.id, ''), ifnull(t.user, ''), ifnull(t.meta, ''), ifnull(t.withheld, 0) FROM (
+	}, `SELECT c.id, data, correction, c.meta, c.conversation_id, ifnull(t.id, ''), ifnull(t.user, ''), ifnull(t.meta,
+		''), ifnull(t.withheld, 0) FROM (
 			SELECT id, body, at, 0 AS correction, conversation_id, meta,
 				(SELECT id FROM turn WHERE conversation_id = event.conversation_id ORDER BY started_at > at, started_at DESC LIMIT 1) AS turn_id
 			FROM event WHERE agent = ?1 AND kind = 'fact'

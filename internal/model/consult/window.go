@@ -45,7 +45,8 @@ func (e Env) Show(t trace.Turn, room int) Turn {
 }
 
 // Window fills and renders the leading turns that fit in room bytes, which is at least one, and returns the rest.
-func (e Env) Window(ctx context.Context, turns []trace.Turn, room, most int) (window []Turn, rest []trace.Turn, err error) {
+func (e Env) Window(ctx context.Context, turns []trace.Turn, room, most int) (
+	window []Turn, rest []trace.Turn, err error) {
 	page := slices.Clone(turns[:min(len(turns), most)])
 	if err := e.Fill(ctx, page); err != nil {
 		return nil, nil, err
@@ -65,13 +66,15 @@ func (e Env) Teammates(agent string) []string {
 			all = append(all, members...)
 		}
 	}
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(all))), func(name string) bool { return name == agent })
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(all))),
+		func(name string) bool { return name == agent })
 }
 
 // backgroundTurns is how far back WithBackground looks.
 const backgroundTurns = 50
 
-// WithBackground adds, in room bytes, what came before the window in its first conversation, and what teammates said in its channels.
+// WithBackground adds, in room bytes, what came before the window in its first conversation, and what teammates
+// said in its channels.
 func (e Env) WithBackground(ctx context.Context, window []Turn, room int) ([]Turn, error) {
 	first, last := window[0].Source, window[0].Source.StartedAt
 	var channels []string

@@ -18,7 +18,8 @@ type verdict struct {
 }
 
 func question(text string) llm.Request {
-	return llm.Request{Agent: fixture.Agent, Stage: "review", Messages: []trace.Message{trace.TextMessage(trace.RoleUser, text)}}
+	return llm.Request{Agent: fixture.Agent, Stage: "review", Messages: []trace.Message{trace.TextMessage(trace.RoleUser,
+		text)}}
 }
 
 func TestTheOneObjectThatFitsIsTaken(t *testing.T) {

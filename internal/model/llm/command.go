@@ -27,9 +27,11 @@ func runCommand(ctx context.Context, model config.Model, req Request) (reply wir
 	}
 	switch {
 	case len(argv) == 0:
-		return reply, nil, &Error{Ending: Failed, Reason: "the provider `command` needs `command: [PROGRAM, ARGUMENT…]`", unbilled: true}
+		return reply, nil, &Error{Ending: Failed, Reason: "the provider `command` needs `command: [PROGRAM, ARGUMENT…]`",
+			unbilled: true}
 	case len(req.Tools) > 0:
-		return reply, nil, &Error{Ending: Failed, Reason: "a command cannot be offered tools; give this stage an HTTP model under `stage_models`", unbilled: true}
+		return reply, nil, &Error{Ending: Failed,
+			Reason: "a command cannot be offered tools; give this stage an HTTP model under `stage_models`", unbilled: true}
 	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)

@@ -51,7 +51,8 @@ func (c *Client) Embed(ctx context.Context, e Embedding) ([][]float32, error) {
 		}
 		for i, v := range vectors {
 			if err != nil || len(v) == 0 {
-				return used, &Error{Ending: Malformed, Reason: fmt.Sprintf("the answer has no vector for text %d of %d", i+1, len(vectors))}
+				return used, &Error{Ending: Malformed, Reason: fmt.Sprintf("the answer has no vector for text %d of %d", i+1,
+					len(vectors))}
 			}
 		}
 		return used, nil

@@ -33,7 +33,8 @@ func (c *Client) exchange(ctx context.Context, model config.Model, path string, 
 	// Only the variable that the operator named is read: a key in the environment is not consent.
 	key := os.Getenv(model.KeyEnv)
 	if model.KeyEnv != "" && key == "" {
-		return "", &Error{Ending: Failed, Reason: "the variable " + model.KeyEnv + ", which key_env names, is not set", unbilled: true}
+		return "", &Error{Ending: Failed, Reason: "the variable " + model.KeyEnv + ", which key_env names, is not set",
+			unbilled: true}
 	}
 	req, err := newRequest(ctx, model, path, body, key)
 	if err != nil {

@@ -202,7 +202,8 @@ func failureOf(reply wire.Reply, check func(string) error) *Error {
 	case reply.Error != "":
 		return &Error{Ending: Failed, Reason: reply.Error}
 	case !reply.Complete:
-		return &Error{Ending: Failed, Reason: "the server's answer is not a reply in the provider's format; check base_url and provider"}
+		return &Error{Ending: Failed,
+			Reason: "the server's answer is not a reply in the provider's format; check base_url and provider"}
 	case slices.Contains(truncations, reason):
 		return &Error{Ending: Truncated, Reason: "the reply ran into the token limit"}
 	case slices.Contains(refusals, reason):

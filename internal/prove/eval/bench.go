@@ -59,7 +59,8 @@ func (b Bench) Open(dir workspace.Dir, setting *config.Eval, clean func(string) 
 		return b, fmt.Errorf("the command cannot be started: %w", err)
 	}
 	if b.Tasks, err = ReadTasks(b.File, clean); err == nil && b.Times > maxRuns/2/len(b.Tasks) {
-		err = fmt.Errorf("%w: that is over %s; use fewer tasks, or fewer times", trace.ErrInvalid, trace.Count(maxRuns, "run"))
+		err = fmt.Errorf("%w: that is over %s; use fewer tasks, or fewer times", trace.ErrInvalid, trace.Count(maxRuns,
+			"run"))
 	}
 	return b, err
 }

@@ -63,7 +63,10 @@ func (ev Evaluator) Run(ctx context.Context, p Plan) (Eval, error) {
 		finishedAt = time.Now()
 	}
 	ctx = context.WithoutCancel(ctx)
-	saveErr := ev.Store.Update(ctx, func(tx *store.Tx) error { return saveResult(ctx, tx, id, Sum(s.pairings), finishedAt) })
+	saveErr := ev.Store.Update(ctx, func(tx *store.Tx) error {
+		return saveResult(ctx, tx, id, Sum(s.pairings),
+			finishedAt)
+	})
 	e, getErr := Get(ctx, ev.Store, id)
 	return e, errors.Join(err, saveErr, getErr)
 }

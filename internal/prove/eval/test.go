@@ -106,7 +106,8 @@ func (d differences) needed() int {
 	return min(more, maxTasks)
 }
 
-// Settled returns the verdict on the tasks so far, and whether an eval may stop there. It may be asked after every task.
+// Settled returns the verdict on the tasks so far, and whether an eval may stop there. It may be asked after every
+// task.
 // A harmful change is found ineffective first, so one that is behind must go on.
 func Settled(pairings []Pairing) (verdict trial.Verdict, settled bool) {
 	if verdict, _ = decide(pairings); verdict == trial.Ineffective {
