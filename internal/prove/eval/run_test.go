@@ -137,13 +137,13 @@ func TestReadTasks(t *testing.T) {
 		fixture.Check(t, os.WriteFile(path, []byte(text), 0o600))
 		return eval.ReadTasks(path, func(name string) string { return name })
 	}
-	got := fixture.Must(read("\ufeff{\"id\":7}\r\n\r\n{\"task_id\":\"a\",\"id\":1}\r\nplain words"))(t)
+	got := fixture.Must(read("\ufeff{\"id\":7}\r\n\r\n{\"task_id\":\"a\",\"id\":1}\r\n{\"q\":1}"))(t)
 	want := []trace.Task{{Name: "7", Line: `{"id":7}`}, {Name: "a", Line: `{"task_id":"a","id":1}`},
-		{Name: "plain words", Line: "plain words"}}
+		{Name: `{"q":1}`, Line: `{"q":1}`}}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
-	for _, bad := range []string{"", " \n", `[{"id":1},{"id":2}]`, "{\n\"id\": 1\n}", "a\x00b"} {
+	for _, bad := range []string{"", " \n", `[{"id":1},{"id":2}]`, "{\n\"id\": 1\n}", "a\x00b", "// note\n{}\n{}"} {
 		if _, err := read(bad); !errors.Is(err, trace.ErrInvalid) {
 			t.Errorf("%q: got %v", bad, err)
 		}

@@ -38,16 +38,28 @@ func ReadTasks(path string, clean func(string) string) (tasks []trace.Task, err 
 		return nil, fmt.Errorf("%w: %s is one JSON value, and each line would be taken for a task; "+
 			"write one task on each line, as `jq -c '.[]'` does", trace.ErrInvalid, path)
 	}
+	var odd []string
 	for _, line := range lines {
-		tasks = append(tasks, trace.Task{Name: clean(nameOf(line)), Line: line})
+		if tasks = append(tasks, trace.Task{Name: clean(nameOf(line)), Line: line}); !isObject(line) {
+			odd = append(odd, line)
+		}
+	}
+	if len(odd) > 0 && 2*len(odd) < len(lines) {
+		return nil, fmt.Errorf("%w: the lines of %s are JSON objects, but for %q; mend or delete that line",
+			trace.ErrInvalid, path, trace.Clip(clean(odd[0]), 80))
 	}
 	return tasks, nil
 }
 
+func isObject(line string) bool {
+	_, is := trace.ParseMeta(line)
+	return is
+}
+
 // nameOf is a task's id if its line is a JSON object that has one, and otherwise the line itself.
 func nameOf(line string) string {
-	meta, isObject := trace.ParseMeta(line)
-	if !isObject {
+	meta, ok := trace.ParseMeta(line)
+	if !ok {
 		return trace.TaskName(line)
 	}
 	var id string
