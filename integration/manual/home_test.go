@@ -61,7 +61,7 @@ teams: {tavern: [reed]}`, model))
 	turn := func(n int) string {
 		return w.Value(fmt.Sprint("SELECT id FROM turns WHERE calls > 0 ORDER BY id LIMIT 1 OFFSET ", n))
 	}
-	pattern := w.Value("SELECT pattern_id FROM changes WHERE status = 'proposed' ORDER BY id")
+	pattern := w.Value("SELECT pattern_id FROM changes WHERE status = 'proposed' AND kind = 'rule' ORDER BY id")
 	return home{w, strings.NewReplacer(
 		"c_7h3q", w.Value("SELECT id FROM changes WHERE pattern_id = '"+pattern+"'"),
 		"p_4k2m", pattern, "p_9x1c", w.Value("SELECT id FROM patterns WHERE id <> '"+pattern+"'"),

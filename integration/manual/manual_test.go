@@ -66,7 +66,11 @@ var first = map[string]string{
 	"hook uninstall":   "whet hook install",
 	"whet sweep":       "git init -q && git add docs && git -c user.name=Test -c user.email=test@localhost commit -qm Start",
 	"knowledge patch":  "whet knowledge add docs/ --agent reed && echo Sixty days. >> .whet/agents/reed/knowledge/returns.md && whet cycle && whet changes approve $(whet changes --status proposed | grep knowledge | grep -o 'c_[a-z0-9]*')",
-	"whet pending":     "whet run --agent reed -- true",
+	"chat-17": `for n in 17 18; do echo '{"conversation_id":"chat-'$n'","query":"Hi","response":"Hello"}'; done > two.jsonl
+		whet import two.jsonl --agent reed`,
+	"ratings.csv": `echo '{"conversation_id":"t1","query":"Hi","response":"Hello"}' > one.jsonl && whet import one.jsonl
+		printf 'ticket,csat,conversation,outcome\nt1,4,t1,4\n' > ratings.csv`,
+	"whet pending": "whet run --agent reed -- true",
 }
 
 func TestEveryCommandRuns(t *testing.T) {
