@@ -36,7 +36,7 @@ var ways = []struct {
 	again func(request string, c breach) string
 }{
 	{"afresh", func(request string, c breach) string {
-		return rig.Must(wire.Chat.Attach(request, len(earlier), block.Note([]string{c.message}, nil)))
+		return rig.Must(wire.Chat.Attach(request, len(earlier), block.Note([]string{c.message}, nil))).String()
 	}},
 	{"shown", func(request string, c breach) string {
 		call := trace.Part{Type: trace.PartToolCall, ID: "call_1", Name: c.tool, Text: c.blocked}

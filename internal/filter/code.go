@@ -66,7 +66,16 @@ func (c *code) within(b byte) bool {
 }
 
 func (c *code) feedAll(s string) {
-	for i := range len(s) {
+	// Once a line is in use, only a run and the line's end change anything.
+	plain := strings.IndexByte(s, '`') < 0 && strings.IndexByte(s, '~') < 0
+	for i := 0; i < len(s); i++ {
+		if plain && c.lineUsed && c.run == 0 {
+			n := strings.IndexByte(s[i:], '\n')
+			if n < 0 {
+				return
+			}
+			i += n
+		}
 		c.feed(s[i])
 	}
 }

@@ -185,6 +185,9 @@ func startsWith(text, prefix string) (n int, v verdict) {
 // startsWithAny returns the best verdict among prefixes, none of which may start with another.
 func startsWithAny(text string, prefixes []string) (n int, best verdict) {
 	for _, prefix := range prefixes {
+		if text != "" && text[0]|prefix[0] < utf8.RuneSelf && text[0]|0x20 != prefix[0]|0x20 {
+			continue // most differ at once
+		}
 		n, v := startsWith(text, prefix)
 		if v == yes {
 			return n, yes

@@ -104,6 +104,13 @@ func (l *lines) speaker(line string) (string, verdict) {
 // candidate returns the first place, from the given one, at which a marker or a banned phrase may start.
 func (l *lines) candidate(line string, from int) (at int, v verdict) {
 	for at = from; at < len(line); at++ {
+		if len(l.phrases) == 0 {
+			n := strings.IndexByte(line[at:], '[')
+			if n < 0 {
+				return len(line), no
+			}
+			at += n
+		}
 		if line[at] == '[' {
 			_, v = startsWithAny(line[at:], markerStarts)
 			if v != no {

@@ -20,8 +20,8 @@ const busyShare, pressedShare = 0.08, 0.25
 func (s *Server) drainer() func(context.Context) error {
 	last, busy, read := time.Now(), 0.0, time.Duration(0)
 	return func(ctx context.Context) error {
-		if busy > busyShare && time.Since(last) < busyDrain {
-			return errResting
+		if busy > busyShare {
+			s.awaitLull(ctx, last.Add(busyDrain))
 		}
 		started := time.Now()
 		err := s.drain(ctx)
@@ -32,6 +32,15 @@ func (s *Server) drainer() func(context.Context) error {
 		busy, last = (busy+min(1, float64(work)/float64(time.Since(last))))/2, time.Now()
 		s.pressed.Store(busy > pressedShare)
 		return err
+	}
+}
+
+// awaitLull returns once no call has come for a moment, and at the latest by a deadline.
+func (s *Server) awaitLull(ctx context.Context, deadline time.Time) {
+	const moment = 10 * time.Millisecond
+	for seen := int64(-1); seen != s.Proxy.Calls() && time.Now().Before(deadline) && ctx.Err() == nil; {
+		seen = s.Proxy.Calls()
+		time.Sleep(moment)
 	}
 }
 

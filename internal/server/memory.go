@@ -11,12 +11,12 @@ import (
 )
 
 // A server's live heap is small beside what calls allocate, so by default the collector would run all the time. It is
-// given headroom instead, as a memory limit that follows the live heap.
+// given headroom instead, as a percentage that follows the live heap. A memory limit a little above that catches a heap
+// that grows between two looks. Alone it would not do, since at its limit the runtime gives back and takes again pages.
 const (
-	headroom = 96 << 20
-	// sparingPercent leaves the limit to start collections, and keeps the periodic one that frees an idle heap.
-	sparingPercent = 2400
-	memoryEvery    = 250 * time.Millisecond
+	headroom    = 96 << 20
+	slack       = 24 << 20
+	memoryEvery = 250 * time.Millisecond
 )
 
 // limitMemory keeps the limit current until ctx ends. An operator who sets GOGC or GOMEMLIMIT has the last word.
@@ -25,9 +25,8 @@ func limitMemory(ctx context.Context, shrink func(context.Context) error) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	limit := wantedLimit()
-	debug.SetMemoryLimit(limit)
-	debug.SetGCPercent(sparingPercent)
+	var set pace
+	set.follow()
 	defer func() { // the defaults
 		debug.SetGCPercent(100)
 		debug.SetMemoryLimit(math.MaxInt64)
@@ -44,11 +43,7 @@ func limitMemory(ctx context.Context, shrink func(context.Context) error) {
 			runtime.GC()    // what pools hold takes two collections
 			debug.FreeOSMemory()
 		}
-		// Setting it stops the world for a moment.
-		if wanted := wantedLimit(); max(wanted-limit, limit-wanted) > headroom/8 {
-			limit = wanted
-			debug.SetMemoryLimit(limit)
-		}
+		set.follow()
 	}
 }
 
@@ -70,13 +65,25 @@ func (i *idleness) began(allocated int64) bool {
 	return true
 }
 
-// wantedLimit is the live heap with room to grow, and what the runtime needs beside the heap. The room stops growing
-// with the heap, or the budget for memory in flight would be taken twice.
-func wantedLimit() int64 {
+// pace is what the collector was last told.
+type pace struct{ percent, limit int64 }
+
+// follow gives the live heap room to grow. The room stops growing with the heap, or the budget for memory in flight would
+// be taken twice.
+func (p *pace) follow() {
 	m := measured("/gc/heap/live:bytes", "/memory/classes/total:bytes", "/memory/classes/heap/objects:bytes",
 		"/memory/classes/heap/free:bytes", "/memory/classes/heap/released:bytes")
-	live, beside := m[0], m[1]-m[2]-m[3]-m[4]
-	return live + max(min(live, headroom), live/4) + headroom + beside
+	live, beside := max(m[0], 4<<20), m[1]-m[2]-m[3]-m[4]
+	room := max(min(live, headroom), live/4) + headroom
+	// Setting either stops the world for a moment.
+	if limit := live + room + beside; max(limit-p.limit, p.limit-limit) > headroom/16 {
+		p.limit = limit
+		debug.SetMemoryLimit(limit)
+	}
+	if percent := 100 * (room - slack) / live; max(percent-p.percent, p.percent-percent) > percent/16 {
+		p.percent = percent
+		debug.SetGCPercent(int(percent))
+	}
 }
 
 func measured(names ...string) []int64 {

@@ -14,8 +14,8 @@ import (
 	"whet/internal/trace"
 )
 
-// Below minCompressed bytes, a zstd frame saves less than it costs.
-const minCompressed = 200
+// Below minCompressed bytes, zstd saves a fifth, which is not worth building its tables.
+const minCompressed = 512
 
 var (
 	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd} // no blob starts like this
@@ -46,11 +46,20 @@ func Compress(b *trace.Batch) {
 	}
 }
 
+const scratchSize = 64 << 10
+
+var scratches = sync.Pool{New: func() any { return new([scratchSize]byte) }}
+
 func compress(data []byte) []byte {
 	if len(data) < minCompressed || bytes.HasPrefix(data, zstdMagic) {
 		return data
 	}
-	return encoder().EncodeAll(data, make([]byte, 0, len(data)/2))
+	if len(data) > scratchSize/2 {
+		return encoder().EncodeAll(data, make([]byte, 0, len(data)/2))
+	}
+	scratch := scratches.Get().(*[scratchSize]byte)
+	defer scratches.Put(scratch)
+	return bytes.Clone(encoder().EncodeAll(data, scratch[:0]))
 }
 
 func decode(data []byte) (m trace.Message, err error) {

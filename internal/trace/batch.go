@@ -51,6 +51,18 @@ func (b *Batch) Append(other *Batch) {
 	b.Aliases = append(b.Aliases, other.Aliases...)
 }
 
+// Reset empties the batch, and keeps its room.
+func (b *Batch) Reset() {
+	*b = Batch{emptied(b.Blobs), emptied(b.Nodes), emptied(b.Conversations), emptied(b.Pins), emptied(b.Turns),
+		emptied(b.Calls), emptied(b.ToolCalls), emptied(b.Events), emptied(b.Signals), emptied(b.Readings),
+		emptied(b.Aliases)}
+}
+
+func emptied[T any](rows []T) []T {
+	clear(rows)
+	return rows[:0]
+}
+
 // Rows counts the rows in the batch.
 func (b *Batch) Rows() int {
 	return len(b.Blobs) + len(b.Nodes) + len(b.Conversations) + len(b.Pins) + len(b.Turns) +

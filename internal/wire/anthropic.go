@@ -70,18 +70,18 @@ func anthropicMessage(raw string) trace.Message {
 
 // addAnthropicText adds a last, unmarked block. Earlier blocks keep their
 // place, since the provider removes Claude Code's attribution block by position.
-func addAnthropicText(body, text string) (string, error) {
+func addAnthropicText(body, text string) (Spliced, error) {
 	if system := field(body, "system"); system.IsArray() || system.Str != "" {
 		return appendBlock(body, system, text)
 	}
-	return sjson.SetRaw(body, "system", quote(text))
+	return setField(body, "system", quote(text))
 }
 
 // appendBlock turns a string into a block first. Clients switch between the two
 // forms as they move their cache marks, and a signature needs the same content each time.
-func appendBlock(body string, content gjson.Result, text string) (string, error) {
+func appendBlock(body string, content gjson.Result, text string) (Spliced, error) {
 	if content.Str == "" {
-		return extend(body, content, text, textBlock(text))
+		return extend(body, content, text, textBlock)
 	}
 	return splice(body, content.Index, content.Index+len(content.Raw), `[{"type":"text","text":`+content.Raw+"},"+textBlock(text)+"]"), nil
 }
@@ -94,10 +94,10 @@ func withoutAttribution(system gjson.Result) string {
 	return system.Raw
 }
 
-func attachAnthropic(body string, index int, text string) (string, error) {
+func attachAnthropic(body string, index int, text string) (Spliced, error) {
 	messages := elements(field(body, "messages"))
 	if index >= len(messages) {
-		return "", errNotRequest
+		return Spliced{}, errNotRequest
 	}
 	content := messages[index].Get("content")
 	if index == 0 || !content.Get(`#(type=="tool_result")`).Exists() {
@@ -115,7 +115,7 @@ func attachAnthropic(body string, index int, text string) (string, error) {
 		}
 		return splice(body, block.Index, block.Index+len(block.Raw), setRaw(block.Raw, "content", quote(text))), nil
 	}
-	return "", errForCode
+	return Spliced{}, errForCode
 }
 
 var errForCode = errors.New("the results go to code that the model wrote, and can take no text")

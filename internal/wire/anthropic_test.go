@@ -22,9 +22,9 @@ func TestTextStandsBesideResultsOnlyWhenNoServerToolWaits(t *testing.T) {
 		{search + call, "", "0.content"},
 		{fromCode, `,"content":"x"`, ""},
 	} {
-		body, err := Anthropic.Attach(`{"messages":[{"role":"user","content":"Hi"},{"role":"assistant","content":[`+
+		edited, err := Anthropic.Attach(`{"messages":[{"role":"user","content":"Hi"},{"role":"assistant","content":[`+
 			c.reply+`]},{"role":"user","content":[{"type":"tool_result","tool_use_id":"t"`+c.result+`}]}]}`, 2, "Note.")
-		if (err != nil) != (c.want == "") ||
+		if body := edited.String(); (err != nil) != (c.want == "") ||
 			err == nil && (!gjson.Valid(body) || gjson.Get(body, "messages.2.content."+c.want).Str != "Note.") {
 			t.Errorf("after %s: %s, %v", c.reply, body, err)
 		}

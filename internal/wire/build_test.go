@@ -215,9 +215,11 @@ func TestEditsInAnyOrderLeaveARequestThatItsProviderTakes(t *testing.T) {
 				at, word := random.IntN(len(req.Messages)), fmt.Sprint("word", step)
 				switch kind := random.IntN(3); {
 				case kind == 0:
-					body, _ = d.AddText(body, word)
+					edited, _ := d.AddText(body, word)
+					body = edited.String()
 				case kind == 1 && d.Message(req.Messages[at]).Role != trace.RoleAssistant:
-					body, _ = d.Attach(body, at, word)
+					edited, _ := d.Attach(body, at, word)
+					body = edited.String()
 				default:
 					reply := trace.TextMessage(trace.RoleAssistant, pick(random, "", "\n", "Now."))
 					reply.Parts = append(reply.Parts,

@@ -122,10 +122,10 @@ func ChatMessage(raw gjson.Result) trace.Message {
 }
 
 // addChatText extends the leading system message, since some local templates refuse a second one.
-func addChatText(body, text string) (string, error) {
-	messages := field(body, "messages")
+func addChatText(body, text string) (Spliced, error) {
+	messages := fieldOnwards(body, "messages")
 	if !messages.IsArray() {
-		return "", errNotRequest
+		return Spliced{}, errNotRequest
 	}
 	var content gjson.Result
 	empty := true
@@ -139,7 +139,7 @@ func addChatText(body, text string) (string, error) {
 	})
 	switch {
 	case content.Type == gjson.String || content.IsArray():
-		return extend(body, content, text, textBlock(text))
+		return extend(body, content, text, textBlock)
 	case content.Exists(): // such as null
 		return splice(body, content.Index, content.Index+len(content.Raw), quote(text)), nil
 	}
@@ -150,13 +150,13 @@ func addChatText(body, text string) (string, error) {
 	return splice(body, messages.Index+1, messages.Index+1, message), nil
 }
 
-func attachChat(body string, index int, text string) (string, error) {
+func attachChat(body string, index int, text string) (Spliced, error) {
 	messages := elements(field(body, "messages"))
 	for len(messages) > 0 && Role(messages[0].Get("role").Str) == trace.RoleSystem {
 		messages = messages[1:]
 	}
 	if index >= len(messages) {
-		return "", errNotRequest
+		return Spliced{}, errNotRequest
 	}
 	return attachContent(body, messages[index], text)
 }

@@ -119,18 +119,18 @@ func converseBlock(block gjson.Result) trace.Part {
 
 func converseText(text string) string { return `{"text":` + quote(text) + `}` }
 
-func addConverseText(body, text string) (string, error) {
+func addConverseText(body, text string) (Spliced, error) {
 	if system := field(body, "system"); system.IsArray() {
 		return appendElement(body, system, converseText(text)), nil
 	}
-	return setRaw(body, "system", "["+converseText(text)+"]"), nil
+	return Unchanged(setRaw(body, "system", "["+converseText(text)+"]")), nil
 }
 
 // attachConverse puts text inside a tool's result, since some models refuse any beside it.
-func attachConverse(body string, index int, text string) (string, error) {
+func attachConverse(body string, index int, text string) (Spliced, error) {
 	messages := elements(field(body, "messages"))
 	if index >= len(messages) {
-		return "", errNotRequest
+		return Spliced{}, errNotRequest
 	}
 	content := messages[index].Get("content")
 	for _, block := range content.Array() {
@@ -138,7 +138,7 @@ func attachConverse(body string, index int, text string) (string, error) {
 			content = result
 		}
 	}
-	return extend(body, content, text, converseText(text))
+	return extend(body, content, text, converseText)
 }
 
 // extendConverse gives a result no status, which only some models take.

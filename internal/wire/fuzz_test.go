@@ -79,11 +79,11 @@ func checkRequest(t *testing.T, dialect uint8, body string, index uint8) {
 		}
 	}
 	if edited, err := d.AddText(body, text); !was.Closed && (was.System != nil || !strings.Contains(d.Name, "ollama")) {
-		check("added", edited, err, -1)
+		check("added", edited.String(), err, -1)
 	}
 	if at := int(index); at < len(was.Messages) && d.Message(was.Messages[at]).Role != trace.RoleAssistant {
 		edited, err := d.Attach(body, at, text)
-		check("attached", edited, err, at)
+		check("attached", edited.String(), err, at)
 	}
 	if d.HasTools() {
 		d.Continue(body, trace.Message{Parts: []trace.Part{{Type: trace.PartToolCall, Name: "f"}}}, []string{text})
@@ -216,7 +216,7 @@ func reshape(random *rand.Rand, doc string) string {
 	v := pick(random, values...)
 	with := pick(random, "null", "{}", "[ ]", `""`, "-1", "7", "1e99", "true", `"text"`, "["+v.Raw+"]",
 		"["+v.Raw+","+v.Raw+"]", pick(random, values...).Raw, pick(random, values...).Raw)
-	return splice(doc, v.Index, v.Index+len(v.Raw), with)
+	return splice(doc, v.Index, v.Index+len(v.Raw), with).String()
 }
 
 func TestReshapedRequestsAndRepliesAreEditedSoundly(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"whet/internal/trace"
 )
@@ -140,10 +139,10 @@ func (g *geminiParts) all() []trace.Part {
 	return parts
 }
 
-func addGeminiText(body, text string) (string, error) {
+func addGeminiText(body, text string) (Spliced, error) {
 	root := gjson.Parse(body)
 	if First(root, "cachedContent", "cached_content").Str != "" {
-		return body, nil
+		return Unchanged(body), nil
 	}
 	name := "systemInstruction"
 	if root.Get("system_instruction").IsObject() {
@@ -152,21 +151,21 @@ func addGeminiText(body, text string) (string, error) {
 	if content := field(body, name); content.Get("parts").Exists() {
 		return addGeminiPart(body, content, text)
 	}
-	return sjson.SetRaw(body, name, `{"parts":[{"text":`+quote(text)+`}]}`)
+	return setField(body, name, `{"parts":[{"text":`+quote(text)+`}]}`)
 }
 
-func addGeminiPart(body string, content gjson.Result, text string) (string, error) {
-	parts, part := content.Get("parts"), `{"text":`+quote(text)+`}`
+func addGeminiPart(body string, content gjson.Result, text string) (Spliced, error) {
+	parts, part := content.Get("parts"), func(text string) string { return `{"text":` + quote(text) + `}` }
 	if parts.IsObject() {
-		return splice(body, parts.Index, parts.Index+len(parts.Raw), list([]string{parts.Raw, part})), nil
+		return splice(body, parts.Index, parts.Index+len(parts.Raw), list([]string{parts.Raw, part(text)})), nil
 	}
 	return extend(body, parts, text, part)
 }
 
-func attachGemini(body string, index int, text string) (string, error) {
+func attachGemini(body string, index int, text string) (Spliced, error) {
 	messages := geminiContents(field(body, "contents"))
 	if index >= len(messages) {
-		return "", errNotRequest
+		return Spliced{}, errNotRequest
 	}
 	for _, part := range slices.Backward(messages[index][0].Get("parts").Array()) {
 		if result := First(part, "functionResponse", "function_response"); result.IsObject() {
@@ -181,7 +180,7 @@ func attachGemini(body string, index int, text string) (string, error) {
 func withNote(result, text string) string {
 	for _, path := range []string{"response.error", "response.output", "response.whet_note"} {
 		if was := gjson.Get(result, path); was.Type == gjson.String {
-			return appendParagraph(result, was, text)
+			return appendParagraph(result, was, text).String()
 		}
 	}
 	if was := gjson.Get(result, "response"); was.Type != gjson.Null && !was.IsObject() { // as a gateway may allow

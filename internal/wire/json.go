@@ -1,10 +1,10 @@
 package wire
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
+	"github.com/segmentio/encoding/json"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
@@ -73,44 +73,9 @@ func structured(format gjson.Result) bool {
 	return kind != "" && kind != "text"
 }
 
-// splice returns s with the bytes from start to end replaced.
-func splice(s string, start, end int, with string) string { return s[:start] + with + s[end:] }
-
-// appendElement adds an element to an array that was found in body.
-func appendElement(body string, array gjson.Result, element string) string {
-	end := array.Index + len(array.Raw) - 1
-	if strings.TrimSpace(array.Raw[1:len(array.Raw)-1]) != "" {
-		element = "," + element
-	}
-	return splice(body, end, end, element)
+func quote(s string) string {
+	return string(json.AppendEscape(make([]byte, 0, len(s)+len(s)/8+2), s, json.EscapeHTML))
 }
-
-// appendParagraph adds text to a string that was found in body.
-func appendParagraph(body string, str gjson.Result, text string) string {
-	if str.Raw != `""` {
-		text = "\n\n" + text
-	}
-	end := str.Index + len(str.Raw) - 1
-	return splice(body, end, end+1, quote(text)[1:])
-}
-
-// attachContent adds text to the content of a message that was found in body.
-func attachContent(body string, message gjson.Result, text string) (string, error) {
-	return extend(body, message.Get("content"), text, textBlock(text))
-}
-
-// extend adds text to a string that was found in body, or block to a list.
-func extend(body string, content gjson.Result, text, block string) (string, error) {
-	switch {
-	case content.Type == gjson.String:
-		return appendParagraph(body, content, text), nil
-	case content.IsArray():
-		return appendElement(body, content, block), nil
-	}
-	return "", errors.New("the message has no content to attach text to")
-}
-
-func quote(s string) string { return string(gjson.AppendJSONString(nil, s)) }
 
 func textBlock(text string) string { return `{"type":"text","text":` + quote(text) + `}` }
 

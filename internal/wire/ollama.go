@@ -34,7 +34,7 @@ var OllamaGenerate = Dialect{
 	Split:     splitGenerate,
 	Message:   OllamaChat.Message,
 	AddText:   addGenerateText,
-	Attach:    func(body string, _ int, text string) (string, error) { return extendField(body, "prompt", text) },
+	Attach:    func(body string, _ int, text string) (Spliced, error) { return extendField(body, "prompt", text) },
 	NewReader: OllamaChat.NewReader,
 	NextEvent: nextLine,
 	NewEditor: func(f filter.Filter) Editor { return &ollamaEditor{prose: prose{filter: f}, path: "response"} },
@@ -52,7 +52,7 @@ func ollamaMessage(raw gjson.Result) trace.Message {
 
 // AddOllamaText is AddText for a list of messages that Ollama will read. A new system
 // message would replace the Modelfile's prompt, so without one the text joins the first user message.
-func AddOllamaText(body, text string) (string, error) {
+func AddOllamaText(body, text string) (Spliced, error) {
 	messages := gjson.Get(body, "messages").Array()
 	if len(messages) > 0 && Role(messages[0].Get("role").Str) == trace.RoleSystem {
 		return addChatText(body, text)
@@ -62,7 +62,7 @@ func AddOllamaText(body, text string) (string, error) {
 			return attachContent(body, m, text)
 		}
 	}
-	return body, nil // it only loads the model
+	return Unchanged(body), nil // it only loads the model
 }
 
 func splitGenerate(body string) (Request, error) {
@@ -93,15 +93,15 @@ func contextID(r gjson.Result) string {
 	return ""
 }
 
-func addGenerateText(body, text string) (string, error) {
+func addGenerateText(body, text string) (Spliced, error) {
 	if gjson.Get(body, "system").Str != "" {
 		return extendField(body, "system", text)
 	}
 	return extendField(body, "prompt", text) // as in AddOllamaText
 }
 
-func extendField(body, name, text string) (string, error) {
-	return extend(body, gjson.Get(body, name), text, quote(text))
+func extendField(body, name, text string) (Spliced, error) {
+	return extend(body, gjson.Get(body, name), text, quote)
 }
 
 type ollamaReader struct {

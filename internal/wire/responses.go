@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"whet/internal/trace"
 )
@@ -154,13 +153,13 @@ func itemParts(item gjson.Result) []trace.Part {
 
 // addResponsesText extends instructions, which a request never inherits from the response that it follows.
 // A request that lists its tools in the input has its prompt there too.
-func addResponsesText(body, text string) (string, error) {
+func addResponsesText(body, text string) (Spliced, error) {
 	instructions := field(body, "instructions")
 	if instructions.Str == "" && field(body, "input").Get("0.type").Str == additionalTools {
 		opening, _ := responsesInput(field(body, "input"))
 		last := opening[len(opening)-1]
 		if content := last.Get("content"); content.Exists() {
-			return extend(body, content, text, inputText(text))
+			return extend(body, content, text, inputText)
 		}
 		end := last.Index + len(last.Raw)
 		return splice(body, end, end, `,{"type":"message","role":"developer","content":[`+inputText(text)+`]}`), nil
@@ -168,21 +167,21 @@ func addResponsesText(body, text string) (string, error) {
 	if instructions.Type == gjson.String {
 		return appendParagraph(body, instructions, text), nil
 	}
-	return sjson.SetRaw(body, "instructions", quote(text))
+	return setField(body, "instructions", quote(text))
 }
 
 func inputText(text string) string { return `{"type":"input_text","text":` + quote(text) + `}` }
 
-func attachResponses(body string, index int, text string) (string, error) {
+func attachResponses(body string, index int, text string) (Spliced, error) {
 	content := field(body, "input")
 	if content.IsArray() {
 		_, messages := responsesInput(content)
 		if index >= len(messages) {
-			return "", errNotRequest
+			return Spliced{}, errNotRequest
 		}
 		content = First(messages[index][0], "content", "output")
 	}
-	return extend(body, content, text, inputText(text))
+	return extend(body, content, text, inputText)
 }
 
 type responsesReader struct {

@@ -45,6 +45,22 @@ func field(body, name string) gjson.Result {
 	return gjson.Result{}
 }
 
+// fieldOnwards is field for reading the start of a list: Raw runs on to the end of body, since finding its own takes long.
+func fieldOnwards(body, name string) gjson.Result {
+	root := gjson.Result{Raw: body}
+	for at := skipSpace(body, 0); at < len(body) && (body[at] == '{' || body[at] == ','); {
+		key := valueAfter(body, at)
+		if at = skipSpace(body, key.end); at == len(body) || body[at] != ':' {
+			break
+		}
+		if key.in(root).Str == name {
+			return place{skipSpace(body, at+1), len(body)}.in(root)
+		}
+		at = skipSpace(body, valueAfter(body, at).end)
+	}
+	return gjson.Result{}
+}
+
 // place is where a value is. That of an element's key is empty.
 type place struct{ start, end int }
 

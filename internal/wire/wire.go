@@ -23,9 +23,9 @@ type Dialect struct {
 	// Message reads one of Request.Messages, or Request.System.
 	Message func(raw string) trace.Message
 	// AddText returns body with text after the caller's system prompt.
-	AddText func(body, text string) (string, error)
+	AddText func(body, text string) (Spliced, error)
 	// Attach returns body with text at the end of Request.Messages[index].
-	Attach func(body string, index int, text string) (string, error)
+	Attach func(body string, index int, text string) (Spliced, error)
 	// NewReader returns a reader for one reply.
 	NewReader func() Reader
 	// NextEvent reads one event of a streamed reply.

@@ -48,10 +48,10 @@ func TestAddedText(t *testing.T) {
 		{&OllamaGenerate, `{"system":"","prompt":"a"}`, `{"system":"","prompt":"a\n\nR"}`, `{"system":"","prompt":"a\n\nR"}`},
 	} {
 		req, _ := c.d.Split(c.body)
-		if got, err := c.d.AddText(c.body, "R"); got != c.added {
+		if got, err := c.d.AddText(c.body, "R"); got.String() != c.added {
 			t.Errorf("%s, added: got %s, %v", c.d.Name, got, err)
 		}
-		if got, err := c.d.Attach(c.body, len(req.Messages)-1, "R"); got != c.attached {
+		if got, err := c.d.Attach(c.body, len(req.Messages)-1, "R"); got.String() != c.attached {
 			t.Errorf("%s, attached: got %s, %v", c.d.Name, got, err)
 		}
 	}

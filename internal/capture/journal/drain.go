@@ -1,11 +1,9 @@
 package journal
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,20 +13,8 @@ import (
 
 	"whet/internal/inflight"
 	"whet/internal/store"
-	"whet/internal/trace"
 	"whet/internal/workspace"
 )
-
-// A drain commits this often, so that other writers never wait long.
-const (
-	maxRows  = 10_000
-	maxBytes = 8 << 20
-)
-
-// batchRows is about how many rows share a sequence number. A stage takes those together, and cannot stop among them.
-const batchRows = 1000
-
-const readBuffer = 256 << 10
 
 // Drain moves everything that has been appended, by any process, into the store.
 func Drain(ctx context.Context, ws workspace.Dir, st *store.Store) error {
@@ -125,8 +111,7 @@ func drainFrames(ctx context.Context, st *store.Store, path, segment string, off
 	}
 	defer func() { _ = file.Close() }()
 	defer inflight.Process.Overdraw(2 * (end - offset)).Release() // the frames, and what they compress to
-	unread := io.NewSectionReader(file, offset, end-offset)
-	r := &reader{Reader: bufio.NewReaderSize(unread, int(min(unread.Size(), readBuffer))), offset: offset, end: end}
+	r := &reader{from: file, offset: offset, end: end}
 	// While one chunk is stored, the next is read.
 	next := make(chan chunk, 1)
 	next <- r.read()
@@ -146,61 +131,3 @@ func drainFrames(ctx context.Context, st *store.Store, path, segment string, off
 	}
 }
 
-// reader goes through a segment's frames, from offset to end.
-type reader struct {
-	*bufio.Reader
-	offset, end int64
-}
-
-// chunk is the frames that one transaction stores.
-type chunk struct {
-	batches []trace.Batch
-	damaged int64
-	torn    bool // it ends at a frame that is not all there
-	end     int64
-	last    bool
-	err     error
-}
-
-func (r *reader) read() (c chunk) {
-	pins := newShared()
-	for start, rows := r.offset, 0; !c.last && rows < maxRows && r.offset-start < maxBytes; {
-		b, size, err := readFrame(r, r.end-r.offset, pins)
-		r.offset += size
-		switch {
-		case errors.Is(err, errDamaged):
-			c.damaged++
-		case err == nil:
-			if len(c.batches) == 0 || c.batches[len(c.batches)-1].Rows() >= batchRows {
-				c.batches = append(c.batches, trace.Batch{})
-			}
-			c.batches[len(c.batches)-1].Append(b)
-			rows += b.Rows()
-		case !errors.Is(err, errTorn):
-			return chunk{err: err}
-		}
-		c.torn = errors.Is(err, errTorn)
-		c.last = r.offset == r.end || c.torn
-	}
-	for i := range c.batches {
-		store.Compress(&c.batches[i])
-	}
-	c.end = r.offset
-	return c
-}
-
-func (c *chunk) store(ctx context.Context, st *store.Store, segment string) error {
-	return st.UpdateBulk(ctx, func(tx *store.Tx) error {
-		for i := range c.batches {
-			if _, err := tx.Put(ctx, &c.batches[i]); err != nil {
-				return err
-			}
-		}
-		if c.damaged > 0 {
-			if err := tx.AddLoss(ctx, "damaged journal entry", c.damaged); err != nil {
-				return err
-			}
-		}
-		return tx.SetJournalOffset(ctx, segment, c.end)
-	})
-}

@@ -7,9 +7,7 @@ package journal
 
 import (
 	"encoding/binary"
-	"errors"
 	"hash/crc32"
-	"io"
 	"slices"
 
 	"github.com/segmentio/encoding/json" // quicker than the standard one, and every call is encoded and decoded
@@ -25,12 +23,7 @@ const (
 	headerSize = lengthSize + crc32.Size
 )
 
-var (
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-	errTorn    = errors.New("the frame is not all there")
-	errDamaged = errors.New("the frame is damaged")
-)
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // encode writes b's frame over buf.
 func encode(buf []byte, b *trace.Batch) ([]byte, error) {
@@ -68,53 +61,34 @@ func appendLength(frame []byte, n int) []byte {
 	return binary.LittleEndian.AppendUint32(frame, uint32(n))
 }
 
-// shared is the text and the arms of the pins read so far, by their bytes.
-type shared struct {
+// frameSize returns the size of the frame that data starts with, or 0 if not even its header is there.
+func frameSize(data []byte) int64 {
+	if len(data) < headerSize {
+		return 0
+	}
+	return headerSize + int64(binary.LittleEndian.Uint32(data))
+}
+
+// decoder reads frames, one after another. Most pins share their text and their arms, so those are read once.
+type decoder struct {
+	rows  trace.Batch
 	texts map[string]string
 	arms  map[string]map[string]trace.Arm
 }
 
-func newShared() shared { return shared{map[string]string{}, map[string]map[string]trace.Arm{}} }
-
-func (s shared) fill(pin *trace.Pin, text, arms []byte) (err error) {
-	var ok bool
-	if pin.Text, ok = s.texts[string(text)]; !ok {
-		pin.Text = string(text)
-		s.texts[pin.Text] = pin.Text
-	}
-	if pin.Arms, ok = s.arms[string(arms)]; !ok && len(arms) > 0 {
-		err = json.Unmarshal(arms, &pin.Arms)
-		s.arms[string(arms)] = pin.Arms
-	}
-	return err
+func newDecoder() *decoder {
+	return &decoder{texts: map[string]string{}, arms: map[string]map[string]trace.Arm{}}
 }
 
-// readFrame reads the next frame from r, which has left bytes, and returns its size even if it is damaged.
-func readFrame(r io.Reader, left int64, pins shared) (b *trace.Batch, size int64, err error) {
-	var header [headerSize]byte
-	if left < headerSize {
-		return nil, 0, errTorn
+// frame returns the rows of a frame, or nil if it is damaged. The next frame takes their place, and the blobs lie in data.
+func (d *decoder) frame(data []byte) *trace.Batch {
+	if crc32.Checksum(data[headerSize:], castagnoli) != binary.LittleEndian.Uint32(data[lengthSize:]) {
+		return nil
 	}
-	if _, err := io.ReadFull(r, header[:]); err != nil {
-		return nil, 0, err
-	}
-	size = headerSize + int64(binary.LittleEndian.Uint32(header[:]))
-	if size > left {
-		return nil, 0, errTorn
-	}
-	payload := make([]byte, size-headerSize)
-	if _, err := io.ReadFull(r, payload); err != nil {
-		return nil, 0, err
-	}
-	if crc32.Checksum(payload, castagnoli) != binary.LittleEndian.Uint32(header[lengthSize:]) {
-		return nil, size, errDamaged
-	}
-	b, err = decode(payload, pins)
-	return b, size, err
+	return d.payload(data[headerSize:])
 }
 
-// decode reads a frame's payload.
-func decode(payload []byte, pins shared) (*trace.Batch, error) {
+func (d *decoder) payload(payload []byte) *trace.Batch {
 	piece := func() []byte {
 		if len(payload) < lengthSize {
 			return nil
@@ -127,23 +101,36 @@ func decode(payload []byte, pins shared) (*trace.Batch, error) {
 		payload = payload[end:]
 		return p
 	}
-	b := &trace.Batch{}
-	if json.Unmarshal(piece(), b) != nil {
-		return nil, errDamaged
+	b := &d.rows
+	if b.Reset(); json.Unmarshal(piece(), b) != nil {
+		*b = trace.Batch{} // a row that was left half read would show through the next
+		return nil
 	}
 	for i := range b.Pins {
-		text, arms := piece(), piece()
-		if pins.fill(&b.Pins[i], text, arms) != nil {
-			return nil, errDamaged
+		if d.fill(&b.Pins[i], piece(), piece()) != nil {
+			return nil
 		}
 	}
 	const hashSize = len(trace.Hash{})
 	for len(payload) > 0 {
 		p := piece()
 		if len(p) < hashSize {
-			return nil, errDamaged
+			return nil
 		}
 		b.Add(trace.Blob{Hash: trace.Hash(p), Data: p[hashSize:]})
 	}
-	return b, nil
+	return b
+}
+
+func (d *decoder) fill(pin *trace.Pin, text, arms []byte) (err error) {
+	var ok bool
+	if pin.Text, ok = d.texts[string(text)]; !ok {
+		pin.Text = string(text)
+		d.texts[pin.Text] = pin.Text
+	}
+	if pin.Arms, ok = d.arms[string(arms)]; !ok && len(arms) > 0 {
+		err = json.Unmarshal(arms, &pin.Arms)
+		d.arms[string(arms)] = pin.Arms
+	}
+	return err
 }

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
 	"math/rand/v2"
@@ -27,7 +26,7 @@ func randomBatch(random *rand.Rand, id string) *trace.Batch {
 }
 
 func readAll(data []byte) (rows trace.Batch, c chunk) {
-	r := &reader{Reader: bufio.NewReader(bytes.NewReader(data)), end: int64(len(data))}
+	r := &reader{from: bytes.NewReader(data), end: int64(len(data))}
 	for !c.last && c.err == nil {
 		damaged := c.damaged
 		c = r.read()
@@ -52,10 +51,10 @@ func TestDamageIsNeverSilentAndNeverReachesBack(t *testing.T) {
 		for i := range 1 + random.IntN(6) {
 			written = append(written, randomBatch(random, fmt.Sprint(i)))
 			frame, err := encode(nil, written[i])
-			back, _, readErr := readFrame(bytes.NewReader(frame), int64(len(frame)), newShared())
-			if err != nil || readErr != nil || !reflect.DeepEqual(back.Blobs, written[i].Blobs) ||
+			back := newDecoder().frame(frame)
+			if err != nil || back == nil || !reflect.DeepEqual(back.Blobs, written[i].Blobs) ||
 				!reflect.DeepEqual(back.Pins, written[i].Pins) {
-				t.Fatalf("seed %d: wrote %+v and read %+v: %v, %v", seed, written[i], back, err, readErr)
+				t.Fatalf("seed %d: wrote %+v and read %+v: %v", seed, written[i], back, err)
 			}
 			data = append(data, frame...)
 			ends = append(ends, len(data))
@@ -88,12 +87,15 @@ func FuzzSegment(f *testing.F) {
 	f.Add(frame)
 	f.Add(frame[headerSize:])
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, c := readAll(data); c.err != nil || c.end > int64(len(data)) {
+		if _, c := readAll(data); c.err != nil && len(data) > 0 || c.end > int64(len(data)) {
 			t.Errorf("%d bytes gave %+v", len(data), c)
 		}
 		// No mutation would get past the checksum, so the payload's reader is tried alone too.
-		if b, err := decode(data, newShared()); (b == nil) == (err == nil) {
-			t.Errorf("decoded %v with %v", b, err)
+		d := newDecoder()
+		d.payload(data)
+		if after, alone := d.frame(frame), newDecoder().frame(frame); !reflect.DeepEqual(after.Calls, alone.Calls) ||
+			after.Rows() != alone.Rows() {
+			t.Errorf("the next frame read %+v, and alone %+v", after, alone)
 		}
 	})
 }

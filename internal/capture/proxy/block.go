@@ -17,7 +17,8 @@ type blocking struct {
 	x      *exchange
 	checks block.Checks
 	// The latest ask, without the pin and with it.
-	plain, pinned string
+	plain  string
+	pinned wire.Spliced
 
 	asks        int
 	messages    []string // of every check that has blocked so far

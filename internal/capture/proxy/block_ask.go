@@ -61,15 +61,16 @@ func (b *blocking) askAgain(blocked wire.Reply, sent []trace.Part, streamed bool
 // rephrase makes the request the next ask. Models differ in which way mends more calls, so each gets a turn:
 // first afresh with a note, and then shown the blocked call and the reason.
 // None of it is pinned: the client gets no thinking that was signed with it, so no later request needs it.
-func (b *blocking) rephrase(blocked trace.Message, sent []trace.Part) (err error) {
+func (b *blocking) rephrase(blocked trace.Message, sent []trace.Part) error {
 	x := b.x
 	if b.asks == 1 && x.sent.Thread == "" { // a conversation that the provider keeps cannot be asked afresh
 		note, at := block.Note(b.messages, sent), x.noteAt()
 		if at < 0 {
 			return errNoMessage
 		}
-		if b.plain, err = x.dialect.Attach(b.plain, at, note); err == nil {
-			b.pinned, err = x.dialect.Attach(b.pinned, at, note)
+		plain, err := x.dialect.Attach(b.plain, at, note)
+		if b.plain = plain.String(); err == nil {
+			b.pinned, err = x.dialect.Attach(b.pinned.String(), at, note)
 		}
 		return err
 	}
@@ -79,7 +80,8 @@ func (b *blocking) rephrase(blocked trace.Message, sent []trace.Part) (err error
 			results[w.nth] = block.Refusal(w.verdict.Messages())
 		}
 	}
-	b.plain, b.pinned = x.dialect.Continue(b.plain, blocked, results), x.dialect.Continue(b.pinned, blocked, results)
+	b.plain = x.dialect.Continue(b.plain, blocked, results)
+	b.pinned = wire.Unchanged(x.dialect.Continue(b.pinned.String(), blocked, results))
 	return nil
 }
 
@@ -99,9 +101,9 @@ func (x *exchange) noteAt() int {
 }
 
 // amend tells a provider with a memory how the reply that it keeps differs from the one that the client got.
-func (x *exchange) amend(body string) string {
+func (x *exchange) amend(body wire.Spliced) wire.Spliced {
 	if s := x.carried; s != nil && s.amendment != nil && x.dialect == &wire.Responses {
-		return wire.Amend(body, s.amendment.kept, s.amendment.delivered, trace.BlockedMark)
+		return wire.Unchanged(wire.Amend(body.String(), s.amendment.kept, s.amendment.delivered, trace.BlockedMark))
 	}
 	return body
 }

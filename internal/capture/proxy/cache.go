@@ -44,6 +44,8 @@ type messageCache struct {
 	seeds [2]maphash.Seed
 	mu    sync.Mutex
 	known recent[fingerprint, summary]
+	// histories has those that are in the journal as nodes.
+	histories recent[fingerprint, digest]
 	// schemas has each tool's, by the list of tools, for the checks that read them.
 	schemas recent[fingerprint, map[string]string]
 }
@@ -55,8 +57,9 @@ const (
 
 func newMessageCache() *messageCache {
 	return &messageCache{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
-		known:   newRecent[fingerprint, summary](recentMessages),
-		schemas: newRecent[fingerprint, map[string]string](recentToolLists)}
+		known:     newRecent[fingerprint, summary](recentMessages),
+		histories: newRecent[fingerprint, digest](recentConversations),
+		schemas:   newRecent[fingerprint, map[string]string](recentToolLists)}
 }
 
 // fingerprint takes the kind of text too, since the same JSON reads differently in each dialect.
@@ -78,6 +81,39 @@ func (c *messageCache) add(fresh map[fingerprint]summary) {
 	for f, s := range fresh {
 		c.known.put(f, s)
 	}
+}
+
+// ofHistory costs a tenth of what a digest does.
+func (c *messageCache) ofHistory(h history) (f fingerprint) {
+	type link struct {
+		before fingerprint
+		blob   trace.Hash
+		key    trace.Key
+	}
+	for _, s := range h {
+		l := link{f, s.blob, s.key}
+		f = fingerprint{maphash.Comparable(c.seeds[0], l), maphash.Comparable(c.seeds[1], l)}
+	}
+	return f
+}
+
+// digest sums up a history, and reports whether it is in the journal.
+func (c *messageCache) digest(h history) (d digest, known bool) {
+	f := c.ofHistory(h)
+	c.mu.Lock()
+	d, known = c.histories.get(f)
+	c.mu.Unlock()
+	if !known {
+		d = noMessages.through(h)
+	}
+	return d, known
+}
+
+func (c *messageCache) addHistory(h history, d digest) {
+	f := c.ofHistory(h)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.histories.put(f, d)
 }
 
 // schema returns that of a tool's arguments, or "" if the list does not declare it.

@@ -31,9 +31,9 @@ func (x *exchange) findConversation() {
 			x.call.Partial = true
 		}
 	} else if x.sent.Thread == "" {
-		candidates = x.tracker.candidates(ctx, x.agent, x.user, x.history, x.reply)
+		candidates = x.tracker.candidates(ctx, x.agent, x.user, x.history, x.earlier)
 	}
-	next := x.history[x.reply+1:].match().Input
+	next := noMessages.through(x.history[x.reply+1:]).key
 	if c.Key != "" {
 		c.ID = trace.ConversationID(x.agent, c.Key)
 		x.previous = x.tracker.choose(slices.DeleteFunc(candidates, func(s *step) bool { return s.conversationID != c.ID }), next, true)
@@ -61,5 +61,5 @@ func (x *exchange) carry(s *step) {
 	x.carried = s
 	x.call.Partial = s.partial || s.node.IsZero()
 	x.history = slices.Insert(x.history, 0, summary{blob: s.reply, key: s.match.Reply, signature: s.match.Signature, assistant: true})
-	x.reply = x.history.lastReply()
+	x.findReply()
 }

@@ -34,6 +34,10 @@ type exchange struct {
 	sent      wire.Request
 	history   history
 	reply     int // the index in history of the reply that this call follows up, or -1
+	// earlier sums up the messages before that reply, which an earlier call will have sent. known says that they are
+	// in the journal as a history.
+	earlier digest
+	known   bool
 
 	// carried is the call whose history the provider keeps. Its reply then leads history, and is not among the messages sent.
 	carried *step
@@ -57,7 +61,7 @@ type exchange struct {
 }
 
 // prepare reads a request, finds its conversation, and returns the body to send.
-func (x *exchange) prepare(raw string, claim *inflight.Claim) (body string, changed bool, err error) {
+func (x *exchange) prepare(raw string, claim *inflight.Claim) (body wire.Spliced, changed bool, err error) {
 	defer func() {
 		if fault := recover(); fault != nil { // a fault of ours must not cost the user a call
 			err = fmt.Errorf("internal error: %v", fault)
@@ -65,24 +69,24 @@ func (x *exchange) prepare(raw string, claim *inflight.Claim) (body string, chan
 	}()
 	plain, err := x.split(raw, claim)
 	if err != nil {
-		return "", false, err
+		return body, false, err
 	}
 	x.readRequest()
 	x.findConversation()
 	x.pinConversation()
 	if body, err = x.applyPin(plain); err != nil {
-		return raw, false, err
+		return body, false, err
 	}
 	if checks := block.For(x.setup.State, x.conversation()); checks != nil && x.dialect.HasTools() {
 		x.blocking = &blocking{x: x, checks: checks, plain: plain, pinned: body}
 	}
 	body = x.amend(body)
-	if changed = body != plain; !changed {
-		body = raw
+	if changed = body != wire.Unchanged(plain); !changed {
+		body = wire.Unchanged(raw)
 	}
 	kept := len(plain)
-	if body != plain {
-		kept += len(body)
+	if body != wire.Unchanged(plain) { // it may be a copy
+		kept += body.Len()
 	}
 	for _, blob := range x.rows.Blobs {
 		kept += 2 * len(blob.Data) // and once more on their way to the journal
@@ -134,7 +138,7 @@ func (x *exchange) readRequest() {
 	for i, raw := range x.sent.Messages {
 		x.history[i] = x.summarise(kind, raw, x.readMessage)
 	}
-	x.reply = x.history.lastReply()
+	x.findReply()
 	x.speaker = x.user
 	if query := x.history.lastQuery(); query >= 0 && header.Get("X-Whet-User") == "" {
 		x.speaker = cmp.Or(x.history[query].sender, x.user)
@@ -145,6 +149,12 @@ func (x *exchange) readRequest() {
 	}
 	x.call = trace.Call{ID: trace.NewID(), Agent: x.agent, Source: trace.SourceProxy, Dialect: x.dialect.Name, Model: x.sent.Model,
 		StartedAt: x.started, Ord: x.started.UnixMicro(), Meta: x.meta}
+}
+
+// findReply divides the history at the reply that the call follows up.
+func (x *exchange) findReply() {
+	x.reply = x.history.lastReply()
+	x.earlier, x.known = x.cache.digest(x.history[:max(x.reply, 0)])
 }
 
 func (x *exchange) messageKind() string {

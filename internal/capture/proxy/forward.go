@@ -103,7 +103,7 @@ func (p *Proxy) serveCall(w http.ResponseWriter, r *http.Request, setup *Setup, 
 	defer claim.Release()
 	x := &exchange{Proxy: p, setup: setup, dialect: dialect, request: r, route: route,
 		settings: setup.Config.Agent(route.agent)}
-	var body string
+	var body wire.Spliced
 	var changed bool
 	raw, err := claim.Read(r.Context(), r.Body, r.ContentLength, p.maxRequest())
 	if x.started = time.Now(); err == nil {
@@ -161,11 +161,11 @@ func (x *exchange) refusal(err error) string {
 }
 
 // ask sends a request to the upstream. changed means that body is not the client's, and so is not encoded.
-func (x *exchange) ask(body string, changed bool) (*http.Response, error) {
+func (x *exchange) ask(body wire.Spliced, changed bool) (*http.Response, error) {
 	r := x.request
 	out := (&http.Request{Method: r.Method, URL: x.target, Header: make(http.Header, len(r.Header)),
-		ContentLength: int64(len(body)),
-		GetBody:       func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil },
+		ContentLength: int64(body.Len()),
+		GetBody:       func() (io.ReadCloser, error) { return io.NopCloser(body.Reader()), nil },
 	}).WithContext(r.Context())
 	out.Body, _ = out.GetBody()
 	copyHeaders(out.Header, r.Header)

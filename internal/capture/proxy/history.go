@@ -38,14 +38,32 @@ func (h history) lastQuery() int {
 	return at
 }
 
-// match fingerprints the whole history, and each of its last messages.
-func (h history) match() trace.Match {
-	m := trace.Match{Input: 1} // even for no messages: 0 marks a call that the proxy did not see
-	for i, s := range h {
-		m.Input = m.Input.Then(s.key)
-		if i >= len(h)-tailLength {
-			m.Tail = append(m.Tail, s.key)
-		}
+// digest sums up the first messages of a history.
+type digest struct {
+	messages int
+	node     trace.Hash
+	key      trace.Key
+}
+
+// noMessages has a key too, since 0 marks a call that the proxy did not see.
+var noMessages = digest{key: 1}
+
+// through sums up h. That and what d sums up must be starts of one history.
+func (d digest) through(h history) digest {
+	if d.messages > len(h) {
+		d = noMessages
+	}
+	for _, s := range h[d.messages:] {
+		d = digest{d.messages + 1, d.node.Extend(s.blob), d.key.Then(s.key)}
+	}
+	return d
+}
+
+// match fingerprints the whole of h, and each of its last messages.
+func (d digest) match(h history) trace.Match {
+	m := trace.Match{Input: d.through(h).key}
+	for _, s := range h[max(0, len(h)-tailLength):] {
+		m.Tail = append(m.Tail, s.key)
 	}
 	return m
 }

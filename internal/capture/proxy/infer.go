@@ -97,13 +97,14 @@ func (t *tracker) forget() {
 	t.pasts = newRecent[string, []trace.Message](recentPasts)
 }
 
-// candidates returns the calls that may have given the reply at index at: those whose history
+// candidates returns the calls that may have given the reply that follows earlier: those whose history
 // ends with all of this one or, for a client that keeps its first message or a summary, with enough of it.
-func (t *tracker) candidates(ctx context.Context, agent, user string, h history, at int) []*step {
+func (t *tracker) candidates(ctx context.Context, agent, user string, h history, earlier digest) []*step {
+	at := earlier.messages
 	if at < 1 {
 		return nil
 	}
-	key, sent := ending{agent, user, h[at].key, h[at-1].key}, h[:at].match()
+	key, sent := ending{agent, user, h[at].key, h[at-1].key}, earlier.match(h[:at])
 	var whole, partly []*step
 	alike := t.lookUp(ctx, key, false, func() ([]trace.Call, error) {
 		return store.Pick(ctx, t.q, store.Calls, `SELECT id FROM call

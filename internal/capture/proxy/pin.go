@@ -70,7 +70,7 @@ func (x *exchange) trigger(pin *trace.Pin) (inserted bool) {
 }
 
 // addText repeats the pin's insertions at their anchors, and adds text to the system prompt.
-func (x *exchange) addText(body, text string) (string, error) {
+func (x *exchange) addText(body, text string) (wire.Spliced, error) {
 	unsent := x.unsent()
 	for _, in := range x.pin.Insertions {
 		for i := unsent; i < len(x.history); i++ {
@@ -78,14 +78,14 @@ func (x *exchange) addText(body, text string) (string, error) {
 				continue
 			}
 			if attached, err := x.dialect.Attach(body, i-unsent, in.Text); err == nil { // if not, the rest of the pin still has to hold
-				body = attached
+				body = attached.String()
 			}
 			break
 		}
 	}
 	switch own := x.peer.OwnSystemPrompt; {
 	case text == "" || x.sent.Closed:
-		return body, nil
+		return wire.Unchanged(body), nil
 	case x.dialect == &wire.Chat && (own == nil && x.upstream == "ollama" || own != nil && *own):
 		return wire.AddOllamaText(body, text)
 	case x.dialect == &wire.OllamaChat && own != nil && !*own && len(x.sent.Messages) > 0:
@@ -95,7 +95,7 @@ func (x *exchange) addText(body, text string) (string, error) {
 }
 
 // applyPin adds the pin's text, or puts a distilled prompt in the place of the system prompt that it was made from.
-func (x *exchange) applyPin(body string) (string, error) {
+func (x *exchange) applyPin(body string) (wire.Spliced, error) {
 	rewrite := x.pin.Rewrite
 	if rewrite.From == "" || len(x.sent.System) != 1 || x.sent.Closed {
 		return x.addText(body, x.pin.Text)

@@ -94,7 +94,7 @@ func (x *exchange) recordDelivered(m, delivered trace.Message) trace.Message {
 		clean, _ := x.setup.Redactor.Message(m)
 		c.Delivered = x.rows.Add(trace.NewBlob(clean))
 	}
-	c.Match = x.history.match()
+	c.Match = x.earlier.match(x.history)
 	c.Match.Reply = m.Key()
 	if signature := m.Signature(); signature != "" {
 		c.Match.Signature = trace.KeyOf(signature)
@@ -117,6 +117,12 @@ func (x *exchange) commit(now time.Time) (stored bool) {
 		return false
 	}
 	x.cache.add(x.fresh)
+	if x.carried == nil && x.asked == nil {
+		x.cache.addHistory(x.history, x.earlier.through(x.history))
+		if x.known {
+			x.cache.addHistory(x.history[:x.earlier.messages], x.earlier)
+		}
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.pin.Ord == x.pin.Ord && len(l.pin.Insertions) == len(x.pin.Insertions) { // no other request has changed it
@@ -174,25 +180,37 @@ func (x *exchange) recordInput() {
 	}
 	c.Tools, c.Params = text(x.sent.Tools), text(x.sent.Params)
 
-	var node trace.Node
-	if x.carried != nil {
-		node.ID, node.Parent = x.carried.node, x.carried.node
-	}
 	seen := x.history
 	if x.asked != nil {
 		seen = x.asked
 	}
-	for _, s := range seen {
+	switch earlier := x.earlier; {
+	case x.carried != nil:
+		c.Input = x.addNode(x.carried.node, seen)
+	case x.asked == nil && x.known:
+		c.Input = x.addNode(earlier.node, seen[earlier.messages:])
+	case x.asked == nil && x.previous == nil && earlier.messages > 0: // others may go on from there too
+		c.Input = x.addNode(x.addNode(trace.Hash{}, seen[:earlier.messages]), seen[earlier.messages:])
+		x.known = true
+	default:
+		c.Input = x.addNode(trace.Hash{}, seen)
+	}
+}
+
+// addNode stores messages as what follows a stored history, and returns the id of the whole.
+func (x *exchange) addNode(parent trace.Hash, messages history) trace.Hash {
+	node := trace.Node{ID: parent, Parent: parent}
+	for _, s := range messages {
 		node.ID = node.ID.Extend(s.blob)
 		node.Blobs = append(node.Blobs, s.blob)
 		if x.previous != nil && node.ID == x.previous.node {
 			node.Parent, node.Blobs = node.ID, nil
 		}
 	}
-	c.Input = node.ID
 	if len(node.Blobs) > 0 {
 		x.rows.Nodes = append(x.rows.Nodes, node)
 	}
+	return node.ID
 }
 
 // recordTurn continues the previous call's turn, unless a user has spoken since.
@@ -210,9 +228,8 @@ func (x *exchange) recordTurn() {
 		return
 	}
 	// The id comes from the history, so that a retry joins the turn that it repeats.
-	var opened trace.Hash
+	opened := x.earlier.through(x.history[:query+1]).node
 	for i, s := range x.history[:query+1] {
-		opened = opened.Extend(s.blob)
 		if i > x.reply && !s.hasResult || i == query {
 			turn.Opening = append(turn.Opening, s.blob)
 			turn.Query = s.blob
