@@ -109,38 +109,56 @@ func (r *Redactor) Meta(m trace.Meta) (clean trace.Meta, sensitive bool) {
 
 // notable marks the bytes that scan acts on, or that a short word must have to be of interest.
 var notable = func() (table [256]bool) {
-	for _, c := range []byte(`0123456789:=@\Bb`) {
+	for _, c := range []byte(`0123456789:=@\B`) {
 		table[c] = true
 	}
 	return table
 }()
 
-// inWord is wordByte as a number, so that the length of a word can be counted without a branch.
-var inWord = func() (table [256]uint8) {
+// inWord is wordByte as a mask, so that the length of a word can be counted without a branch.
+var inWord = func() (table [256]int8) {
 	for c, is := range wordByte {
 		if is {
-			table[c] = 1
+			table[c] = -1
 		}
 	}
 	return table
 }()
 
-// skipProse returns the start of the first word or sign from i on that could matter.
+// skipProse returns the start of the first word or sign from i on that could matter, and looks no further than end.
 // Its loop hardly branches, which makes it much quicker than going word by word.
-func skipProse(s string, i int) int {
-	for run := 0; i < len(s); i++ {
+func skipProse(s string, i, end int) int {
+	run := 0
+	for ; i < end; i++ {
 		c := s[i]
-		if notable[c] && (c != 'b' || strings.HasPrefix(s[i:], "bearer")) || run >= minKey-1 {
-			return i - run
+		if notable[c] || run >= minKey-1 {
+			break
 		}
-		run = (run + 1) * int(inWord[c])
+		run = (run + 1) & int(inWord[c])
+	}
+	if i == len(s) {
+		return i
+	}
+	return i - run
+}
+
+// nextBearer returns the place of the one word of interest that has no notable byte, or the length of s.
+func nextBearer(s string, i int) int {
+	if n := strings.Index(s[i:], "bearer"); n >= 0 {
+		return i + n
 	}
 	return len(s)
 }
 
 // scan walks s once, word by word.
 func (r *Redactor) scan(s string) (spans []span, sensitive bool) {
-	for i := skipProse(s, 0); i < len(s); i = skipProse(s, i) {
+	for i, bearer := 0, -1; i < len(s); {
+		if bearer < i {
+			bearer = nextBearer(s, i)
+		}
+		if i = skipProse(s, i, bearer); i == len(s) {
+			break
+		}
 		var (
 			hit  span
 			kind config.Personal

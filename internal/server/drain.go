@@ -19,29 +19,32 @@ const busyShare, pressedShare = 0.08, 0.25
 // drainer returns the job that drains the journal, and that notes whether traffic presses the store.
 func (s *Server) drainer() func(context.Context) error {
 	last, busy, read := time.Now(), 0.0, time.Duration(0)
-	return func(ctx context.Context) error {
-		if busy > busyShare {
-			s.awaitLull(ctx, last.Add(busyDrain))
+	return func(ctx context.Context) (err error) {
+		for steady := true; steady && err == nil; { // under steady traffic it watches for a lull without a break
+			steady = busy > busyShare && !s.awaitLull(ctx, last.Add(busyDrain))
+			started := time.Now()
+			err = s.drain(ctx)
+			work := s.Proxy.Reading() - read
+			if read += work; work > 0 { // with no calls, the time went on waiting for another writer
+				work += time.Since(started)
+			}
+			busy, last = (busy+min(1, float64(work)/float64(time.Since(last))))/2, time.Now()
+			s.pressed.Store(busy > pressedShare)
 		}
-		started := time.Now()
-		err := s.drain(ctx)
-		work := s.Proxy.Reading() - read
-		if read += work; work > 0 { // with no calls, the time went on waiting for another writer
-			work += time.Since(started)
-		}
-		busy, last = (busy+min(1, float64(work)/float64(time.Since(last))))/2, time.Now()
-		s.pressed.Store(busy > pressedShare)
 		return err
 	}
 }
 
-// awaitLull returns once no call has come for a moment, and at the latest by a deadline.
-func (s *Server) awaitLull(ctx context.Context, deadline time.Time) {
+// awaitLull reports whether calls stopped coming for a moment before a deadline.
+func (s *Server) awaitLull(ctx context.Context, deadline time.Time) bool {
 	const moment = 10 * time.Millisecond
-	for seen := int64(-1); seen != s.Proxy.Calls() && time.Now().Before(deadline) && ctx.Err() == nil; {
-		seen = s.Proxy.Calls()
-		time.Sleep(moment)
+	for time.Now().Before(deadline) {
+		seen := s.Proxy.Calls()
+		if time.Sleep(moment); seen == s.Proxy.Calls() && s.Proxy.Open() == 0 || ctx.Err() != nil {
+			return true
+		}
 	}
+	return false
 }
 
 // drain stores the journal and the count of what was lost.

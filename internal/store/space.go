@@ -12,6 +12,26 @@ func Size(ctx context.Context, q Querier) (int64, error) {
 	return Value[int64](ctx, q, "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size")
 }
 
+// The write-ahead log is copied into the store once it has some steps of pages.
+const logStep, mostLogSteps = 6000, 4
+
+// logLimit is the size to which a longer log is cut back.
+func logLimit(pages int64) int64 { return pages*8192 + 16<<20 }
+
+// fitLog lets the log grow to a sixth of the store. The larger that is, the more pages a commit's random keys fall in,
+// and a longer log has each of them copied fewer times.
+func (tx *Tx) fitLog(ctx context.Context) error {
+	stored, err := Value[int64](ctx, tx, "SELECT page_count FROM pragma_page_count")
+	pages := logStep * min(max(stored/6/logStep, 1), mostLogSteps)
+	if err != nil || pages == tx.logPages {
+		return err
+	}
+	tx.logPages = pages
+	_, err = tx.conn.ExecContext(ctx, fmt.Sprintf("PRAGMA wal_autocheckpoint = %d; PRAGMA journal_size_limit = %d",
+		pages, logLimit(pages)))
+	return err
+}
+
 // Compact rewrites the file without what was deleted, and empties its log. Other writers wait meanwhile.
 func (s *Store) Compact(ctx context.Context) error {
 	unlock, err := s.lock(ctx)

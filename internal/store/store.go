@@ -5,6 +5,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -59,7 +60,7 @@ func (s *Store) open(ctx context.Context) error {
 	// Compressed messages are often just over 2 KB, and would leave half of each 4 KB page empty.
 	s.writers, err = sql.Open("sqlite", s.dsn("rw", busyWait, "page_size(8192)", "synchronous(NORMAL)", "cache_size(-32000)",
 		"cache_spill(12000)", // a page that spills before its commit is written twice
-		"wal_autocheckpoint(6000)", "journal_size_limit(67108864)"))
+		fmt.Sprintf("wal_autocheckpoint(%d)", logStep), fmt.Sprintf("journal_size_limit(%d)", logLimit(logStep))))
 	if err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func (s *Store) open(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	s.writer = &Tx{conn: conn, statements: map[string]*sql.Stmt{}}
+	s.writer = &Tx{conn: conn, statements: map[string]*sql.Stmt{}, direct: map[string]driver.Stmt{}}
 	if err := whileBusy(ctx, func() error { return s.migrate(ctx) }); err != nil {
 		return err
 	}
@@ -104,10 +105,7 @@ func (s *Store) Close() error {
 		errs = append(errs, s.readers.Close())
 	}
 	if s.writer != nil {
-		for _, stmt := range s.writer.statements {
-			_ = stmt.Close()
-		}
-		errs = append(errs, s.writer.conn.Close())
+		errs = append(errs, s.writer.close())
 	}
 	if s.writers != nil {
 		errs = append(errs, s.writers.Close())

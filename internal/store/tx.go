@@ -3,13 +3,19 @@ package store
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
+
+	"whet/internal/trace"
 )
 
 // Tx is a write transaction on the process's one writing connection.
 type Tx struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
+	direct     map[string]driver.Stmt // Exec's
+	values     []driver.NamedValue
+	logPages   int64 // as fitLog last set it
 	seq        int64 // the last sequence number taken, or 0 if none was
 }
 
@@ -65,17 +71,45 @@ func (tx *Tx) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 }
 
 // Exec runs one statement and returns how many rows it changed. As with Query, the statement is kept.
-func (tx *Tx) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+// It goes straight to the driver, since database/sql adds a tenth to the cost of storing a call.
+func (tx *Tx) Exec(ctx context.Context, query string, args ...any) (changed int64, err error) {
 	ctx = context.WithoutCancel(ctx)
-	stmt, err := tx.prepare(ctx, query)
-	if err != nil {
-		return 0, err
+	values := tx.values[:0]
+	defer func() { clear(values); tx.values = values }()
+	for i, arg := range args {
+		if arg, err = driverValue(arg); err != nil {
+			return 0, fmt.Errorf("argument %d: %w", i+1, err)
+		}
+		values = append(values, driver.NamedValue{Ordinal: i + 1, Value: arg})
 	}
-	result, err := stmt.ExecContext(ctx, args...)
-	if err != nil {
-		return 0, err
+	err = tx.conn.Raw(func(conn any) (err error) {
+		stmt, ok := tx.direct[query]
+		if !ok {
+			if stmt, err = conn.(driver.Conn).Prepare(query); err != nil {
+				return err
+			}
+			tx.direct[query] = stmt
+		}
+		result, err := stmt.(driver.StmtExecContext).ExecContext(ctx, values)
+		if err == nil {
+			changed, err = result.RowsAffected()
+		}
+		return err
+	})
+	return changed, err
+}
+
+// driverValue converts an argument as database/sql would, and the commonest without reflection.
+func driverValue(arg any) (driver.Value, error) {
+	switch v := arg.(type) {
+	case string, int64, bool, []byte:
+		return arg, nil
+	case int:
+		return int64(v), nil
+	case trace.Hash:
+		return v.Value()
 	}
-	return result.RowsAffected()
+	return driver.DefaultParameterConverter.ConvertValue(arg)
 }
 
 // Run is Exec for callers that do not need the count.
@@ -92,4 +126,17 @@ func (tx *Tx) Query(ctx context.Context, query string, args ...any) (*sql.Rows, 
 		return nil, err
 	}
 	return stmt.QueryContext(ctx, args...)
+}
+
+func (tx *Tx) close() error {
+	for _, stmt := range tx.statements {
+		_ = stmt.Close()
+	}
+	_ = tx.conn.Raw(func(any) error { // it fails only if the connection is closed already
+		for _, stmt := range tx.direct {
+			_ = stmt.Close()
+		}
+		return nil
+	})
+	return tx.conn.Close()
 }

@@ -75,7 +75,12 @@ func (s *Store) UpdateBulk(ctx context.Context, fn func(*Tx) error) error {
 	if first := s.first.Load(); first != nil {
 		<-(*first).Done()
 	}
-	return s.Update(ctx, fn)
+	return s.Update(ctx, func(tx *Tx) error {
+		if err := fn(tx); err != nil {
+			return err
+		}
+		return tx.fitLog(ctx)
+	})
 }
 
 // Unavailable reports whether a write failed because the store is held or cannot be written to, and not by its own fault.

@@ -1,11 +1,11 @@
 package trace
 
 import (
-	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"github.com/segmentio/encoding/json"
 )
 
 // Arm is the side of a trial that a conversation is on.
@@ -63,12 +63,19 @@ func ArmsJSON(arms map[string]Arm) string {
 	if len(arms) == 0 {
 		return ""
 	}
-	ids := slices.AppendSeq(make([]string, 0, len(arms)), maps.Keys(arms))
-	slices.Sort(ids)
+	type entry struct {
+		id  string
+		arm Arm
+	}
+	entries := make([]entry, 0, 32)
+	for id, arm := range arms {
+		entries = append(entries, entry{id, arm})
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.id, b.id) })
 	b := make([]byte, 0, 32*len(arms))
-	for _, id := range ids {
-		b = gjson.AppendJSONString(append(b, ','), id)
-		b = gjson.AppendJSONString(append(b, ':'), string(arms[id]))
+	for _, e := range entries {
+		b = json.AppendEscape(append(b, ','), e.id, json.EscapeHTML)
+		b = json.AppendEscape(append(b, ':'), string(e.arm), json.EscapeHTML)
 	}
 	b[0] = '{' // in the place of the first comma
 	return string(append(b, '}'))

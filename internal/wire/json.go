@@ -73,8 +73,10 @@ func structured(format gjson.Result) bool {
 	return kind != "" && kind != "text"
 }
 
-func quote(s string) string {
-	return string(json.AppendEscape(make([]byte, 0, len(s)+len(s)/8+2), s, json.EscapeHTML))
+func quote(s string) string { return string(quoted(s)) }
+
+func quoted(s string) []byte {
+	return json.AppendEscape(make([]byte, 0, len(s)+len(s)/8+2), s, json.EscapeHTML)
 }
 
 func textBlock(text string) string { return `{"type":"text","text":` + quote(text) + `}` }

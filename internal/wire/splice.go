@@ -51,12 +51,12 @@ func appendElement(body string, array gjson.Result, element string) Spliced {
 
 // appendParagraph adds text to a string that was found in body.
 func appendParagraph(body string, str gjson.Result, text string) Spliced {
-	text = quote(text)[1:]
-	if str.Raw != `""` {
-		text = `\n\n` + text
+	gap := `\n\n`
+	if str.Raw == `""` {
+		gap = ""
 	}
 	end := str.Index + len(str.Raw) - 1
-	return splice(body, end, end+1, text)
+	return splice(body, end, end+1, gap+string(quoted(text)[1:]))
 }
 
 // attachContent adds text to the content of a message that was found in body.

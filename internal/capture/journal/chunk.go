@@ -9,10 +9,11 @@ import (
 	"whet/internal/trace"
 )
 
-// A drain commits this often, so that other writers never wait long.
+// A drain commits this often, so that other writers never wait long. More at a time would write fewer pages for each
+// call, since every commit rewrites the pages that random keys fell in.
 const (
-	maxRows  = 10_000
-	maxBytes = 8 << 20
+	maxRows  = 20_000
+	maxBytes = segmentSize + maxRecycled // so a segment seldom leaves a remainder
 )
 
 // batchRows is about how many rows share a sequence number. A stage takes those together, and cannot stop among them.
@@ -27,7 +28,8 @@ type reader struct {
 // chunk is the frames that one transaction stores.
 type chunk struct {
 	batches []trace.Batch
-	data    *[]byte // the blobs lie in it
+	packed  <-chan *trace.Batch // the batches, once they are compressed
+	data    *[]byte             // the blobs lie in it
 	damaged int64
 	torn    bool // it ends at a frame that is not all there
 	end     int64
@@ -40,7 +42,7 @@ var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // load reads size bytes from the offset, or as many as there are.
 func (r *reader) load(into *[]byte, size int64) error {
 	if size = min(size, r.end-r.offset); size > int64(cap(*into)) {
-		*into = make([]byte, size, max(size, min(2*size, maxBytes)))
+		*into = make([]byte, size, max(size, min(size+size/4, maxBytes)))
 	}
 	*into = (*into)[:size]
 	_, err := r.from.ReadAt(*into, r.offset)
@@ -70,11 +72,22 @@ func (r *reader) read() (c chunk) {
 		}
 		data, r.offset = data[size:], r.offset+size
 	}
-	for i := range c.batches {
-		store.Compress(&c.batches[i])
-	}
 	c.end, c.last = r.offset, r.offset == r.end || c.torn
+	c.packed = pack(c.batches)
 	return c
+}
+
+// pack compresses batches in order, so that the first can be stored meanwhile.
+func pack(batches []trace.Batch) <-chan *trace.Batch {
+	packed := make(chan *trace.Batch, len(batches))
+	go func() {
+		defer close(packed)
+		for i := range batches {
+			store.Compress(&batches[i])
+			packed <- &batches[i]
+		}
+	}()
+	return packed
 }
 
 func (c *chunk) add(b *trace.Batch) {
@@ -86,12 +99,10 @@ func (c *chunk) add(b *trace.Batch) {
 
 // store commits the chunk, which is then of no more use.
 func (c *chunk) store(ctx context.Context, st *store.Store, segment string) error {
-	if cap(*c.data) <= maxBytes {
-		defer chunkBuffers.Put(c.data)
-	}
-	return st.UpdateBulk(ctx, func(tx *store.Tx) error {
-		for i := range c.batches {
-			if _, err := tx.Put(ctx, &c.batches[i]); err != nil {
+	b := <-c.packed // one large message takes long, and other writers need not wait for that
+	err := st.UpdateBulk(ctx, func(tx *store.Tx) error {
+		for ; b != nil; b = <-c.packed {
+			if _, err := tx.Put(ctx, b); err != nil {
 				return err
 			}
 		}
@@ -102,4 +113,8 @@ func (c *chunk) store(ctx context.Context, st *store.Store, segment string) erro
 		}
 		return tx.SetJournalOffset(ctx, segment, c.end)
 	})
+	if err == nil && cap(*c.data) <= maxBytes { // after a failure it may still be read
+		chunkBuffers.Put(c.data)
+	}
+	return err
 }

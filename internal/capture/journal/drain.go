@@ -130,4 +130,3 @@ func drainFrames(ctx context.Context, st *store.Store, path, segment string, off
 		}
 	}
 }
-

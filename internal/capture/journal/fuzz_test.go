@@ -30,9 +30,11 @@ func readAll(data []byte) (rows trace.Batch, c chunk) {
 	for !c.last && c.err == nil {
 		damaged := c.damaged
 		c = r.read()
-		c.damaged += damaged
-		for i := range c.batches {
-			rows.Append(&c.batches[i])
+		if c.damaged += damaged; c.err != nil {
+			break
+		}
+		for b := range c.packed {
+			rows.Append(b)
 		}
 	}
 	return rows, c

@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"encoding/binary"
 	"hash/maphash"
+	"slices"
 	"strings"
 	"sync"
 
@@ -83,16 +85,15 @@ func (c *messageCache) add(fresh map[fingerprint]summary) {
 	}
 }
 
-// ofHistory costs a tenth of what a digest does.
+// ofHistory costs a twentieth of what a digest does.
 func (c *messageCache) ofHistory(h history) (f fingerprint) {
-	type link struct {
-		before fingerprint
-		blob   trace.Hash
-		key    trace.Key
-	}
-	for _, s := range h {
-		l := link{f, s.blob, s.key}
-		f = fingerprint{maphash.Comparable(c.seeds[0], l), maphash.Comparable(c.seeds[1], l)}
+	var buf [1 << 10]byte
+	for stretch := range slices.Chunk(h, 40) {
+		b := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(buf[:0], f[0]), f[1])
+		for i := range stretch {
+			b = binary.LittleEndian.AppendUint64(append(b, stretch[i].blob[:]...), uint64(stretch[i].key))
+		}
+		f = fingerprint{maphash.Bytes(c.seeds[0], b), maphash.Bytes(c.seeds[1], b)}
 	}
 	return f
 }

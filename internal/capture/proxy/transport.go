@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -26,9 +28,28 @@ func newTransport() *transport {
 	pooled.DisableCompression = true  // the client negotiates the encoding, not we
 	pooled.WriteBufferSize = 16 << 10 // most requests then leave in one write
 	pooled.MaxIdleConns, pooled.MaxIdleConnsPerHost = 1024, 256
+	dial := pooled.DialContext
+	pooled.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if tcp, ok := conn.(*net.TCPConn); ok {
+			conn = bulkConn{tcp}
+		}
+		return conn, err
+	}
 	single := pooled.Clone()
 	single.DisableKeepAlives = true
 	return &transport{pooled: pooled, single: single}
+}
+
+// bulkConn sends a long request in a few large writes, where net/http would take a new buffer and write 32 KB at a time.
+type bulkConn struct{ *net.TCPConn }
+
+var bulkBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+
+func (c bulkConn) ReadFrom(r io.Reader) (int64, error) {
+	buf := bulkBuffers.Get().(*[128 << 10]byte)
+	defer bulkBuffers.Put(buf)
+	return io.CopyBuffer(struct{ io.Writer }{c}, r, buf[:]) // the wrapping hides this method
 }
 
 // to returns the way to a route's upstream.
