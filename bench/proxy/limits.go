@@ -47,9 +47,11 @@ func emptyObjects(path string, n int, unsized bool) input {
 		unsized: unsized}
 }
 
+const oneGigabyte = "ulimit -d 1000000"
+
 // limits sends such inputs, alone and twenty at once, to a server whose data is held to 1 GB.
 func limits(dir, upstream string) {
-	serveUnder = "ulimit -d 1000000"
+	serveUnder = oneGigabyte
 	defer func() { serveUnder = "" }()
 	inputs := []func() input{
 		func() input { return emptySpans(3e6) },
@@ -72,8 +74,7 @@ func limits(dir, upstream string) {
 	for i, made := range inputs {
 		in, t := made(), startWhet(dir, fmt.Sprint("limits", i), upstream)
 		fmt.Println(in.name)
-		t.endure(in, 1)
-		t.endure(in, 20)
+		t.endure(func() string { return in.send(strings.TrimSuffix(t.url, "/proxy/bench/local")) })
 		time.Sleep(time.Second)
 		fmt.Printf("  passed unread: %d\n", t.value("SELECT ifnull(sum(count), 0) FROM losses"))
 		if strings.HasPrefix(in.name, "10 MB") {
@@ -92,8 +93,14 @@ func ofText(size int) string {
 	return request(strings.Join(messages, ","))
 }
 
-// endure sends an input from some clients at once, and ordinary calls from another.
-func (t *target) endure(in input, clients int) {
+// endure has one client send something, and then twenty at once.
+func (t *target) endure(send func() (answer string)) {
+	t.endureFrom(1, send)
+	t.endureFrom(20, send)
+}
+
+// endureFrom has some clients send at once, while another makes ordinary calls.
+func (t *target) endureFrom(clients int, send func() string) {
 	var (
 		senders  sync.WaitGroup
 		mu       sync.Mutex
@@ -104,7 +111,7 @@ func (t *target) endure(in input, clients int) {
 	started := time.Now()
 	for range clients {
 		senders.Go(func() {
-			status := in.send(strings.TrimSuffix(t.url, "/proxy/bench/local"))
+			status := send()
 			mu.Lock()
 			defer mu.Unlock()
 			statuses[status]++

@@ -73,6 +73,9 @@ func startUpstream() string {
 				finish = "length"
 			}
 		}
+		if r.ContentLength < 0 || r.ContentLength > 1<<20 { // reading gigabytes 8 KB at a time would take a core from the proxy
+			_, _ = io.CopyBuffer(struct{ io.Writer }{io.Discard}, r.Body, make([]byte, 256<<10))
+		}
 		_, _ = io.Copy(io.Discard, r.Body)
 		id := fmt.Sprintf(`{"id":"chatcmpl-%x","model":"gpt-4o-mini",`, rand.Uint64())
 		usage := `"finish_reason":"` + finish + `"}],"usage":{"prompt_tokens":1000,"completion_tokens":75}}`

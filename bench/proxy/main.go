@@ -20,7 +20,7 @@ var (
 	rounds   = flag.Int("rounds", 3, "rounds, which alternate between the proxies")
 	binary   = flag.String("whet", "", "the binary to measure (default: build it)")
 	portkey  = flag.String("portkey", "", "also measure Portkey's gateway: the path of its build/start-server.js")
-	only     = flag.String("only", "", "measure one of: 4kb, 200kb, checks, diagnosis, limits")
+	only     = flag.String("only", "", "measure one of: 4kb, 200kb, checks, diagnosis, limits, records")
 	bareTo   = flag.String("bare", "", "be the baseline, in front of this URL")
 )
 
@@ -44,6 +44,8 @@ func run(dir string) error {
 		diagnosis(dir, upstream)
 	case "limits":
 		limits(dir, upstream)
+	case "records":
+		records(dir, upstream)
 	case "", "4kb", "200kb":
 		compare(dir, upstream)
 	default:

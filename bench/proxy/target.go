@@ -60,6 +60,14 @@ func startBare(upstream string) *target {
 // serveUnder is a shell command that limits the servers that are started, or "".
 var serveUnder string
 
+// under has a shell run limit, if there is one, before cmd.
+func under(limit string, cmd *exec.Cmd) *exec.Cmd {
+	if limit != "" {
+		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", limit + `; exec "$@"`, "sh"}, cmd.Args...)
+	}
+	return cmd
+}
+
 // startWhet runs the commands in before on a new workspace, and then serves it.
 func startWhet(dir, name, upstream string, before ...[]string) *target {
 	ws := filepath.Join(dir, name)
@@ -78,10 +86,7 @@ func startWhet(dir, name, upstream string, before ...[]string) *target {
 		rig.Must(whet(args...).Output())
 	}
 	serve := whet("serve", "--log-level", "error", "--listen", "127.0.0.1:0", "--upstream", "local="+upstream)
-	if serveUnder != "" {
-		serve.Path, serve.Args = "/bin/sh", append([]string{"sh", "-c", serveUnder + `; exec "$@"`, "sh"}, serve.Args...)
-	}
-	t := start("whet", serve)
+	t := start("whet", under(serveUnder, serve))
 	t.command = whet
 	t.url, t.store = t.url+"/proxy/bench/local", rig.Must(store.Open(context.Background(), filepath.Join(ws, "whet.db")))
 	return t

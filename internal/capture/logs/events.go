@@ -68,7 +68,7 @@ var rotation = regexp.MustCompile(`(\.\d+|-\d{8,10}|\.\d{4}-\d\d-\d\d[\d_-]*)?(\
 // readEvents names each event by all the lines up to it, so a line that repeats is kept and a file that is read again adds nothing.
 func readEvents(f *file) error {
 	if f.scanner == nil {
-		f.scanner = &scanner{r: f.text, line: 1}
+		f.scanner = f.lines()
 	}
 	lines, agent := f.scanner, f.agent("")
 	var last time.Time
@@ -78,7 +78,7 @@ func readEvents(f *file) error {
 		switch err := lines.readLine(); {
 		case err == nil:
 		case !errors.Is(err, io.EOF):
-			return err
+			return stoppedAt(r.line, err)
 		case lines.size == 0 || f.opts.follower != nil: // a last line without its end may still grow
 			return nil
 		}

@@ -119,9 +119,9 @@ func (f *file) open(r io.Reader) (done func(), err error) {
 	if len(head) == 0 && !errors.Is(err, io.EOF) {
 		return done, err
 	}
-	f.scanner = newScanner(f.text, f.head)
+	f.scanner = newScanner(f)
 	if zipped { // its members stand end to end
-		f.scanner = &scanner{r: f.text, line: 1}
+		f.scanner = f.lines()
 	} else if f.scanner == nil {
 		f.table = newTable(f)
 	}
@@ -176,9 +176,13 @@ func (f *file) scan() (record, bool) {
 	f.scanned++
 	r.nth = f.scanned
 	if err != nil && !errors.Is(err, io.EOF) {
-		f.err = fmt.Errorf("cannot read past line %d: %w; what came before was imported", max(r.line, 1), err)
+		f.err = stoppedAt(r.line, err)
 	}
 	return r, err == nil
+}
+
+func stoppedAt(line int, err error) error {
+	return fmt.Errorf("cannot read past line %d: %w; what came before was imported", max(line, 1), err)
 }
 
 // records yields the file's readable records. It reports the damaged ones, and stores rows as they gather.

@@ -126,7 +126,7 @@ func (f *file) follow(opened *os.File, size int64) error {
 			return
 		}
 		f.text = bufio.NewReaderSize(io.NewSectionReader(opened, was.Mark.Offset, size-was.Mark.Offset), headSize)
-		f.scanner = &scanner{r: f.text, byLine: true, line: was.Mark.Line, offset: was.Mark.Offset}
+		f.scanner = &scanner{r: f.text, file: opened, byLine: true, line: was.Mark.Line, offset: was.Mark.Offset}
 		f.sample, f.scanned, f.mark = nil, was.Mark.Nth-1, was.Mark
 	})
 	now.Mark, now.Print = f.mark, fingerprint(opened, f.mark.Offset)

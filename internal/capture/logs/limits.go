@@ -1,7 +1,6 @@
 package logs
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 // The limits bound the memory that one line, row or element of an array can take.
 const (
 	maxRecord   = 256 << 20
+	maxSkipped  = 1 << 30    // how far the end of a record that is over the limit is looked for
 	maxItems    = 1_000_000  // in one list or object
 	maxValues   = 20_000_000 // in all of them
 	maxMessages = trace.MaxMessages
@@ -27,6 +27,8 @@ var (
 	tooManyMessages = fmt.Sprintf("over the limit of %s messages in one record", trace.Number(maxMessages))
 	tooManyTools    = fmt.Sprintf("over the limit of %s tool calls in one record", trace.Number(maxMessages))
 	tooWide         = fmt.Sprintf("over the limit of %s cells in one row", trace.Number(maxColumns))
+
+	errEndless = fmt.Errorf("it is %s, and has not ended after %d GB; remove it, or split it", tooLong, maxSkipped>>30)
 )
 
 // overlong reports whether a list has too many messages. It builds none of them.
@@ -60,34 +62,4 @@ func crowded(text string) bool {
 		}
 	}
 	return false
-}
-
-// spool gathers a record in pieces, since growing one slice would cost several times its size.
-type spool struct {
-	buf     []byte
-	spilled [][]byte // what came before buf
-	size    int
-}
-
-func (s *spool) reset() { s.buf, s.spilled, s.size = s.buf[:0], nil, 0 }
-
-func (s *spool) overLimit() bool { return s.size > maxRecord }
-
-// keep adds to the record. Once that is over the limit, none of it is held.
-func (s *spool) keep(chunk []byte) {
-	switch s.size += len(chunk); {
-	case s.overLimit():
-		s.buf, s.spilled = nil, nil
-	case len(s.buf)+len(chunk) > sampleBytes:
-		s.spilled, s.buf = append(s.spilled, s.buf), append(make([]byte, 0, sampleBytes), chunk...)
-	default:
-		s.buf = append(s.buf, chunk...)
-	}
-}
-
-// join puts all of the record in buf.
-func (s *spool) join() {
-	if len(s.spilled) > 0 {
-		s.buf, s.spilled = bytes.Join(append(s.spilled, s.buf), nil), nil
-	}
 }

@@ -2,8 +2,11 @@ package logs
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -53,6 +56,40 @@ func TestARecordPastALimitIsNamedAndTheRestIsKept(t *testing.T) {
 			t.Errorf("%.20q gave %+v", c.before, r)
 		}
 	}
+}
+
+func TestARecordThatNeverEndsStopsItsFile(t *testing.T) {
+	whettest.Bulk(t)
+	t.Parallel()
+	const row = `{"query":"a","response":"b"}`
+	for _, before := range []string{"NAV | a\nNAV | ", "query,response\na,b\nq,\"", "query,response\na,b\nq,\"a\n",
+		row + "\n" + `{"query":"`, "[" + row + ",\n" + `{"query":"`} {
+		w := newFolder(t)
+		opts := Options{Stdin: io.MultiReader(strings.NewReader(before), filler{})}
+		r, err := Import(t.Context(), w.Store, w.Config, []string{"-"}, opts)
+		line := fmt.Sprintf("line %d:", 2+strings.Count(before, "response\n"))
+		if !errors.Is(err, errEndless) || !strings.Contains(err.Error(), line) || r.Added.Events+r.Added.Turns != 1 {
+			t.Errorf("%q gave %+v and %v", before, r.Added, err)
+		}
+	}
+}
+
+// A long line of a file on the disk is measured first, and then read again.
+func TestALongLineOfAFileIsReadWhole(t *testing.T) {
+	t.Parallel()
+	w, long := newFolder(t), strings.Repeat("x ", sampleBytes/2)+"end"
+	for name, text := range map[string]string{
+		"a.jsonl": `{"query":"a","response":"b"}` + "\n" + `{"query":"c","response":"` + long + `"}`,
+		"b.csv":   "query,response\r\nd," + long + "\r\ne,b\r\n",
+	} {
+		path := filepath.Join(t.TempDir(), name)
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		fixture.Must(Import(t.Context(), w.Store, w.Config, []string{path}, Options{}))(t)
+	}
+	w.Want("SELECT group_concat(query || length(response) || substr(response, -3), ' ' ORDER BY query) FROM turns",
+		fmt.Sprintf("a1b c%dend d%[1]dend e1b", len(long)))
 }
 
 func TestAStrayQuoteTakesNoOtherRow(t *testing.T) {

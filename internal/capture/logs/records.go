@@ -3,6 +3,7 @@ package logs
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -40,6 +41,7 @@ const cutOff = "the file ends in the middle of a record; if it is still being wr
 // scanner cuts a stream into records without holding more than one.
 type scanner struct {
 	r      *bufio.Reader
+	file   io.ReaderAt // what r reads, if that is a file as it is on the disk
 	byLine bool
 	spool
 
@@ -56,14 +58,24 @@ var (
 	objectLine    = regexp.MustCompile(`(?m)^\{".*\}\s*$`)
 )
 
-// newScanner returns nil if head, the start of r, does not look like JSON.
-func newScanner(r *bufio.Reader, head string) *scanner {
-	head = strings.TrimSpace(head)
+// lines returns a scanner at the start of the text.
+func (f *file) lines() *scanner {
+	s := &scanner{r: f.text, line: 1}
+	if f.raw && f.whole != nil {
+		s.file = f.whole
+	}
+	return s
+}
+
+// newScanner returns nil if the file does not look like JSON.
+func newScanner(f *file) *scanner {
+	s, head := f.lines(), strings.TrimSpace(f.head)
 	switch {
 	case arrayStart.MatchString(head), documentStart.MatchString(head):
-		return &scanner{r: r, line: 1}
+		return s
 	case strings.HasPrefix(head, "{"), hasObjectLines(head):
-		return &scanner{r: r, line: 1, byLine: true}
+		s.byLine = true
+		return s
 	}
 	return nil
 }
@@ -102,14 +114,15 @@ func (s *scanner) nextLine() (record, error) {
 
 func (s *scanner) readLine() error {
 	s.reset()
-	defer s.join()
+	s.again, s.start = s.file, s.offset
 	s.line++
 	for {
 		chunk, err := s.r.ReadSlice('\n')
-		s.keep(chunk)
 		s.offset += int64(len(chunk))
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return err
+		if endless := s.keep(chunk); endless != nil {
+			return endless
+		} else if !errors.Is(err, bufio.ErrBufferFull) {
+			return cmp.Or(s.fetch(), err)
 		}
 	}
 }
@@ -216,7 +229,11 @@ func (s *scanner) value(r record) (record, error) {
 			return r, err
 		}
 		chunk, _ := s.r.Peek(s.r.Buffered())
-		for i, c := range chunk {
+		unread := chunk
+		if quoted && !escaped && onlyText(chunk) {
+			unread = nil
+		}
+		for i, c := range unread {
 			end := -1
 			switch {
 			case quoted && c == '\n':
@@ -241,14 +258,21 @@ func (s *scanner) value(r record) (record, error) {
 				s.line++
 			}
 			if end >= 0 {
-				s.keep(chunk[:end])
+				_ = s.keep(chunk[:end]) // it has ended
 				_, _ = s.r.Discard(end)
 				return s.finish(r, false), nil
 			}
 		}
-		s.keep(chunk)
+		if err := s.keep(chunk); err != nil {
+			return r, err
+		}
 		_, _ = s.r.Discard(len(chunk))
 	}
+}
+
+// onlyText reports whether a string goes on through all of chunk, with no escape.
+func onlyText(chunk []byte) bool {
+	return bytes.IndexByte(chunk, '"') < 0 && bytes.IndexByte(chunk, '\\') < 0 && bytes.IndexByte(chunk, '\n') < 0
 }
 
 // resume skips to the next line that opens a record at the damaged one's indentation.

@@ -34,7 +34,7 @@ type table struct {
 func newTable(f *file) *table {
 	for i, line := range firstLines(f.head, titleLines) {
 		for _, separator := range separators {
-			t := &table{lines: &scanner{r: f.text, line: 1}, growing: f.opts.follower != nil, separator: separator, headerAt: i + 1}
+			t := &table{lines: f.lines(), growing: f.opts.follower != nil, separator: separator, headerAt: i + 1}
 			t.warn = f.warn
 			t.header, _ = splitRow(toUTF8(line), separator)
 			if f.opensTable(t.object(t.header), len(t.header)) {
@@ -137,7 +137,9 @@ var errTooLong = errors.New(tooLong)
 func (t *table) line() (string, error) {
 	if t.again == "" {
 		err := t.lines.readLine()
-		if t.lines.overLimit() {
+		if errors.Is(err, errEndless) {
+			return "", err
+		} else if t.lines.overLimit() {
 			return "", errTooLong
 		}
 		line := toUTF8(string(t.lines.buf))
@@ -166,7 +168,7 @@ func (t *table) row() (cells []string, open bool, err error) {
 		return cells, open, err
 	}
 	rest, sound, err := t.restOfRow(len(cells))
-	if errors.Is(err, errTooLong) {
+	if errors.Is(err, errTooLong) || errors.Is(err, errEndless) {
 		return nil, false, err
 	}
 	lines, rows := t.countRows(rest)
@@ -191,7 +193,9 @@ func (t *table) restOfRow(n int) (rest string, sound bool, err error) {
 	for open := true; open && err == nil; {
 		var line string
 		line, err = t.line()
-		text.keep([]byte(line))
+		if text.keep([]byte(line)) != nil || errors.Is(err, errEndless) {
+			return "", false, errEndless
+		}
 		if end := closingQuote(line); end >= 0 {
 			after := strings.Trim(line[end+1:], " \n")
 			cells, opens := splitRow(`""`+after, t.separator)

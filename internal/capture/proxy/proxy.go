@@ -89,7 +89,10 @@ func (p *Proxy) Reading() time.Duration { return time.Duration(p.reading.Load())
 func (p *Proxy) Open() int64 { return p.open.Load() }
 
 // Close drops the idle connections to upstreams.
-func (p *Proxy) Close() { p.transport.pooled.CloseIdleConnections() }
+func (p *Proxy) Close() {
+	p.transport.pooled.CloseIdleConnections()
+	p.transport.chunked.CloseIdleConnections()
+}
 
 // route is where a request goes.
 type route struct {

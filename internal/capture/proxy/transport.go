@@ -20,7 +20,8 @@ import (
 // unless the upstream's settings say otherwise.
 type transport struct {
 	pooled, single *http.Transport
-	closes         sync.Map // the hosts that do so
+	chunked        *http.Transport // pooled, for a request that is passed on before its size is known
+	closes         sync.Map        // the hosts that do so
 }
 
 func newTransport() *transport {
@@ -38,7 +39,9 @@ func newTransport() *transport {
 	}
 	single := pooled.Clone()
 	single.DisableKeepAlives = true
-	return &transport{pooled: pooled, single: single}
+	chunked := pooled.Clone()
+	chunked.WriteBufferSize = 64 << 10 // a chunk then leaves in one write, and not three
+	return &transport{pooled: pooled, single: single, chunked: chunked}
 }
 
 // bulkConn sends a long request in a few large writes, where net/http would take a new buffer and write 32 KB at a time.
@@ -64,12 +67,14 @@ func (l link) RoundTrip(r *http.Request) (*http.Response, error) {
 	way := l.pooled
 	if _, closes := l.closes.Load(r.URL.Host); l.reuse == nil && closes || l.reuse != nil && !*l.reuse {
 		way = l.single
+	} else if r.ContentLength < 0 {
+		way = l.chunked
 	}
 	resp, err := way.RoundTrip(r)
 	if err != nil {
 		return nil, err
 	}
-	if way == l.pooled && resp.Header.Get("Server") == "llama.cpp" {
+	if way != l.single && resp.Header.Get("Server") == "llama.cpp" {
 		l.closes.Store(r.URL.Host, true)
 	}
 	denied := resp.StatusCode == http.StatusForbidden || resp.StatusCode == http.StatusUnauthorized
