@@ -195,3 +195,23 @@ func FuzzFilter(f *testing.F) {
 	}
 	f.Fuzz(checkChunking)
 }
+
+func TestSkippingProseFindsTheSameCode(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	pieces := []string{"a", "word ", " ", "\t", "\n", "`", "```", "~~~"}
+	for range 2000 {
+		var skipping, stepping code
+		for range 5 {
+			var text string
+			for range random.IntN(6) {
+				text += pieces[random.IntN(len(pieces))]
+			}
+			for i := range len(text) {
+				stepping.feed(text[i])
+			}
+			if skipping.feedAll(text); skipping != stepping {
+				t.Fatalf("after %q: %+v, and byte by byte %+v", text, skipping, stepping)
+			}
+		}
+	}
+}

@@ -14,6 +14,8 @@ var secrets = []string{
 	"«ghp_" + "A1b2C3d4E5f6G7h8I9j0K1l2M3n4».",
 	"id «AKIA" + "ABCDEFGH12345678»",
 	"Authorization: «Bearer abc123def456ghi789»",
+	"bearer «abcdefghijkl9»",
+	"the flagbearer and a bearer «abc123def456ghi789» bearer",
 	"use Bearer «abc123def456ghi789».",
 	"«eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl»",
 	"DB_PASSWORD=«hunter»\nPORT=5432",

@@ -28,6 +28,10 @@ func FuzzMembers(f *testing.F) {
 		}
 		for key, value := range root.ForEach {
 			want = append(want, gjson.Result{Str: key.Str}, value)
+			if whole, onwards := field(text, key.Str), fieldOnwards(text, key.Str); root.IsObject() && whole.IsArray() &&
+				(onwards.Index != whole.Index || !reflect.DeepEqual(elements(onwards), elements(whole))) {
+				t.Errorf("%q is %#v, and onwards %#v", key.Str, whole, onwards)
+			}
 		}
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %#v, and gjson %#v", got, want)

@@ -26,6 +26,7 @@ var (
 		trace.Number(maxItems), trace.Number(maxValues))
 	tooManyMessages = fmt.Sprintf("over the limit of %s messages in one record", trace.Number(maxMessages))
 	tooManyTools    = fmt.Sprintf("over the limit of %s tool calls in one record", trace.Number(maxMessages))
+	tooManyParts    = fmt.Sprintf("over the limit of %s messages and parts of messages in one record", trace.Number(trace.MaxItems))
 	tooWide         = fmt.Sprintf("over the limit of %s cells in one row", trace.Number(maxColumns))
 
 	errEndless = fmt.Errorf("it is %s, and has not ended after %d GB; remove it, or split it", tooLong, maxSkipped>>30)

@@ -58,6 +58,24 @@ func TestARecordPastALimitIsNamedAndTheRestIsKept(t *testing.T) {
 	}
 }
 
+func TestPartsInTheTextOfSpansAreCountedForTheWholeRecord(t *testing.T) {
+	whettest.Bulk(t)
+	t.Parallel()
+	export := func(first, spans, parts int) string {
+		var all []string
+		for i := range spans {
+			all = append(all, fmt.Sprintf(`{"traceId":"%032x","spanId":"%016[1]x","attributes":[
+				{"key":"gen_ai.operation.name","value":{"stringValue":"chat"}},{"key":"gen_ai.input.messages","value":{"stringValue":%q}}]}`,
+				first+i, `[{"role":"user","parts":[`+strings.Repeat("{},", parts)+`{"type":"text","content":"a"}]}]`))
+		}
+		return strings.ReplaceAll(`{"resourceSpans":[{"scopeSpans":[{"spans":[`+strings.Join(all, ",")+"]}]}]}", "\n", "") + "\n"
+	}
+	r := newFolder(t).pipe(strings.NewReader(export(1, 1, 0) + export(100, 25, 90_000) + export(2, 1, 0)))
+	if r.Added.Calls != 2 || len(r.Skipped) != 1 || r.Skipped[0] != (Skip{"stdin", 2, tooManyParts}) {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestARecordThatNeverEndsStopsItsFile(t *testing.T) {
 	whettest.Bulk(t)
 	t.Parallel()

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"math"
 	"math/big"
 	"strings"
 	"time"
@@ -67,10 +66,13 @@ func IsExport(doc gjson.Result) bool {
 
 // Decode reads a document of which IsExport is true.
 func Decode(doc gjson.Result) Export {
-	e := Export{room: math.MaxInt}
+	e := Export{room: trace.MaxItems}
 	e.decode(doc)
 	return e
 }
+
+// Crowded reports whether Decode stopped at trace.MaxItems messages and parts of messages.
+func (e *Export) Crowded() bool { return e.room < 0 }
 
 func (e *Export) decode(doc gjson.Result) {
 	for _, group := range doc.Get(resourceSpans).Array() {

@@ -110,7 +110,7 @@ func (s *Span) list(v gjson.Result) (items []gjson.Result, ok bool) {
 // decodeRequest is Decode, within the limit for a request.
 func decodeRequest(doc gjson.Result) (Export, error) {
 	e := Export{room: maxPieces}
-	if e.decode(doc); e.room < 0 {
+	if e.decode(doc); e.Crowded() {
 		return Export{}, errTooManyPieces
 	}
 	return e, nil
