@@ -43,6 +43,7 @@ func exportCommand(s *session) *cobra.Command {
 			}
 			opts.Format = export.Formats[i]
 			opts.Progress = func(f export.File) { s.notes.progress("exporting " + f.Path + ": " + trace.Count(f.Rows, "row")) }
+			opts.Warn = func(text string) { s.notes.line("warning: %s", text) }
 			files, err := export.Write(ctx, a.Store, opts)
 			s.notes.endProgress()
 			switch {

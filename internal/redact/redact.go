@@ -109,7 +109,7 @@ func (r *Redactor) Meta(m trace.Meta) (clean trace.Meta, sensitive bool) {
 
 // notable marks the bytes that scan acts on, or that a short word must have to be of interest.
 var notable = func() (table [256]bool) {
-	for _, c := range []byte(`0123456789:=@\B`) {
+	for _, c := range []byte(`0123456789:=@\%B`) {
 		table[c] = true
 	}
 	return table
@@ -177,6 +177,8 @@ func (r *Redactor) scan(s string) (spans []span, sensitive bool) {
 			}
 		case c == '\\' && next < len(s) && strings.IndexByte("nrt", s[next]) >= 0:
 			next++ // in JSON text this letter does not start the next word
+		case c == '%' && i+2 < len(s) && isHex(s[next]) && isHex(s[i+2]):
+			next = i + 3 // nor do these digits in a URL
 		case c == ':' || c == '=':
 			hit = secretValue(s, i)
 		case c == '@':
@@ -202,6 +204,7 @@ var wordByte = func() (table [256]bool) {
 }()
 
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
+func isHex(c byte) bool    { return isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'f' }
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 
 // runEnd returns the end of the run of word bytes, and bytes in extra, that starts at i.

@@ -29,11 +29,10 @@ var keyShapes = []struct {
 // secretWord examines the word s[start:end], and what follows it if it announces a secret.
 func secretWord(s string, start, end int) span {
 	switch word := s[start:end]; {
-	case word == "Bearer" || word == "bearer" || word == "Basic":
-		if strings.HasPrefix(s[end:], " ") {
-			stop := runEnd(s, end+1, ".~+/=")
-			if token := strings.TrimRight(s[end+1:stop], "."); len(token) >= 12 && random(token) {
-				return span{end + 1, end + 1 + len(token), Mark}
+	case strings.EqualFold(word, "bearer") || word == "Basic":
+		if at := len(s) - len(strings.TrimLeft(strings.TrimPrefix(s[end:], "%20"), " \t")); at > end {
+			if token := strings.TrimRight(s[at:runEnd(s, at, ".~+/=")], "."); len(token) >= 12 && random(token) {
+				return span{at, at + len(token), Mark}
 			}
 		}
 	case word == "-----BEGIN":

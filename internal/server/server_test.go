@@ -41,6 +41,27 @@ func TestTheProxyStoresAgainWhatWasErasedUnderIt(t *testing.T) {
 	}
 }
 
+func TestAForgottenConversationWithoutANameStaysForgotten(t *testing.T) {
+	t.Parallel()
+	w := live.New(t, "")
+	upstream := whettest.NewUpstream(t, whettest.Saying("Fine."))
+	say := func(user string, messages ...string) {
+		s := w.Serve(before(upstream))
+		s.Do("POST", chat, whettest.Asking(messages...), "X-Whet-User", user)
+		s.Stop()
+	}
+	say("kael", "My secret")
+	say("kael", "Hello")
+	say("mira", "Hello")
+	fixture.Must(w.App.Eraser().Forget(t.Context(), "kael", ""))(t)
+	say("kael", "My secret", "Fine.", "More")
+	say("kael", "My secret", "Fine.", "More", "Fine.", "And more")
+	say("orin", "Hello", "Fine.", "A stock opening")
+	say("kael", "Afresh")
+	w.Want("SELECT group_concat(query, ', ' ORDER BY started_at) FROM turns", "Hello, A stock opening, Afresh")
+	w.Want("SELECT sum(count) FROM losses", "2")
+}
+
 func TestACallThatIsCutOffIsRecorded(t *testing.T) {
 	t.Parallel()
 	w, over := live.New(t, ""), make(chan struct{})

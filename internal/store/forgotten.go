@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -55,6 +56,47 @@ func (tx *Tx) Forget(ctx context.Context, noun string, names []string) (err erro
 	return err
 }
 
+// ForgetEndings keeps out what goes on from conversations that have no name. Only their history tells them, so a hash of
+// it is kept, with that of its last reply. An ending that another conversation shares, such as a stock greeting, is left.
+func (tx *Tx) ForgetEndings(ctx context.Context, conversations []string) error {
+	last, err := Pick(ctx, tx, Calls, `SELECT own.id FROM conversation c CROSS JOIN call own ON own.id = (
+			SELECT k.id FROM turn t CROSS JOIN call k ON k.turn_id = t.id
+			WHERE t.conversation_id = c.id AND k.match IS NOT NULL ORDER BY k.started_at DESC, k.ord DESC LIMIT 1)
+		WHERE c.id IN (SELECT value FROM json_each(?1)) AND c.key = '' AND NOT EXISTS (SELECT 1 FROM call other
+			WHERE other.match IS NOT NULL AND other.reply_key = own.reply_key AND other.input = own.input
+				AND other.agent = own.agent AND other.conversation_id NOT IN (SELECT value FROM json_each(?1)))`,
+		List(conversations))
+	for _, c := range last {
+		err = errors.Join(err, tx.Forget(ctx, "ending", []string{ending(c.Agent, c.Input, c.Match.Reply)}))
+	}
+	return err
+}
+
+func ending(agent string, history trace.Hash, reply trace.Key) string {
+	return fmt.Sprint(agent, " ", history, " ", reply)
+}
+
+// continued returns the ending that each conversation goes on from, for those that b opens in the middle and without a name.
+func continued(b *trace.Batch) map[string]string {
+	opened, nodes, endings := map[string]time.Time{}, map[trace.Hash]trace.Node{}, map[string]string{}
+	for _, c := range b.Conversations {
+		if c.Source == trace.SourceProxy && c.Key == "" {
+			opened[c.ID] = c.StartedAt
+		}
+	}
+	for _, n := range b.Nodes {
+		nodes[n.ID] = n
+	}
+	for _, c := range b.Calls {
+		// The proxy starts such a call's node with the reply that it follows up.
+		node, tail := nodes[c.Input], c.Match.Tail
+		if at, ok := opened[c.ConversationID]; ok && at.Equal(c.StartedAt) && !node.Parent.IsZero() && len(node.Blobs) <= len(tail) {
+			endings[c.ConversationID] = ending(c.Agent, node.Parent, tail[len(tail)-len(node.Blobs)])
+		}
+	}
+	return endings
+}
+
 // dropForgotten removes from b every conversation that was forgotten, or that a forgotten user spoke in, and
 // such a user's events. What the proxy has seen of such a conversation since is counted as lost.
 func (tx *Tx) dropForgotten(ctx context.Context, b *trace.Batch) error {
@@ -89,6 +131,12 @@ func (tx *Tx) dropForgotten(ctx context.Context, b *trace.Batch) error {
 			found = append(found, t.ConversationID)
 		}
 	}
+	resumed := map[string]bool{}
+	for id, name := range continued(b) {
+		if resumed[id] = listed("ending", name, time.Time{}); resumed[id] {
+			found = append(found, id)
+		}
+	}
 	before := b.Rows()
 	b.Events = slices.DeleteFunc(b.Events, func(e trace.Event) bool {
 		user := e.Meta.User()
@@ -100,8 +148,14 @@ func (tx *Tx) dropForgotten(ctx context.Context, b *trace.Batch) error {
 	})
 	err = errors.Join(err, tx.Forget(ctx, "conversation", found))
 	for _, c := range b.Calls {
-		if c.Source == trace.SourceProxy && isGone(c.ConversationID) && !listed("conversation", c.ConversationID, c.StartedAt) {
+		if c.Source != trace.SourceProxy || !isGone(c.ConversationID) {
+			continue
+		}
+		if resumed[c.ConversationID] || !listed("conversation", c.ConversationID, c.StartedAt) {
 			err = errors.Join(err, tx.AddLoss(ctx, lossForgotten, 1))
+		}
+		if c.Match.Reply != 0 { // or it would be recorded again once the proxy no longer knows it
+			err = errors.Join(err, tx.Forget(ctx, "ending", []string{ending(c.Agent, c.Input, c.Match.Reply)}))
 		}
 	}
 	b.Conversations = slices.DeleteFunc(b.Conversations, func(c trace.Conversation) bool { return isGone(c.ID) })

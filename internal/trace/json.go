@@ -17,6 +17,8 @@ const (
 	MaxItems = 2_000_000
 	// MaxMessages is how many messages, spans or log records may come at once.
 	MaxMessages = 100_000
+	// MaxRecord is the size of one record of a log.
+	MaxRecord = 256 << 20
 )
 
 // Limit is the error for what is past one of those limits.

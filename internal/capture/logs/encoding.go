@@ -23,7 +23,10 @@ func decoded(r *bufio.Reader) *bufio.Reader {
 	case len(start) == 4 && start[0] == 0 && start[1] != 0 && start[2] == 0 && start[3] != 0:
 		through(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder())
 	}
-	if head, _ := r.Peek(headSize); bytes.Count(head, []byte("\r")) > 1+2*bytes.Count(head, []byte("\n")) {
+	head, _ := r.Peek(headSize)
+	returns, feeds := bytes.Count(head, []byte("\r")), bytes.Count(head, []byte("\n"))
+	longSecondLine := len(head) == headSize && returns == 1 && feeds == 0 && head[headSize-1] != '\r'
+	if returns > 1+2*feeds || longSecondLine {
 		through(lineFeeds{})
 	}
 	return r

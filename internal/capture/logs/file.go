@@ -63,7 +63,7 @@ type file struct {
 
 // readAll detects the format of source and reads it. ready is called in between.
 func (f *file) readAll(source io.Reader, ready func()) error {
-	done, err := f.open(&countingReader{source, f.importer})
+	done, err := f.open(source)
 	defer done()
 	if err != nil {
 		return err
@@ -217,6 +217,9 @@ func (f *file) records() iter.Seq[record] {
 
 // damaged reports a record that should have been read and could not be.
 func (f *file) damaged(line int, reason string) {
+	if reason == tooLong {
+		reason += "; split it, or shorten it"
+	}
 	f.report.Damaged++
 	if f.report.Damaged <= maxListed {
 		f.report.Skipped = append(f.report.Skipped, Skip{File: f.name, Line: line, Reason: reason})

@@ -121,7 +121,11 @@ func (f *file) follow(opened *os.File, size int64) error {
 		f.report.EmptyFiles++
 		return nil
 	}
-	err := f.readAll(io.NewSectionReader(opened, 0, size), func() { // the format is known, so skip to the mark
+	var source io.Reader = io.NewSectionReader(opened, 0, size)
+	if was.Mark.Offset == 0 { // else its start is read again only for the format, which is no progress
+		source = &countingReader{source, f.importer}
+	}
+	err := f.readAll(source, func() { // the format is known, so skip to the mark
 		if was.Mark.Offset == 0 || was.Mark.Offset > size || was.Print != fingerprint(opened, was.Mark.Offset) {
 			return
 		}

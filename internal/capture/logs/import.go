@@ -217,7 +217,7 @@ func (im *importer) importPath(ctx context.Context, path string, files []string)
 		}
 	}
 	if len(errs) == 0 && skipped > 0 && im.opts.follower == nil && im.report.Files+im.report.EmptyFiles == before {
-		return fmt.Errorf("%s: no file in this folder is in a known log format; import one by name to see what --map it needs", path)
+		return fmt.Errorf("%s: no file in this folder is in a known log format; import one by name to see why, or what --map it needs", path)
 	}
 	return errors.Join(errs...)
 }
@@ -240,7 +240,7 @@ func (im *importer) importFile(ctx context.Context, name string) error {
 			}
 		}
 	}
-	return f.readAll(source, func() {})
+	return f.readAll(&countingReader{source, im}, func() {})
 }
 
 type countingReader struct {

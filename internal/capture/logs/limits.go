@@ -11,7 +11,7 @@ import (
 
 // The limits bound the memory that one line, row or element of an array can take.
 const (
-	maxRecord   = 256 << 20
+	maxRecord   = trace.MaxRecord
 	maxSkipped  = 1 << 30    // how far the end of a record that is over the limit is looked for
 	maxItems    = 1_000_000  // in one list or object
 	maxValues   = 20_000_000 // in all of them

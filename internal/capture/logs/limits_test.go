@@ -30,6 +30,7 @@ func (f logFolder) pipe(parts ...io.Reader) Report {
 func TestARecordPastALimitIsNamedAndTheRestIsKept(t *testing.T) {
 	whettest.Bulk(t)
 	t.Parallel()
+	advised := tooLong + "; split it, or shorten it"
 	const row, asked = `{"query":"a","response":"b"}` + "\n", `{"role":"user","content":"a"}`
 	for _, c := range []struct {
 		before string
@@ -37,10 +38,10 @@ func TestARecordPastALimitIsNamedAndTheRestIsKept(t *testing.T) {
 		after  string
 		want   string
 	}{
-		{"NAV | a\nNAV | ", maxRecord, "\nNAV | b\n", tooLong},
-		{"query,response\nq,\"", maxRecord, "\"\na,b\nc,d\n", tooLong},
+		{"NAV | a\nNAV | ", maxRecord, "\nNAV | b\n", advised},
+		{"query,response\nq,\"", maxRecord, "\"\na,b\nc,d\n", advised},
 		{"query,response\nq,\"a\n", maxRecord, "\"\na,b\nc,d\n", tooLong + "; this row runs to line 3"},
-		{row + `{"query":"`, maxRecord, "\"}\n" + row, tooLong},
+		{row + `{"query":"`, maxRecord, "\"}\n" + row, advised},
 		{row + `{"messages":[` + strings.Repeat("{},", maxItems), 0, "{}]}\n" + row, tooMany},
 		{`{"messages":[` + asked + "]}\n" + `{"messages":[` + strings.Repeat(asked+",", maxMessages), 0,
 			"{}]}\n" + `{"messages":[` + asked + "," + asked + "]}", tooManyMessages},
@@ -108,6 +109,18 @@ func TestALongLineOfAFileIsReadWhole(t *testing.T) {
 	}
 	w.Want("SELECT group_concat(query || length(response) || substr(response, -3), ' ' ORDER BY query) FROM turns",
 		fmt.Sprintf("a1b c%dend d%[1]dend e1b", len(long)))
+}
+
+func TestCarriageReturnsAreReadOrRefusedHoweverLongTheLines(t *testing.T) {
+	t.Parallel()
+	w, long := newFolder(t), "NAV | "+strings.Repeat("x", headSize)
+	if r := w.pipe(strings.NewReader("NAV | a\r" + long + "\rNAV | b\r")); r.Added.Events != 3 {
+		t.Errorf("with a long second line: %+v", r)
+	}
+	opts := Options{Stdin: strings.NewReader(long + "\rNAV | c\r")}
+	if r, err := Import(t.Context(), w.Store, w.Config, []string{"-"}, opts); !errors.Is(err, errLineEnds) || r.Added.Events != 0 {
+		t.Errorf("with a long first line: %+v, %v", r, err)
+	}
 }
 
 func TestAStrayQuoteTakesNoOtherRow(t *testing.T) {

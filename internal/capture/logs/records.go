@@ -122,9 +122,20 @@ func (s *scanner) readLine() error {
 		if endless := s.keep(chunk); endless != nil {
 			return endless
 		} else if !errors.Is(err, bufio.ErrBufferFull) {
-			return cmp.Or(s.fetch(), err)
+			return cmp.Or(s.fetch(), s.checkLineEnds(err), err)
 		}
 	}
+}
+
+var errLineEnds = errors.New("the lines end in bare carriage returns, which the first is too long to show; " +
+	"save the file with line feeds")
+
+// checkLineEnds refuses a file that seemed to be one line, because its start was all that decoded looked at.
+func (s *scanner) checkLineEnds(err error) error {
+	if errors.Is(err, io.EOF) && s.start == 0 && len(s.buf) > headSize && bytes.IndexByte(bytes.TrimSpace(s.buf), '\r') >= 0 {
+		return errLineEnds
+	}
+	return nil
 }
 
 // finish checks the bytes gathered for r.

@@ -40,12 +40,13 @@ func spans(decode func(gjson.Result) (otlp.Export, bool)) func(*file) error {
 		for r := range f.records() {
 			f.markAt(r, "")
 			export, ok := decode(r.json)
-			if export.Crowded() {
+			switch {
+			case export.Crowded():
 				f.damaged(r.line, tooManyParts)
 				continue
-			} else if !ok {
+			case !ok:
 				f.damaged(r.line, "no spans in this record")
-			} else if export.Rejected > 0 {
+			case export.Rejected > 0:
 				f.damaged(r.line, "a span without its trace id or span id")
 			}
 			for _, s := range export.Spans {

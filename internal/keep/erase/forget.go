@@ -94,7 +94,8 @@ func (e Eraser) forgetRows(ctx context.Context, tx *store.Tx, user, conversation
 	}
 	f.Closed = append([]string{}, closed...)
 	turns, err := store.Column[string](ctx, tx, "SELECT id FROM turn WHERE conversation_id"+doomed, list)
-	errs := []error{err, tx.Forget(ctx, "conversation", f.Conversations), tx.Forget(ctx, "turn", turns), tx.NoteLitter(ctx)}
+	errs := []error{err, tx.Forget(ctx, "conversation", f.Conversations), tx.Forget(ctx, "turn", turns),
+		tx.ForgetEndings(ctx, f.Conversations), tx.NoteLitter(ctx)}
 	if user != "" {
 		errs = append(errs, tx.Forget(ctx, "user", []string{user}),
 			tx.Run(ctx, "DELETE FROM extraction WHERE audience = 'user:' || ? AND items = '[]'", user))

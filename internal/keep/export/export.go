@@ -36,6 +36,7 @@ type Options struct {
 	Since  time.Time // zero for all
 	// Progress, if set, is told of each file as it grows.
 	Progress func(File)
+	Warn     func(string)
 }
 
 // File is one that was written.

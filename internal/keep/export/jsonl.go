@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"time"
@@ -28,7 +30,8 @@ func writeJSONL(j *job) error {
 	for _, start := range days {
 		name := filepath.Join("date="+time.UnixMilli(start).UTC().Format(time.DateOnly), "conversations.jsonl")
 		err = j.create(name, func(w *bufio.Writer, wrote func()) error {
-			a := archiver{job: j, out: json.NewEncoder(trace.JSONWriter{Writer: w})}
+			a := archiver{job: j, lines: &longest{Writer: w}}
+			a.out = json.NewEncoder(trace.JSONWriter{Writer: a.lines})
 			a.out.SetEscapeHTML(false)
 			conversations, err := store.Pick(j.ctx, j.st, store.Conversations, `SELECT id FROM conversation
 				WHERE agent IN (SELECT agent FROM sources WHERE ?1 IN ('', agent))
@@ -50,7 +53,19 @@ func writeJSONL(j *job) error {
 // archiver writes the lines that `whet import` reads back.
 type archiver struct {
 	*job
-	out *json.Encoder
+	out   *json.Encoder
+	lines *longest
+}
+
+// longest notes the size of the largest write. An Encoder makes one for each line.
+type longest struct {
+	io.Writer
+	size int
+}
+
+func (l *longest) Write(p []byte) (int, error) {
+	l.size = max(l.size, len(p))
+	return l.Writer.Write(p)
 }
 
 func (a archiver) conversation(id string) error {
@@ -85,7 +100,12 @@ func (a archiver) conversation(id string) error {
 	if err := errors.Join(signalsErr, err); err != nil {
 		return err
 	}
-	return a.remarks(b, events, signals)
+	a.lines.size = 0
+	if err = a.remarks(b, events, signals); a.lines.size > trace.MaxRecord && a.Warn != nil {
+		a.Warn(fmt.Sprintf("conversation %s takes a line of %d MB, and `whet import` reads up to %d; `whet backup` keeps it whole",
+			id, a.lines.size>>20, trace.MaxRecord>>20))
+	}
+	return err
 }
 
 // loose writes the events and signals of a stretch of time that have no conversation.
