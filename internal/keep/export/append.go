@@ -83,7 +83,7 @@ func (j *job) appendJSONL(name, list string) error {
 		return err
 	}
 	return j.create(name, func(w *bufio.Writer, _ func()) (err error) {
-		a := archiver{job: j, out: json.NewEncoder(trace.JSONWriter{Writer: w})}
+		a := j.archiver(w)
 		for _, id := range ids {
 			if err := a.conversation(id); err != nil && !errors.Is(err, store.ErrNotFound) {
 				return err
@@ -101,6 +101,6 @@ func (j *job) appendLooseEvents(name, ids string) error {
 		return err
 	}
 	return j.create(name, func(w *bufio.Writer, _ func()) error {
-		return archiver{job: j, out: json.NewEncoder(trace.JSONWriter{Writer: w})}.remarks(trace.Batch{}, events, nil)
+		return j.archiver(w).remarks(trace.Batch{}, events, nil)
 	})
 }

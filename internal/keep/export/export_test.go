@@ -34,6 +34,15 @@ func write(t *testing.T, w *live.Workspace, format string, opts export.Options) 
 	fixture.Must(export.Write(t.Context(), w.Store, opts))(t)
 }
 
+func TestWhatIsAppendedToAnArchiveIsReadBack(t *testing.T) {
+	t.Parallel()
+	from, to := live.New(t, ""), live.New(t, "")
+	from.Import(from.Write("inn/a.jsonl", flatLine("01T10:00:00", "<a>")))
+	fixture.Check(t, export.Append(t.Context(), from.Store, from.Dir.Path("out"), 0))
+	to.Import(from.Dir.Path("out"))
+	to.Want("SELECT group_concat(query) FROM turns", "<a>")
+}
+
 func TestExportIsReadBackWhole(t *testing.T) {
 	t.Parallel()
 	from, to := live.New(t, ""), live.New(t, "")

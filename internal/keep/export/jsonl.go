@@ -30,9 +30,7 @@ func writeJSONL(j *job) error {
 	for _, start := range days {
 		name := filepath.Join("date="+time.UnixMilli(start).UTC().Format(time.DateOnly), "conversations.jsonl")
 		err = j.create(name, func(w *bufio.Writer, wrote func()) error {
-			a := archiver{job: j, lines: &longest{Writer: w}}
-			a.out = json.NewEncoder(trace.JSONWriter{Writer: a.lines})
-			a.out.SetEscapeHTML(false)
+			a := j.archiver(w)
 			conversations, err := store.Pick(j.ctx, j.st, store.Conversations, `SELECT id FROM conversation
 				WHERE agent IN (SELECT agent FROM sources WHERE ?1 IN ('', agent))
 				AND ended_at >= ?2 AND started_at >= ?2 AND started_at < ?3 ORDER BY started_at, id`,
@@ -55,6 +53,13 @@ type archiver struct {
 	*job
 	out   *json.Encoder
 	lines *longest
+}
+
+func (j *job) archiver(w io.Writer) archiver {
+	a := archiver{job: j, lines: &longest{Writer: w}}
+	a.out = json.NewEncoder(trace.JSONWriter{Writer: a.lines})
+	a.out.SetEscapeHTML(false)
+	return a
 }
 
 // longest notes the size of the largest write. An Encoder makes one for each line.
