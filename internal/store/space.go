@@ -18,11 +18,17 @@ const logStep, mostLogSteps = 6000, 4
 // logLimit is the size to which a longer log is cut back.
 func logLimit(pages int64) int64 { return pages*8192 + 16<<20 }
 
-// fitLog lets the log grow to a sixth of the store. The larger that is, the more pages a commit's random keys fall in,
-// and a longer log has each of them copied fewer times.
+// heavyRows in one transaction mean that calls come by the thousand each second.
+const heavyRows = 5000
+
+// fitLog lets the log grow to a sixth of the store, under heavy traffic. The larger the store, the more pages a commit's
+// random keys fall in, and a longer log has each of them copied fewer times.
 func (tx *Tx) fitLog(ctx context.Context) error {
 	stored, err := Value[int64](ctx, tx, "SELECT page_count FROM pragma_page_count")
 	pages := logStep * min(max(stored/6/logStep, 1), mostLogSteps)
+	if tx.rows < heavyRows {
+		pages = logStep
+	}
 	if err != nil || pages == tx.logPages {
 		return err
 	}

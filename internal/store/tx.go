@@ -15,6 +15,7 @@ type Tx struct {
 	statements map[string]*sql.Stmt
 	direct     map[string]driver.Stmt // Exec's
 	values     []driver.NamedValue
+	rows       int   // that Put was given in this transaction
 	logPages   int64 // as fitLog last set it
 	seq        int64 // the last sequence number taken, or 0 if none was
 }
@@ -42,7 +43,7 @@ func (s *Store) Update(ctx context.Context, fn func(*Tx) error) (err error) {
 			_, _ = tx.Exec(ctx, "ROLLBACK") // SQLite may have rolled back already
 		}
 	}()
-	tx.seq = 0
+	tx.seq, tx.rows = 0, 0
 	if err := fn(tx); err != nil {
 		return err
 	}

@@ -49,6 +49,7 @@ func (tx *Tx) Put(ctx context.Context, b *trace.Batch) (Added, error) {
 	if err != nil {
 		return Added{}, err
 	}
+	tx.rows += b.Rows()
 	w := &writer{ctx: ctx, tx: tx, seq: seq, stamped: map[string]bool{}, texts: map[string]trace.Hash{}}
 	for _, blob := range b.Blobs {
 		if w.err == nil {
